@@ -1,0 +1,19 @@
+/* Keeps text from a target (names, paths, source lines) mere text wherever it is written. Async-signal-safe. */
+#pragma once
+
+#include "base/writer.h"
+
+/* For a terminal or log: control characters, direction overrides and invalid UTF-8 become \xNN. */
+void escape_terminal(Writer *writer, const char *text);
+
+/* Valid UTF-8: each invalid byte becomes U+FFFD. */
+void escape_invalid_utf8(Writer *writer, const char *text);
+
+/* A quoted JSON string that loses nothing: an invalid byte B is written as the private-use character U+EF00 + B. */
+void escape_json(Writer *writer, const char *text);
+
+/* Turns the private-use characters of escape_json back into bytes, in place, in a string that has been parsed. */
+void unescape_json_bytes(char *text);
+
+/* One word for a POSIX shell, quoted only if it must be. */
+void escape_shell(Writer *writer, const char *text);

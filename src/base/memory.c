@@ -1,0 +1,53 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        abort();
+    return memory;
+}
+
+void *allocate(size_t count, size_t size)
+{
+    return checked(calloc(max_u64(count, 1), size));
+}
+
+char *copy_text(const char *text)
+{
+    return text ? checked(strdup(text)) : NULL;
+}
+
+char *copy_text_prefix(const char *text, size_t length)
+{
+    return checked(strndup(text, length));
+}
+
+char *format_text(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void free_indirect(void *variable)
+{
+    free(*(void **)variable);
+}
+
+void *vector_grow(void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    if (count == *capacity) {
+        *capacity = max_u64(8, 2 * count);
+        items = checked(reallocarray(items, *capacity, item_size));
+    }
+    memset((char *)items + count * item_size, 0, item_size);
+    return items;
+}

@@ -1,0 +1,60 @@
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <time.h>
+
+int system_open(const char *path, int flags, unsigned mode)
+{
+    return (int)SYSTEM_CALL(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, mode);
+}
+
+void system_close(const int *fd)
+{
+    if (*fd >= 0)
+        SYSTEM_CALL(SYS_close, *fd);
+}
+
+int system_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        long written = SYSTEM_CALL(SYS_write, fd, (const char *)data + done, size - done);
+        if (written > 0)
+            done += (size_t)written;
+        else if (written != -EINTR)
+            return written == 0 ? -EIO : (int)written;
+    }
+    return 0;
+}
+
+long system_read_file(const char *path, char *buffer, size_t capacity)
+{
+    CLEANUP(system_close) int fd = system_open(path, O_RDONLY, 0);
+    long length = fd < 0 ? fd : SYSTEM_CALL(SYS_read, fd, buffer, capacity - 1);
+    buffer[length < 0 ? 0 : length] = '\0';
+    return length;
+}
+
+void system_absolute_path(Writer *writer, const char *path)
+{
+    if (path[0] != '/') {
+        long size = SYSTEM_CALL(SYS_getcwd, writer->data + writer->length, writer->capacity - writer->length);
+        if (size > 0) {
+            writer->length += (size_t)size - 1;
+            writer_char(writer, '/');
+        }
+    }
+    writer_text(writer, path);
+}
+
+void futex_wait(const _Atomic uint32_t *word, uint32_t expected, long timeout_ms)
+{
+    struct timespec timeout = {.tv_sec = timeout_ms / 1000, .tv_nsec = timeout_ms % 1000 * 1000000};
+    SYSTEM_CALL(SYS_futex, word, FUTEX_WAIT, expected, timeout_ms < 0 ? NULL : &timeout);
+}
+
+void futex_wake(const _Atomic uint32_t *word, int count)
+{
+    SYSTEM_CALL(SYS_futex, word, FUTEX_WAKE, count);
+}

@@ -1,0 +1,33 @@
+/* System calls that bypass libc. They leave errno alone, are no cancellation points, and cannot be intercepted by
+ * another preloaded library. A failure is a negative errno value. */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "base/syscall_x86_64.h"
+#include "base/writer.h"
+
+#define SYSTEM_CALL_(number, a, b, c, d, e, f, ...) \
+    raw_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* SYSTEM_CALL(SYS_close, fd) */
+#define SYSTEM_CALL(...) SYSTEM_CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+/* Opens with O_CLOEXEC. */
+int system_open(const char *path, int flags, unsigned mode);
+
+/* For CLEANUP. Ignores a negative descriptor. */
+void system_close(const int *fd);
+
+/* Writes everything, or returns the error that stopped it. */
+int system_write_all(int fd, const void *data, size_t size);
+
+/* Reads the start of a file into `buffer`, NUL-terminated. Returns its length. */
+long system_read_file(const char *path, char *buffer, size_t capacity);
+
+/* Appends `path`, with the working directory before it unless it is absolute. */
+void system_absolute_path(Writer *writer, const char *path);
+
+/* Sleeps while `*word` is `expected`, for at most `timeout_ms` unless that is negative. Works between processes. */
+void futex_wait(const _Atomic uint32_t *word, uint32_t expected, long timeout_ms);
+void futex_wake(const _Atomic uint32_t *word, int count);

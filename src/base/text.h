@@ -1,0 +1,48 @@
+/* Small questions about strings. They call nothing, so the agent can use them before it has found libc's functions. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* What follows `prefix` in `text`, or NULL if it does not start so. */
+static inline const char *text_after(const char *text, const char *prefix)
+{
+    while (*prefix)
+        if (*text++ != *prefix++)
+            return NULL;
+    return text;
+}
+
+static inline bool text_equal(const char *a, const char *b)
+{
+    const char *rest = text_after(a, b);
+    return rest && !*rest;
+}
+
+static inline const char *path_basename(const char *path)
+{
+    const char *name = path;
+    for (; *path; path++)
+        if (*path == '/')
+            name = path + 1;
+    return name;
+}
+
+static inline char ascii_lower(char character)
+{
+    return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
+}
+
+/* Reads the digits at the start of `text` in base 10 or 16. Returns what follows, or NULL if there are none or they
+ * overflow. */
+static inline const char *text_number(const char *text, unsigned base, uint64_t *number)
+{
+    const char *start = text;
+    for (*number = 0;; text++) {
+        char c = ascii_lower(*text);
+        unsigned digit = c >= '0' && c <= '9' ? (unsigned)(c - '0') : c >= 'a' ? (unsigned)(c - 'a' + 10) : base;
+        if (digit >= base)
+            return text == start ? NULL : text;
+        if (__builtin_mul_overflow(*number, base, number) || __builtin_add_overflow(*number, digit, number))
+            return NULL;
+    }
+}

@@ -1,0 +1,104 @@
+#include "base/writer.h"
+
+#include <stdarg.h>
+
+Writer writer_over(char *buffer, size_t capacity)
+{
+    buffer[0] = '\0';
+    return (Writer){.data = buffer, .capacity = capacity};
+}
+
+void writer_char(Writer *writer, char character)
+{
+    if (writer->length + 1 >= writer->capacity) {
+        writer->overflowed = true;
+        return;
+    }
+    writer->data[writer->length++] = character;
+    writer->data[writer->length] = '\0';
+}
+
+void writer_bytes(Writer *writer, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        writer_char(writer, bytes[i]);
+}
+
+void writer_text(Writer *writer, const char *text)
+{
+    while (*text)
+        writer_char(writer, *text++);
+}
+
+static void write_number(Writer *writer, uint64_t number, unsigned base, unsigned width)
+{
+    char digits[20];
+    unsigned count = 0;
+    do
+        digits[count++] = "0123456789abcdef"[number % base];
+    while ((number /= base) != 0);
+    for (; width > count; width--)
+        writer_char(writer, '0');
+    while (count > 0)
+        writer_char(writer, digits[--count]);
+}
+
+static void write_signed(Writer *writer, int64_t number, unsigned width)
+{
+    if (number < 0)
+        writer_char(writer, '-');
+    write_number(writer, number < 0 ? -(uint64_t)number : (uint64_t)number, 10, width);
+}
+
+void writer_format(Writer *writer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    for (; *format; format++) {
+        if (*format != '%') {
+            writer_char(writer, *format);
+            continue;
+        }
+        unsigned width = 0;
+        for (format++; *format >= '0' && *format <= '9'; format++)
+            width = width * 10 + (unsigned)(*format - '0');
+        bool wide = *format == 'l' || *format == 'z';
+        format += wide;
+        if (*format == 's')
+            writer_text(writer, va_arg(arguments, const char *));
+        else if (*format == 'c')
+            writer_char(writer, (char)va_arg(arguments, int));
+        else if (*format == 'd')
+            write_signed(writer, wide ? va_arg(arguments, int64_t) : va_arg(arguments, int), width);
+        else if (*format == 'u' || *format == 'x')
+            write_number(writer, wide ? va_arg(arguments, uint64_t) : va_arg(arguments, unsigned),
+                         *format == 'u' ? 10 : 16, width);
+        else
+            writer_char(writer, *format);
+    }
+    va_end(arguments);
+}
+
+void writer_grouped(Writer *writer, uint64_t number)
+{
+    uint64_t scale = 1;
+    while (number / scale >= 1000)
+        scale *= 1000;
+    write_number(writer, number / scale, 10, 0);
+    while ((scale /= 1000) != 0) {
+        writer_char(writer, ',');
+        write_number(writer, number / scale % 1000, 10, 3);
+    }
+}
+
+void writer_count(Writer *writer, uint64_t count, const char *noun, const char *plural)
+{
+    writer_grouped(writer, count);
+    writer_format(writer, " %s%s", noun, count == 1 ? "" : plural);
+}
+
+void writer_hex_bytes(Writer *writer, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        write_number(writer, bytes[i], 16, 2);
+}
