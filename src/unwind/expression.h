@@ -1,0 +1,20 @@
+/* Evaluates the DWARF expressions that call-frame information uses: in PLTs, signal frames and realigned stacks. */
+#pragma once
+
+#include "base/cursor.h"
+#include "unwind/cfi.h"
+
+enum { EXPRESSION_DEREF = 0x06, EXPRESSION_BREG0 = 0x70 };
+
+/* Reads one word of the target's memory. */
+typedef struct {
+    bool (*read)(void *context, Address address, uint64_t *word);
+    void *context;
+} WordReader;
+
+/* The code of the expression that a location refers to. */
+Cursor expression_code(const CfiTable *table, CfiLocation location);
+
+/* Runs `code` with `initial` on its stack. False if it needs a register, memory or operation that is not to be had. */
+bool expression_evaluate(Cursor code, uint64_t initial, const Registers *registers, const WordReader *memory,
+                         uint64_t *result);

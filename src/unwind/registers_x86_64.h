@@ -1,0 +1,56 @@
+/* The processor's registers, by their DWARF numbers, and what unwinding needs to know of its instructions. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "base/compiler.h"
+
+enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 };
+
+/* rbx, rbp and r12 to r15 survive a call. */
+enum { CALLEE_SAVED_REGISTERS = 1 << 3 | 1 << 6 | 0xf << 12 };
+
+typedef struct {
+    uint64_t values[REGISTER_COUNT];
+    uint32_t known; /* a bit for each register */
+} Registers;
+
+static inline bool register_known(const Registers *registers, uint64_t number)
+{
+    return number < REGISTER_COUNT && (registers->known >> number & 1);
+}
+
+static inline void register_set(Registers *registers, unsigned number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= 1U << number;
+}
+
+static inline Registers registers_from_context(const ucontext_t *context)
+{
+    static const uint8_t slots[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                                  REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                                  REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    Registers registers = {0};
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        register_set(&registers, i, (uint64_t)context->uc_mcontext.gregs[slots[i]]);
+    return registers;
+}
+
+/* Whether a call instruction can end where these eight bytes of code end. If not, what follows is no return address. */
+static inline bool code_ends_in_call(uint64_t bytes)
+{
+    if ((uint8_t)(bytes >> 24) == 0xe8)
+        return true;
+    for (unsigned length = 2; length <= 7; length++) {
+        uint64_t instruction = bytes >> (8 * (8 - length));
+        unsigned mode = instruction >> 14 & 3, operand = instruction >> 8 & 7, index_base = instruction >> 16 & 7;
+        if ((instruction & 0x38ff) != 0x10ff) /* ff /2 */
+            continue;
+        bool indexed = mode != 3 && operand == 4;
+        bool absolute = mode == 0 && (indexed ? index_base : operand) == 5;
+        if (length == 2U + indexed + (mode == 1 ? 1 : mode == 2 || absolute ? 4 : 0))
+            return true;
+    }
+    return false;
+}
