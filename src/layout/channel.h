@@ -1,0 +1,87 @@
+/* The shared memory that joins every agent of a run to its launcher.
+ *
+ * An agent claims a free slot, writes a record into it, posts it, rings the bell and sleeps until the launcher answers.
+ * A slot's word holds its phase and a ticket that grows with each claim, so the launcher can take back the slot of a
+ * process that died, and a process that was merely slow can tell that it has lost its slot. */
+#pragma once
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "layout/record.h"
+
+enum { CHANNEL_VERSION = 1, CHANNEL_SLOTS = 16, CHANNEL_TALLIES = 4096, NO_TALLY = CHANNEL_TALLIES };
+
+typedef enum { PHASE_FREE, PHASE_CLAIMED, PHASE_POSTED, PHASE_ANSWERED, PHASE_COUNT } SlotPhase;
+
+typedef enum { ANSWER_CONTINUE, ANSWER_DIE, ANSWER_FOCUS } Answer;
+
+typedef struct {
+    uint32_t answer;
+    uint32_t tally; /* where to count repeats of this finding, or NO_TALLY */
+} Reply;
+
+typedef struct {
+    _Atomic uint32_t word;
+    uint32_t size;
+    Reply reply;
+} ChannelSlot;
+
+typedef enum {
+    COUNTER_PROCESSES,
+    COUNTER_BLOCKS,
+    COUNTER_PAGED,
+    COUNTER_GUARDS_REFUSED, /* blocks that were packed because guards had run out */
+    COUNTER_FOCUSED,
+    COUNTER_COUNT,
+} Counter;
+
+typedef struct {
+    uint32_t version;
+    uint64_t name; /* as in the address; proves that this is the right channel */
+    /* Held by the launcher while it serves. It is robust, so the kernel marks it if the launcher is killed. */
+    pthread_mutex_t life;
+    _Atomic uint32_t bell;
+    _Atomic uint64_t counters[COUNTER_COUNT];
+    ChannelSlot slots[CHANNEL_SLOTS];
+    _Atomic uint64_t tallies[CHANNEL_TALLIES];
+    char records[CHANNEL_SLOTS][MAX_RECORD_BYTES];
+} Channel;
+
+/* How a new program finds the channel: as /proc/PID/fd/FD, or, where it may not open that (it runs as another user, or
+ * in another root or PID namespace), from an abstract socket that trades the descriptor for the secret. */
+typedef struct {
+    uint64_t pid;
+    uint64_t fd;
+    uint64_t name;
+    uint64_t secret[2];
+} ChannelAddress;
+
+void channel_address_write(Writer *writer, const ChannelAddress *address);
+bool channel_address_parse(const char *text, ChannelAddress *address);
+socklen_t channel_socket_address(const ChannelAddress *address, struct sockaddr_un *socket_address);
+
+/* A one-byte message that carries a descriptor. It points into itself once initialized. */
+typedef struct {
+    struct msghdr header;
+    struct iovec part;
+    char byte;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+} DescriptorMessage;
+
+void descriptor_message_init(DescriptorMessage *message, int fd);
+int descriptor_message_fd(const DescriptorMessage *message);
+
+static inline SlotPhase slot_phase(uint32_t word)
+{
+    return word % PHASE_COUNT;
+}
+
+static inline bool channel_is_served(const Channel *channel)
+{
+    unsigned owner = (unsigned)__atomic_load_n(&channel->life.__data.__lock, __ATOMIC_ACQUIRE);
+    return (owner & FUTEX_TID_MASK) != 0 && !(owner & FUTEX_OWNER_DIED);
+}

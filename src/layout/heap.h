@@ -1,0 +1,165 @@
+/* The guarded heap's metadata. None of it lies among the blocks, and all of it is found from an address by arithmetic.
+ *
+ * There are two zones, each an array of spans. A span of the packed zone holds slots of one size class:
+ *
+ *     | 8 unused | 8 canary, block, canary | 8 canary, block, canary | ...
+ *
+ * A span of the paged zone holds slots of whole pages between guards, or begins a run that holds one large block:
+ *
+ *     | guard | canary, block, canary | guard | canary, block, canary | guard | ...
+ */
+#pragma once
+
+#include <assert.h>
+
+#include "base/syscall_x86_64.h"
+#include "layout/stack.h"
+
+enum {
+    SPAN_SHIFT = 18,
+    SPAN_BYTES = 1 << SPAN_SHIFT,
+    BLOCK_ALIGNMENT = 16,
+    FRONT_CANARY = 8,
+    FIRST_PACKED_SLOT = BLOCK_ALIGNMENT - FRONT_CANARY, /* its offset in the span */
+    MIN_SLOT = 32,
+    MAX_SLOT = 120 * KIB,
+    MAX_SLOTS_IN_SPAN = SPAN_BYTES / MIN_SLOT,
+    MAX_PAGED_SLOTS_IN_SPAN = SPAN_BYTES / PAGE_BYTES / 2,
+    RECIPROCAL_SHIFT = 36,
+    THREAD_NUMBER_BITS = 20,
+};
+
+/* No valid UTF-8 holds this byte, it ends no string, and a word of it is no pointer. */
+enum { CANARY_BYTE = 0xc1 };
+
+/* Each word of a freed block holds the block's address with these bits set, which makes it a kernel address. */
+#define POISON_BITS 0xffff800000000000U
+
+typedef enum {
+    SPAN_FOREIGN, /* not the heap's memory: something else was mapped there first */
+    SPAN_FREE,
+    SPAN_PACKED,
+    SPAN_PAGED,
+    SPAN_LARGE, /* each span of a run */
+} SpanKind;
+
+typedef struct {
+    uint32_t slot_size;  /* a paged slot includes the guard after it */
+    uint32_t reciprocal; /* offset * reciprocal >> RECIPROCAL_SHIFT is offset / slot_size */
+    uint16_t slot_count; /* 0 unless the span is packed or paged */
+    uint16_t available;  /* slots that are in no block, cache or quarantine */
+    uint8_t kind;
+    uint8_t size_class;
+    uint32_t run_first; /* the first span of the large or free run */
+    uint32_t run_length;
+    uint32_t next; /* list links; span 0 is never used, so 0 ends a list */
+    uint32_t previous;
+} Span;
+
+/* Slot.head, from bit 0: state (2), family (2), flags (4), log2 of an alignment above the usual (8), the bytes of a
+ * packed slot that are neither block nor front canary (16), the allocation's stack (32). */
+enum {
+    SLOT_UNUSED = 0,
+    SLOT_LIVE = 1,
+    SLOT_BUSY = 2, /* being allocated or freed: its bytes prove nothing */
+    SLOT_FREED = 3,
+    SLOT_STATE_MASK = 3,
+    SLOT_FAMILY_SHIFT = 2,
+    SLOT_FAMILY_MASK = 3 << SLOT_FAMILY_SHIFT,
+    SLOT_WATCHED = 1 << 4, /* the loader's entry for a module: freeing it means that the module is gone */
+    SLOT_RESIZED = 1 << 5, /* came from realloc */
+    SLOT_EXCUSED = 1 << 6, /* its damage has been reported */
+    SLOT_RETIRED = 1 << 7, /* its guards were tampered with, so it is never reused */
+    SLOT_ALIGNMENT_SHIFT = 8,
+    SLOT_ALIGNMENT_MASK = 0xff << SLOT_ALIGNMENT_SHIFT,
+    SLOT_SLACK_SHIFT = 16,
+    SLOT_STACK_SHIFT = 32,
+};
+
+/* Slot.history, from bit 0: the allocating thread's number, the freeing thread's, the stack of the free. */
+enum { HISTORY_FREER_SHIFT = THREAD_NUMBER_BITS, HISTORY_STACK_SHIFT = 2 * THREAD_NUMBER_BITS };
+static_assert(HISTORY_STACK_SHIFT + STACK_ID_BITS == 64, "the history fills a word");
+
+typedef struct {
+    _Atomic uint64_t head;
+    _Atomic uint64_t history;
+} Slot;
+
+/* Where the block of a paged slot or large run lies. */
+typedef struct {
+    Address start;
+    uint64_t size;
+    Address area_start; /* the pages that are accessible while the block lives */
+    Address area_end;
+    Address next_quarantined;
+    bool guarded; /* false for a large block that had to do without */
+    bool open;    /* the area is accessible */
+} Extent;
+
+/* Each span has one of these, in a parallel array; in the paged zone, only its first page. */
+typedef struct {
+    uint64_t available[MAX_SLOTS_IN_SPAN / 64]; /* a bit for each slot */
+    union {
+        Slot slots[MAX_SLOTS_IN_SPAN];
+        struct {
+            Slot paged_slots[MAX_PAGED_SLOTS_IN_SPAN];
+            Extent extents[MAX_PAGED_SLOTS_IN_SPAN];
+        };
+    };
+} __attribute__((aligned(PAGE_BYTES))) SpanSlots;
+static_assert(offsetof(SpanSlots, extents) + MAX_PAGED_SLOTS_IN_SPAN * sizeof(Extent) <= PAGE_BYTES,
+              "paged slots need one page");
+
+typedef struct {
+    Address base;
+    _Atomic uint64_t size; /* grows only */
+    Span *spans;
+    char *slots;
+    size_t slots_stride;
+} Zone;
+
+ALWAYS_INLINE SpanSlots *zone_slots(const Zone *zone, size_t span)
+{
+    return (SpanSlots *)(zone->slots + span * zone->slots_stride);
+}
+
+ALWAYS_INLINE Address zone_span_address(const Zone *zone, size_t span)
+{
+    return zone->base + (span << SPAN_SHIFT);
+}
+
+ALWAYS_INLINE unsigned slot_state(uint64_t head)
+{
+    return head & SLOT_STATE_MASK;
+}
+
+ALWAYS_INLINE size_t slot_slack(uint64_t head)
+{
+    return (uint16_t)(head >> SLOT_SLACK_SHIFT);
+}
+
+ALWAYS_INLINE Address packed_block_start(Address slot_start, uint64_t head)
+{
+    return align_up(slot_start + FRONT_CANARY, (uint64_t)1 << (head >> SLOT_ALIGNMENT_SHIFT & 63));
+}
+
+/* The slot that holds the byte `offset` bytes after the span's first slot begins. */
+ALWAYS_INLINE size_t span_slot_index(const Span *span, uint32_t offset)
+{
+    return (uint64_t)offset * span->reciprocal >> RECIPROCAL_SHIFT;
+}
+
+/* Size classes are 16 bytes apart up to 256, and then eight to each doubling. */
+enum { PACKED_CLASSES = 87 };
+
+ALWAYS_INLINE unsigned size_class_of(size_t slot_bytes)
+{
+    size_t last = max_u64(slot_bytes, MIN_SLOT) - 1;
+    unsigned shift = log2_floor(last | 128) - 3;
+    return (shift - 4) * 8 + (unsigned)(last >> shift);
+}
+
+static inline uint32_t size_class_bytes(unsigned size_class)
+{
+    return size_class < 16 ? (size_class + 1) * 16 : (size_class % 8 + 9) << (size_class / 8 + 3);
+}

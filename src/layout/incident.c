@@ -1,0 +1,147 @@
+#include "layout/incident.h"
+
+#include <signal.h>
+#include <string.h>
+
+const char *const kind_names[] = {"heap-overflow",   "heap-underflow", "use-after-free", "double-free", "invalid-free",
+                                  "mismatched-free", "invalid-access", "crash",          NULL};
+const char *const access_names[] = {"unknown", "read", "write", "call", "free", NULL};
+const char *const noticed_names[] = {"instruction", "call", "poison", "free", "reuse", "exit", "crash", NULL};
+const char *const family_names[] = {"malloc", "new", "new[]", NULL};
+const char *const area_names[] = {"unknown", "stack", "static", "heap", NULL};
+const char *const placement_names[] = {"packed", "paged", NULL};
+
+static const char *const releaser_names[] = {"free", "delete", "delete[]"};
+
+bool incident_offset(const Incident *incident, int64_t *offset)
+{
+    *offset = (int64_t)(incident->address - incident->block.address);
+    return incident->block.address && incident->noticed != NOTICED_BY_POISON;
+}
+
+void signal_name(Writer *writer, int number)
+{
+    const char *name = sigabbrev_np(number);
+    if (name)
+        writer_format(writer, "SIG%s", name);
+    else
+        writer_format(writer, "signal %d", number);
+}
+
+/* Whether the number, read aloud, starts with a vowel: eight, eleven or eighteen. */
+static bool takes_an(uint64_t number)
+{
+    while (number >= 1000)
+        number /= 1000;
+    return number == 8 || number == 11 || number == 18 || number / 10 == 8 || number / 100 == 8;
+}
+
+static void write_block(Writer *writer, const BlockFacts *block)
+{
+    writer_format(writer, "%s %lu-byte block",
+                  block->freed            ? "a freed"
+                  : takes_an(block->size) ? "an"
+                                          : "a",
+                  block->size);
+}
+
+/* "0x1018, 24 bytes into a freed 64-byte block" */
+static void write_place(Writer *writer, const Incident *incident)
+{
+    static const char *const areas[] = {"which did not come from the allocator", "which is on a stack",
+                                        "which is in static data or code",
+                                        "which is in the heap but in no known block"};
+    writer_format(writer, "0x%lx, ", incident->address);
+    int64_t offset;
+    if (!incident_offset(incident, &offset)) {
+        writer_text(writer, areas[incident->area]);
+        return;
+    }
+    uint64_t size = incident->block.size;
+    if (offset < 0) {
+        writer_count(writer, -(uint64_t)offset, "byte", "s");
+        writer_text(writer, " before ");
+    } else if ((uint64_t)offset == size) {
+        writer_text(writer, "just past the end of ");
+    } else if (offset == 0) {
+        writer_text(writer, "the start of ");
+    } else {
+        writer_count(writer, (uint64_t)offset < size ? (uint64_t)offset : (uint64_t)offset - size, "byte", "s");
+        writer_text(writer, (uint64_t)offset < size ? " into " : " past the end of ");
+    }
+    write_block(writer, &incident->block);
+}
+
+static void write_poison(Writer *writer, const Incident *incident)
+{
+    static const char *const uses[] = {"access through", "read through", "write through", "call through", "free of"};
+    writer_format(writer, "%s a pointer that was loaded from ", uses[incident->access]);
+    if (incident->block.address) {
+        write_block(writer, &incident->block);
+        writer_format(writer, " at 0x%lx", incident->block.address);
+    } else {
+        writer_text(writer, "a freed block, whose memory has been reused since");
+    }
+}
+
+static void write_mismatch(Writer *writer, const Incident *incident)
+{
+    write_block(writer, &incident->block);
+    writer_format(writer, " from %s was released with %s", family_names[incident->block.family],
+                  releaser_names[incident->released_as]);
+    if (incident->released_as == incident->block.family)
+        writer_format(writer, " as if its size were %lu", incident->declared_size);
+    else
+        writer_format(writer, "; it needs %s", releaser_names[incident->block.family]);
+}
+
+static void write_access(Writer *writer, const Incident *incident)
+{
+    static const char *const accesses[] = {"access to", "read of", "write to", "call to", "free of"};
+    static const char *const moments[] = {[NOTICED_AT_FREE] = "when the memory was released",
+                                          [NOTICED_AT_REUSE] = "when the memory was about to be reused",
+                                          [NOTICED_AT_EXIT] = "at exit",
+                                          [NOTICED_AT_CRASH] = "when the program crashed"};
+    if (incident->noticed == NOTICED_IN_CALL && incident->length)
+        writer_format(writer, "%lu-byte %s reaches ", incident->length, access_names[incident->access]);
+    else
+        writer_format(writer, "%s ", accesses[incident->access]);
+    write_place(writer, incident);
+    if (incident_seen_late(incident))
+        writer_format(writer, "; noticed %s", moments[incident->noticed]);
+}
+
+static void write_crash(Writer *writer, const Incident *incident)
+{
+    signal_name(writer, incident->signal);
+    if (incident->has_address && incident->access != ACCESS_UNKNOWN)
+        writer_format(writer, " on a %s %s 0x%lx", access_names[incident->access],
+                      incident->access == ACCESS_READ ? "of" : "to", incident->address);
+    else if (incident->has_address)
+        writer_format(writer, " at 0x%lx", incident->address);
+}
+
+void incident_verdict(Writer *writer, const Incident *incident)
+{
+    if (incident->kind == KIND_CRASH) {
+        write_crash(writer, incident);
+    } else if (incident->noticed == NOTICED_BY_POISON) {
+        write_poison(writer, incident);
+    } else if (incident->kind == KIND_MISMATCHED_FREE) {
+        write_mismatch(writer, incident);
+    } else if (incident->kind == KIND_DOUBLE_FREE) {
+        writer_format(writer, "free of 0x%lx, a block of ", incident->address);
+        writer_count(writer, incident->block.size, "byte", "s");
+        writer_text(writer, " that was already freed");
+    } else {
+        write_access(writer, incident);
+    }
+}
+
+const char *incident_guard_options(const Incident *incident)
+{
+    if (incident->kind == KIND_HEAP_UNDERFLOW)
+        return " --underrun";
+    /* The next block of the site may have another size, so ask for the exact fit even where this one has no slack. */
+    return incident->kind == KIND_HEAP_OVERFLOW ? " --align 1" : "";
+}

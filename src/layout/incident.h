@@ -1,0 +1,93 @@
+/* The facts of one error, without its stacks, and the words for them. */
+#pragma once
+
+#include "base/writer.h"
+
+typedef enum {
+    KIND_HEAP_OVERFLOW,
+    KIND_HEAP_UNDERFLOW,
+    KIND_USE_AFTER_FREE,
+    KIND_DOUBLE_FREE,
+    KIND_INVALID_FREE,
+    KIND_MISMATCHED_FREE,
+    KIND_INVALID_ACCESS,
+    KIND_CRASH,
+} Kind;
+
+typedef enum { ACCESS_UNKNOWN, ACCESS_READ, ACCESS_WRITE, ACCESS_CALL, ACCESS_FREE } Access;
+
+/* How the error came to light. From NOTICED_AT_FREE on, only its damage was seen, some time after it was done. */
+typedef enum {
+    NOTICED_AT_INSTRUCTION,
+    NOTICED_IN_CALL,
+    NOTICED_BY_POISON,
+    NOTICED_AT_FREE,
+    NOTICED_AT_REUSE,
+    NOTICED_AT_EXIT,
+    NOTICED_AT_CRASH,
+} Noticed;
+
+/* Which functions may release a block. */
+typedef enum { FAMILY_MALLOC, FAMILY_NEW, FAMILY_NEW_ARRAY } Family;
+
+/* Where an address outside every block lies. */
+typedef enum { AREA_UNKNOWN, AREA_STACK, AREA_STATIC, AREA_HEAP } Area;
+
+typedef enum { PLACEMENT_PACKED, PLACEMENT_PAGED } Placement;
+
+typedef struct {
+    Address address; /* 0: there is no block */
+    uint64_t size;
+    uint32_t site; /* 0: unknown */
+    Placement placement;
+    Family family;
+    bool freed;
+} BlockFacts;
+
+typedef struct {
+    Kind kind;
+    Access access;
+    Noticed noticed;
+    Address address; /* the first bad byte, the pointer that was freed, or the poison that was followed */
+    bool has_address;
+    uint64_t length; /* of the whole range of a call, or of the damage; 0: unknown */
+    BlockFacts block;
+    BlockFacts neighbour; /* a block whose underflow would have left the same damage */
+    Area area;
+    Family released_as;
+    uint64_t declared_size; /* what a sized delete claimed, if that was the mismatch */
+    int signal;
+} Incident;
+
+/* The names that JSON uses, indexed by value. Each list ends with NULL. */
+extern const char *const kind_names[],
+    *const access_names[], *const noticed_names[], *const family_names[], *const area_names[], *const placement_names[];
+
+static inline bool kind_is_heap_error(Kind kind)
+{
+    return kind != KIND_CRASH;
+}
+
+static inline bool incident_seen_late(const Incident *incident)
+{
+    return incident->noticed >= NOTICED_AT_FREE;
+}
+
+/* Whether the error ends its process. There is no way on from following poison. */
+static inline bool incident_is_fatal(const Incident *incident, bool keep_going)
+{
+    bool stuck = incident->noticed == NOTICED_BY_POISON && incident->access != ACCESS_FREE;
+    return incident->kind != KIND_MISMATCHED_FREE && (!keep_going || stuck || incident->kind == KIND_CRASH);
+}
+
+/* The bad address from the start of the block. False without a block, and for poison, which does not tell. */
+bool incident_offset(const Incident *incident, int64_t *offset);
+
+/* "SIGSEGV", or "signal 40". */
+void signal_name(Writer *writer, int number);
+
+/* What happened, in one sentence, without the kind. */
+void incident_verdict(Writer *writer, const Incident *incident);
+
+/* The options, beside --focus, that a paged block needs to stop this error at its instruction. Each follows a space. */
+const char *incident_guard_options(const Incident *incident);

@@ -1,0 +1,83 @@
+/* A record is what the agent knows about one event: raw addresses, and the modules that give them meaning. As JSON it
+ * travels over the channel and is kept by --out; docs/formats.md describes that form. */
+#pragma once
+
+#include "layout/incident.h"
+#include "layout/options.h"
+#include "layout/program.h"
+
+enum {
+    RECORD_FORMAT = 1,
+    MAX_RECORD_BYTES = 256 * KIB,
+    MAX_RECORD_MODULES = 256,
+    MAX_BUILD_ID = 64,
+    THREAD_NAME_BYTES = 16,
+    SITE_FRAMES = 4,
+    NO_MODULE = -1,
+};
+
+typedef enum {
+    RECORD_FINDING,
+    RECORD_SITE,      /* asks whether --focus names a function in the allocated stack */
+    RECORD_UNCHECKED, /* says that `program` cannot be checked */
+} RecordType;
+
+typedef enum { ROLE_ACCESS, ROLE_FREED, ROLE_ALLOCATED, ROLE_NEIGHBOUR, ROLE_COUNT } StackRole;
+
+typedef enum {
+    STACK_WHOLE,
+    STACK_TOO_DEEP, /* there were more frames than --frames */
+    STACK_CUT,      /* the next caller could not be known */
+} StackEnd;
+
+typedef struct {
+    const char *path;
+    Address bias; /* what the loader added to the file's addresses */
+    uint8_t build_id[MAX_BUILD_ID];
+    size_t build_id_size;
+    uint64_t modified; /* the file's time in nanoseconds, which stands in for a missing build ID */
+    bool unloaded;
+} RecordModule;
+
+typedef struct {
+    const char *function; /* set, with nothing else, for a function that the agent replaces */
+    Address pc;
+    int module; /* an index into the record's modules, or NO_MODULE */
+    bool exact; /* pc is the instruction itself, not a return address */
+} RecordFrame;
+
+typedef struct {
+    bool present;
+    int tid; /* 0: unknown */
+    char thread_name[THREAD_NAME_BYTES];
+    StackEnd end;
+    size_t count;
+    RecordFrame frames[MAX_FRAMES];
+} RecordStack;
+
+typedef struct {
+    RecordType type;
+    int pid;
+    uint64_t time; /* seconds since 1970 */
+    const char *host;
+    const char *program;
+    Obstacle obstacle;
+    Incident incident;
+    uint64_t identity; /* equal for repeats of one error, in any process */
+    RecordStack stacks[ROLE_COUNT];
+    size_t module_count;
+    RecordModule modules[MAX_RECORD_MODULES];
+} Record;
+
+extern const char *const record_type_names[], *const role_names[], *const stack_end_names[];
+
+void record_write_json(Writer *writer, const Record *record);
+
+/* The compact report that the agent prints when there is no launcher. */
+void record_write_console(Writer *writer, const Record *record);
+
+/* `read by thread 415 "worker"` */
+void record_write_heading(Writer *writer, const Incident *incident, StackRole role, int tid, const char *thread_name);
+
+/* Saves a record's JSON as a new file in `directory`, which is created if need be. Returns 0 or a negative errno. */
+int record_store(const char *directory, const Record *record, const char *json, size_t size);
