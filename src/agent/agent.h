@@ -1,0 +1,51 @@
+/* What every part of the agent shares: the state of the process and of the calling thread. */
+#pragma once
+
+#include "layout/environment.h"
+#include "layout/options.h"
+
+typedef struct {
+    Options options;
+    Preload preload; /* how this process was put under the agent, to be handed on at exec */
+    int pid;
+    bool prepared;
+    bool forked;     /* since the last exec */
+    bool own_malloc; /* the program's malloc is not ours */
+} Agent;
+
+struct Cache;
+
+enum { MAX_LIFTED_PAGES = 8 };
+
+typedef struct {
+    struct Cache *cache; /* NULL while the thread is inside the allocator, which a signal handler may re-enter */
+    struct Cache *own_cache;
+    uint32_t number; /* in the table of threads; 0: unknown */
+    uint32_t locks_held;
+    bool registered;
+    bool exited;         /* it has given up its cache, though it may still allocate */
+    bool fork_took_none; /* it forked in a signal handler that had interrupted the agent */
+
+    uint64_t pretend_blocked; /* the fault signals that the program believes to be blocked */
+    uint64_t mask_witness;    /* the real mask when it last changed them */
+    void *alternate_stack;
+    Address scanning; /* where a libc function that reads on until it finds something was started, during the call */
+
+    /* With --keep-going: the guards lifted for one instruction, and the bad range of a call that has been reported. */
+    Address lifted[MAX_LIFTED_PAGES];
+    unsigned lifted_count;
+    Address excused_start;
+    Address excused_end;
+} Self;
+
+extern HIDDEN Agent agent;
+extern HIDDEN __thread Self self;
+
+/* Sets up whatever an allocation needs. The loader may allocate before any constructor has run. */
+void agent_prepare(void);
+
+/* Whether this is a child of vfork or a raw clone. Its memory may be its parent's, so it must change no state. */
+bool agent_in_borrowed_process(void);
+
+/* The last checks, before the process exits. Returns the status to exit with. */
+int agent_finish(int status);

@@ -1,0 +1,38 @@
+/* The dynamic symbols of loaded modules, read in place. Unlike dlsym this takes no lock, allocates nothing and leaves
+ * dlerror alone, so it works before libc is initialized and in a signal handler. */
+#pragma once
+
+#include <link.h>
+
+#include "base/compiler.h"
+
+typedef struct link_map LinkMap;
+
+/* The loader's list, in load order. Walk it only where no other thread can unload a module. */
+const LinkMap *dynamic_first(void);
+const LinkMap *dynamic_agent(void);
+
+/* The default version of the symbol that `map` defines under this name, or NULL. */
+const Elf64_Sym *dynamic_find(const LinkMap *map, const char *name);
+
+/* Where calls to the symbol go. Runs its resolver if it has one. */
+void *dynamic_address(const LinkMap *map, const Elf64_Sym *symbol);
+
+/* The first definition in `map` or a module after it, or NULL. `definer` may be NULL. */
+void *dynamic_search(const LinkMap *map, const char *name, const LinkMap **definer);
+
+/* The name of the symbol of `map` that holds this address, or NULL. */
+const char *dynamic_name_at(const LinkMap *map, Address address);
+
+/* Maps a symbol's name to the function that shall take its place, or to NULL. */
+typedef void *Substitute(const char *name, const LinkMap *map);
+
+/* Makes future look-ups of the symbols that `map` defines find their substitutes. The substitute for an indirect
+ * function must be a resolver too. */
+void dynamic_redefine(const LinkMap *map, Substitute *substitute);
+
+/* Points the references of `map` at their substitutes, whether they are bound already or not. */
+void dynamic_rebind(const LinkMap *map, Substitute *substitute);
+
+/* The module's program headers, or NULL if they are not mapped. */
+const Elf64_Phdr *dynamic_segments(const LinkMap *map, size_t *count);

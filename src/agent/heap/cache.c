@@ -1,0 +1,114 @@
+#include "agent/heap/cache.h"
+
+#include "agent/heap/heap.h"
+#include "agent/heap/quarantine.h"
+#include "agent/threads.h"
+
+enum { BIN_BYTES = 32 * KIB, MIN_BIN = 2, MAX_BIN = 192, MAX_REFILL = 64 };
+
+static Cache *spare_caches;
+static Cache *_Atomic all_caches;
+
+static uint16_t capacity_of(unsigned size_class)
+{
+    return (uint16_t)min_u64(MAX_BIN, max_u64(MIN_BIN, BIN_BYTES / size_class_bytes(size_class)));
+}
+
+static Cache *create_cache(void)
+{
+    size_t refs = PREFETCH_AHEAD;
+    for (unsigned i = 0; i < PACKED_CLASSES; i++)
+        refs += capacity_of(i);
+    Batch *batch = region_take(REGION_BATCHES, sizeof(Batch));
+    Cache *cache = batch ? region_take(REGION_CACHES, align_up(sizeof(Cache) + refs * sizeof(SlotRef), 128)) : NULL;
+    if (!cache)
+        return NULL;
+    SlotRef *storage = cache->storage + PREFETCH_AHEAD;
+    for (unsigned i = 0; i < PACKED_CLASSES; storage += capacity_of(i++))
+        cache->bins[i] = (Bin){.refs = storage, .capacity = capacity_of(i), .slot_size = size_class_bytes(i)};
+    cache->batch = batch;
+    cache->next = all_caches;
+    all_caches = cache;
+    return cache;
+}
+
+static Cache *take_spare(void)
+{
+    HOLD_LOCK(LOCK_CACHES);
+    Cache *cache = spare_caches;
+    if (!cache)
+        return create_cache();
+    spare_caches = cache->next_spare;
+    return cache;
+}
+
+/* A thread keeps the first cache it gets. One that has ended, or is in a handler that interrupted the allocator,
+ * borrows one for the call. */
+Cache *cache_enter_slowly(void)
+{
+    if (self.locks_held)
+        return NULL;
+    agent_prepare();
+    threads_register();
+    Cache *cache = take_spare();
+    if (!self.own_cache && !self.exited)
+        self.own_cache = cache;
+    return cache;
+}
+
+void cache_leave_slowly(Cache *cache)
+{
+    HOLD_LOCK(LOCK_CACHES);
+    cache->next_spare = spare_caches;
+    spare_caches = cache;
+}
+
+bool cache_refill(Cache *cache, unsigned size_class)
+{
+    Bin *bin = &cache->bins[size_class];
+    bin->count = (uint16_t)class_take(size_class, bin->refs, min_u64(bin->capacity / 2, MAX_REFILL));
+    return bin->count > 0;
+}
+
+static void flush(Bin *bin, uint16_t count)
+{
+    bin->count -= count;
+    if (count > 0)
+        class_give(bin->refs + bin->count, count);
+}
+
+void cache_recycle(Cache *cache, const Batch *batch)
+{
+    for (const SlotRef *ref = batch->refs, *end = ref + batch->count; ref < end; ref++) {
+        Bin *bin = &cache->bins[ref_class(*ref)];
+        if (unlikely(bin->count == bin->capacity))
+            flush(bin, bin->capacity / 2);
+        bin->refs[bin->count++] = *ref;
+    }
+}
+
+void cache_drain(Cache *cache)
+{
+    if (cache->batch->count > 0)
+        quarantine_submit(cache);
+    for (unsigned i = 0; i < PACKED_CLASSES; i++)
+        flush(&cache->bins[i], cache->bins[i].count);
+}
+
+Cache *cache_list(void)
+{
+    return all_caches;
+}
+
+void heap_thread_exit(void)
+{
+    Cache *cache = self.cache;
+    self.exited = true;
+    cache_take_own();
+    self.own_cache = NULL;
+    if (!cache)
+        return;
+    sampler_publish(&cache->sampler);
+    cache_drain(cache);
+    cache_leave_slowly(cache);
+}

@@ -1,0 +1,80 @@
+/* What a thread needs to allocate and free without a lock: free slots of each class, and its latest freed blocks. */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/heap/classes.h"
+#include "agent/heap/sites.h"
+
+enum { BATCH_REFS = 126, PREFETCH_AHEAD = 2 };
+
+/* Freed slots go through the quarantine together. */
+typedef struct Batch {
+    struct Batch *next;
+    uint32_t count;
+    uint32_t bytes;
+    SlotRef refs[BATCH_REFS];
+} Batch;
+
+/* A stack of free slots. Reading a little below its bottom is harmless. */
+typedef struct {
+    SlotRef *refs;
+    uint16_t count;
+    uint16_t capacity;
+    uint32_t slot_size;
+} Bin;
+
+typedef struct Cache {
+    Sampler sampler;
+    int64_t live_bytes; /* what was allocated through this cache, less what was freed through it */
+    Batch *batch;
+    struct Cache *next_spare;
+    struct Cache *next;
+    Bin bins[PACKED_CLASSES];
+    SlotRef storage[];
+} Cache;
+
+/* A cache for a thread that has none at hand. NULL if the thread has interrupted itself inside a lock, or if memory has
+ * run out. */
+Cache *cache_enter_slowly(void);
+void cache_leave_slowly(Cache *cache);
+
+/* Takes the thread's cache out of reach of its signal handlers. */
+ALWAYS_INLINE void cache_take_own(void)
+{
+    self.cache = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+ALWAYS_INLINE void cache_return_own(Cache *cache)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    self.cache = cache;
+}
+
+static inline Cache *cache_enter(void)
+{
+    Cache *cache = self.cache;
+    cache_take_own();
+    return cache ? cache : cache_enter_slowly();
+}
+
+/* For CLEANUP. */
+static inline void cache_leave(Cache *const *cache)
+{
+    if (*cache == self.own_cache && *cache)
+        cache_return_own(*cache);
+    else if (*cache)
+        cache_leave_slowly(*cache);
+}
+
+/* Fills an empty bin. False if memory has run out. */
+bool cache_refill(Cache *cache, unsigned size_class);
+
+/* Makes the slots of a batch available again. */
+void cache_recycle(Cache *cache, const Batch *batch);
+
+/* Hands all that the cache holds to the quarantine and the shared stock. */
+void cache_drain(Cache *cache);
+
+/* The first of all caches ever made, linked by `next`. */
+Cache *cache_list(void);

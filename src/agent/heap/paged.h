@@ -1,0 +1,16 @@
+/* Blocks with pages of their own: slots between guards, and runs of spans for large blocks. */
+#pragma once
+
+#include "agent/heap/request.h"
+
+/* NULL if guards or memory have run out. */
+void *paged_allocate(const Request *request, bool focused);
+
+/* A large block that has to do with canaries and poison. */
+void *unguarded_allocate(const Request *request);
+
+/* Revokes or poisons the pages of a claimed block. */
+void paged_retire(Block *block);
+
+/* Makes the slot or run of a block that leaves the quarantine available. */
+void paged_recycle(Block *block);

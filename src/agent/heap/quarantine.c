@@ -1,0 +1,137 @@
+#include "agent/heap/quarantine.h"
+
+#include "agent/heap/paged.h"
+
+/* A revoked block holds only page tables, so it is charged a small part of its address space. */
+enum { MAX_BATCH_BYTES = 64 * KIB, REVOKED_DISCOUNT = 32 };
+
+uint32_t quarantine_batch_bytes;
+
+static struct {
+    _Alignas(64) Batch *oldest;
+    Batch *newest;
+    Batch *spare;
+    uint64_t bytes;
+} packed;
+
+/* Blocks are named by the start of their area. */
+static struct {
+    Address oldest;
+    Extent *newest;
+    uint64_t bytes;
+} paged;
+
+void quarantine_init(void)
+{
+    quarantine_batch_bytes = (uint32_t)min_u64(MAX_BATCH_BYTES, agent.options.quarantine / 16);
+}
+
+/* Unlinks the oldest batch if the queue holds more than `limit`. */
+static Batch *pop_batch(uint64_t limit)
+{
+    Batch *batch = packed.bytes > limit ? packed.oldest : NULL;
+    if (batch) {
+        packed.oldest = batch->next;
+        packed.bytes -= batch->bytes;
+    }
+    return batch;
+}
+
+static Batch *spare_batch(void)
+{
+    Batch *batch = packed.spare;
+    if (batch) {
+        packed.spare = batch->next;
+        return batch;
+    }
+    HOLD_LOCK(LOCK_CACHES);
+    return region_take(REGION_BATCHES, sizeof(Batch));
+}
+
+static void push_batch(Batch *batch)
+{
+    batch->next = NULL;
+    *(packed.oldest ? &packed.newest->next : &packed.oldest) = batch;
+    packed.newest = batch;
+    packed.bytes += batch->bytes;
+}
+
+/* Sets `spent` aside for later, unless it is NULL. */
+static Batch *exchange_for_overdue(Batch *spent, uint64_t limit)
+{
+    HOLD_LOCK(LOCK_QUARANTINE);
+    if (spent) {
+        spent->next = packed.spare;
+        packed.spare = spent;
+    }
+    return pop_batch(limit);
+}
+
+static void release_packed(Cache *cache, uint64_t limit)
+{
+    for (Batch *batch = NULL; (batch = exchange_for_overdue(batch, limit));)
+        cache_recycle(cache, batch);
+}
+
+void quarantine_submit(Cache *cache)
+{
+    uint64_t limit = agent.options.quarantine;
+    lock_acquire(LOCK_QUARANTINE);
+    push_batch(cache->batch);
+    Batch *overdue = pop_batch(limit);
+    Batch *next = overdue ? overdue : spare_batch();
+    if (!next)
+        next = overdue = pop_batch(0);
+    bool more = packed.bytes > limit + 2UL * quarantine_batch_bytes;
+    lock_release(LOCK_QUARANTINE);
+
+    if (overdue)
+        cache_recycle(cache, overdue);
+    next->count = next->bytes = 0;
+    cache->batch = next;
+    if (more)
+        release_packed(cache, limit);
+}
+
+static uint64_t charge_for(const Block *block)
+{
+    uint64_t bytes = block->area.end - block->area.start;
+    Range poison = block_poison(block);
+    return (bytes + PAGE_BYTES) / REVOKED_DISCOUNT + align_up(poison.end - poison.start, PAGE_BYTES);
+}
+
+/* The newest block stays, however large, unless `limit` is 0. */
+static bool pop_paged(uint64_t limit, Block *block)
+{
+    HOLD_LOCK(LOCK_QUARANTINE);
+    if (paged.bytes <= limit || !block_at(paged.oldest, block) || (block->extent == paged.newest && limit > 0))
+        return false;
+    paged.oldest = block->extent->next_quarantined;
+    paged.bytes -= charge_for(block);
+    return true;
+}
+
+static void release_paged(uint64_t limit)
+{
+    for (Block block; pop_paged(limit, &block);)
+        paged_recycle(&block);
+}
+
+void quarantine_add_paged(const Block *block)
+{
+    lock_acquire(LOCK_QUARANTINE);
+    block->extent->next_quarantined = 0;
+    *(paged.oldest ? &paged.newest->next_quarantined : &paged.oldest) = block->area.start;
+    paged.newest = block->extent;
+    paged.bytes += charge_for(block);
+    bool over = paged.bytes > agent.options.quarantine;
+    lock_release(LOCK_QUARANTINE);
+    if (over)
+        release_paged(agent.options.quarantine);
+}
+
+void quarantine_empty(Cache *cache)
+{
+    release_packed(cache, 0);
+    release_paged(0);
+}

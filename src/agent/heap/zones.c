@@ -1,0 +1,163 @@
+#include "agent/heap/zones.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "agent/lock.h"
+#include "base/system.h"
+
+/* A zone grows by huge pages. A small process is spared their cost. */
+enum { GROWTH_SPANS = 2 * MIB / SPAN_BYTES, HUGE_PAGES_FROM = 4 * MIB, RUN_LISTS = 24, MAX_COLLISIONS = 64 };
+
+Zone packed_zone, paged_zone;
+
+/* By the logarithm of the length. Only the first and last span of a free run know its bounds. */
+static uint32_t free_runs[2][RUN_LISTS];
+
+void zones_init(void)
+{
+    packed_zone = (Zone){.base = (Address)region_base(REGION_PACKED),
+                         .spans = region_base(REGION_PACKED_SPANS),
+                         .slots = region_base(REGION_PACKED_SLOTS),
+                         .slots_stride = sizeof(SpanSlots)};
+    paged_zone = (Zone){.base = (Address)region_base(REGION_PAGED),
+                        .spans = region_base(REGION_PAGED_SPANS),
+                        .slots = region_base(REGION_PAGED_SLOTS),
+                        .slots_stride = PAGE_BYTES};
+}
+
+void span_list_push(Zone *zone, uint32_t *list, uint32_t index)
+{
+    zone->spans[index].previous = 0;
+    zone->spans[index].next = *list;
+    if (*list)
+        zone->spans[*list].previous = index;
+    *list = index;
+}
+
+void span_list_remove(Zone *zone, uint32_t *list, uint32_t index)
+{
+    const Span *span = &zone->spans[index];
+    *(span->previous ? &zone->spans[span->previous].next : list) = span->next;
+    if (span->next)
+        zone->spans[span->next].previous = span->previous;
+}
+
+static uint32_t *list_for(const Zone *zone, size_t length)
+{
+    return &free_runs[zone == &paged_zone][log2_floor(length)];
+}
+
+static void list_run(Zone *zone, uint32_t first, size_t length)
+{
+    zone->spans[first].run_length = (uint32_t)length;
+    zone->spans[first + length - 1].run_first = first;
+    span_list_push(zone, list_for(zone, length), first);
+}
+
+static size_t unlist_run(Zone *zone, uint32_t first)
+{
+    size_t length = zone->spans[first].run_length;
+    span_list_remove(zone, list_for(zone, length), first);
+    return length;
+}
+
+static void mark(Zone *zone, uint32_t first, size_t count, SpanKind kind)
+{
+    for (size_t i = first; i < first + count; i++)
+        zone->spans[i] = (Span){.kind = kind};
+}
+
+static void add_free_run(Zone *zone, uint32_t first, size_t count)
+{
+    mark(zone, first, count, SPAN_FREE);
+    size_t end = first + count;
+    if (end < zone_size(zone) >> SPAN_SHIFT && zone->spans[end].kind == SPAN_FREE)
+        end += unlist_run(zone, (uint32_t)end);
+    if (zone->spans[first - 1].kind == SPAN_FREE) {
+        first = zone->spans[first - 1].run_first;
+        unlist_run(zone, first);
+    }
+    list_run(zone, first, end - first);
+}
+
+static int map_spans(const Zone *zone, size_t first, size_t count)
+{
+    Address start = zone_span_address(zone, first), slots = (Address)zone_slots(zone, first);
+    int result = memory_map_at(start, count * SPAN_BYTES);
+    if (result < 0)
+        return result;
+    result = memory_map_at(slots, count * zone->slots_stride);
+    if (result < 0) {
+        SYSTEM_CALL(SYS_munmap, start, count * SPAN_BYTES);
+        return result;
+    }
+    if (zone == &packed_zone && first * SPAN_BYTES >= HUGE_PAGES_FROM) {
+        SYSTEM_CALL(SYS_madvise, start, count * SPAN_BYTES, MADV_HUGEPAGE);
+        SYSTEM_CALL(SYS_madvise, slots, count * zone->slots_stride, MADV_NOHUGEPAGE);
+    }
+    return 0;
+}
+
+/* Where the program has mapped something of its own, the zone leaves a gap of foreign spans. */
+static bool grow(Zone *zone, size_t wanted)
+{
+    size_t first = zone_size(zone) >> SPAN_SHIFT, count = align_up(wanted + (first == 0), GROWTH_SPANS);
+    for (unsigned collisions = 0; collisions < MAX_COLLISIONS; collisions++) {
+        RegionId table = zone == &packed_zone ? REGION_PACKED_SPANS : REGION_PAGED_SPANS;
+        if (first + count > ZONE_LIMIT >> SPAN_SHIFT || !region_reach(table, (first + count) * sizeof(Span)))
+            return false;
+        int result = map_spans(zone, first, count);
+        if (result == 0) {
+            add_free_run(zone, (uint32_t)max_u64(first, 1), count - (first == 0));
+            atomic_store_explicit(&zone->size, (first + count) << SPAN_SHIFT, memory_order_release);
+            return true;
+        }
+        if (result != -EEXIST)
+            return false;
+        first += count << min_u64(collisions, 12);
+    }
+    return false;
+}
+
+static uint32_t find_run(const Zone *zone, size_t count)
+{
+    for (size_t length = count; length < 1 << RUN_LISTS; length *= 2)
+        for (uint32_t first = *list_for(zone, length); first; first = zone->spans[first].next)
+            if (zone->spans[first].run_length >= count)
+                return first;
+    return 0;
+}
+
+uint32_t zone_take(Zone *zone, size_t count)
+{
+    HOLD_LOCK(LOCK_ZONES);
+    uint32_t first = find_run(zone, count);
+    if (!first && grow(zone, count))
+        first = find_run(zone, count);
+    if (!first)
+        return 0;
+    size_t length = unlist_run(zone, first);
+    mark(zone, first, count, SPAN_FOREIGN);
+    if (length > count)
+        list_run(zone, first + (uint32_t)count, length - count);
+    return first;
+}
+
+void zone_give(Zone *zone, uint32_t first, size_t count)
+{
+    Address start = zone_span_address(zone, first);
+    SpanSlots *slots = zone_slots(zone, first);
+    if (zone == &paged_zone) {
+        /* A fresh mapping also undoes guards, and whatever the program did to its block with mprotect or mlock. */
+        if (!memory_replace(start, count * SPAN_BYTES, PROT_READ | PROT_WRITE))
+            return;
+        memset(slots, 0, zone->slots_stride);
+    } else { /* the caller has cleared both, so a failure does no harm */
+        SYSTEM_CALL(SYS_madvise, start, count * SPAN_BYTES, MADV_DONTNEED);
+        SYSTEM_CALL(SYS_madvise, slots, count * zone->slots_stride, MADV_DONTNEED);
+    }
+    HOLD_LOCK(LOCK_ZONES);
+    add_free_run(zone, first, count);
+}

@@ -1,0 +1,34 @@
+/* Hands out runs of spans. A free span is accessible, holds zeros and has no guards, and so has its metadata. */
+#pragma once
+
+#include "agent/region.h"
+#include "layout/heap.h"
+
+extern HIDDEN Zone packed_zone, paged_zone;
+
+void zones_init(void);
+
+/* The first of `count` spans, or 0. They are of no kind until the caller gives them one. */
+uint32_t zone_take(Zone *zone, size_t count);
+
+/* Wipes a run and takes it back. */
+void zone_give(Zone *zone, uint32_t first, size_t count);
+
+ALWAYS_INLINE size_t zone_size(const Zone *zone)
+{
+    return atomic_load_explicit(&zone->size, memory_order_acquire);
+}
+
+ALWAYS_INLINE bool zones_cover(Address address)
+{
+    return address - packed_zone.base < 2 * ZONE_LIMIT && packed_zone.base != 0;
+}
+
+ALWAYS_INLINE bool is_poison(Address address)
+{
+    return address >= POISON_BITS && zones_cover(address & ~POISON_BITS);
+}
+
+/* Doubly linked lists of spans. */
+void span_list_push(Zone *zone, uint32_t *list, uint32_t index);
+void span_list_remove(Zone *zone, uint32_t *list, uint32_t index);

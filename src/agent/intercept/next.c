@@ -1,0 +1,32 @@
+#include "agent/intercept/next.h"
+
+#include "base/text.h"
+
+extern HIDDEN NextFunction __start_inquest_next[], __stop_inquest_next[];
+
+void next_resolve_all(void)
+{
+    static bool resolved;
+    if (resolved)
+        return;
+    const LinkMap *after = dynamic_agent()->l_next;
+    for (NextFunction *function = __start_inquest_next; function < __stop_inquest_next; function++)
+        function->address = dynamic_search(after, function->name, &function->definer);
+    resolved = true;
+}
+
+const NextFunction *next_find(const char *name)
+{
+    for (const NextFunction *function = __start_inquest_next; function < __stop_inquest_next; function++)
+        if (text_equal(function->name, name))
+            return function;
+    return NULL;
+}
+
+bool next_we_are_first(const char *name)
+{
+    for (const LinkMap *map = dynamic_first(); map->l_ld != _DYNAMIC; map = map->l_next)
+        if (dynamic_find(map, name))
+            return false;
+    return true;
+}

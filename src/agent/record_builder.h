@@ -1,0 +1,13 @@
+/* Fills the one record that the reporting thread may use. */
+#pragma once
+
+#include "agent/report.h"
+#include "agent/stacks/frames.h"
+
+Record *record_begin(RecordType type);
+
+/* Adds the access stack, as that of the calling thread. */
+void record_add_own_stack(Record *record, const TraceView *trace);
+
+/* Does nothing for an actor who is nobody. */
+void record_add_stack(Record *record, StackRole role, Actor actor);

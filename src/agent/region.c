@@ -1,0 +1,86 @@
+#include "agent/region.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "base/hash.h"
+#include "base/system.h"
+
+/* Above where mappings grow up from under `ulimit -s unlimited`, and below position-independent executables. */
+#define LOWEST_BASE ((Address)0x3000 << 32)
+#define BASE_CHOICES ((Address)0x1000 << 32)
+#define TABLE_LIMIT ((uint64_t)64 << 30)
+
+enum { MAP_FLAGS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, MIN_GROWTH = 256 * KIB };
+
+static struct {
+    Address base;
+    size_t mapped;
+    size_t taken;
+} regions[REGION_COUNT];
+
+static uint64_t limit_of(RegionId id)
+{
+    return id <= REGION_PACKED_SLOTS ? ZONE_LIMIT : TABLE_LIMIT;
+}
+
+void regions_init(void)
+{
+    /* Mixed from addresses that the kernel randomizes, so the heap holds still exactly when the rest does. */
+    uint64_t random = hash_word(hash_word(0, (Address)regions), getauxval(AT_RANDOM) >> 12);
+    Address base = LOWEST_BASE + align_down(random % BASE_CHOICES, 2UL * MIB);
+    for (RegionId id = 0; id < REGION_COUNT; id++) {
+        regions[id].base = base;
+        base += limit_of(id);
+    }
+}
+
+void *region_base(RegionId id)
+{
+    return (void *)regions[id].base;
+}
+
+int memory_map_at(Address start, size_t size)
+{
+    long result = SYSTEM_CALL(SYS_mmap, start, size, PROT_READ | PROT_WRITE, MAP_FLAGS | MAP_FIXED_NOREPLACE, -1, 0);
+    return result < 0 ? (int)result : 0;
+}
+
+bool memory_replace(Address start, size_t size, int protection)
+{
+    return SYSTEM_CALL(SYS_mmap, start, size, protection, MAP_FLAGS | MAP_FIXED, -1, 0) > 0;
+}
+
+bool region_reach(RegionId id, size_t size)
+{
+    size_t mapped = regions[id].mapped;
+    if (size <= mapped)
+        return true;
+    size_t growth = align_up(size - mapped, MIN_GROWTH);
+    if (size > limit_of(id) || memory_map_at(regions[id].base + mapped, growth) < 0)
+        return false;
+    if (id == REGION_ALTERNATE_STACKS || id == REGION_CACHES) /* these are mostly never touched */
+        SYSTEM_CALL(SYS_madvise, regions[id].base + mapped, growth, MADV_NOHUGEPAGE);
+    regions[id].mapped += growth;
+    return true;
+}
+
+void *region_take(RegionId id, size_t size)
+{
+    if (!region_reach(id, regions[id].taken + size))
+        return NULL;
+    regions[id].taken += size;
+    return (void *)(regions[id].base + regions[id].taken - size);
+}
+
+void *scratch_map(size_t size)
+{
+    long result = SYSTEM_CALL(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_FLAGS, -1, 0);
+    return result < 0 ? NULL : (void *)result;
+}
+
+void scratch_unmap(void *memory, size_t size)
+{
+    if (memory)
+        SYSTEM_CALL(SYS_munmap, memory, size);
+}

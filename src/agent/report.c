@@ -1,0 +1,244 @@
+#include "agent/report.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/record_builder.h"
+#include "agent/signals/signals.h"
+#include "agent/uplink.h"
+#include "base/escape.h"
+#include "base/hash.h"
+#include "base/system.h"
+
+enum { MAX_DISTINCT = 4096 };
+
+/* An error that has been reported. */
+typedef struct {
+    uint64_t identity;
+    uint64_t count;
+    uint32_t tally;
+    uint8_t kind;
+    bool printed; /* by this process, which therefore owes the count */
+    uint32_t site;
+} Known;
+
+/* The right to use everything below. It is not one of the agent's locks, since fork must not wait for it. */
+typedef struct {
+    uint64_t mask;
+    bool nested; /* this thread held it already */
+    bool keep;
+} Turn;
+
+static _Atomic uint32_t turn_holder;
+static bool writing;
+static Known known[MAX_DISTINCT];
+static size_t known_count;
+static bool printed_heap_error;
+static char text[MAX_RECORD_BYTES];
+static struct utsname machine;
+
+static Turn turn_begin(void)
+{
+    Turn turn = {.mask = masks_enter_agent()};
+    uint32_t tid = (uint32_t)SYSTEM_CALL(SYS_gettid), holder = 0;
+    while (!atomic_compare_exchange_strong(&turn_holder, &holder, tid) && holder != tid) {
+        futex_wait(&turn_holder, holder, -1);
+        holder = 0;
+    }
+    turn.nested = holder == tid;
+    return turn;
+}
+
+static void turn_end(const Turn *turn)
+{
+    if (!turn->nested && !turn->keep) {
+        turn_holder = 0;
+        futex_wake(&turn_holder, 1);
+    }
+    masks_leave_agent(turn->mask);
+}
+
+static void print(const Writer *message)
+{
+    CLEANUP(system_close)
+    int log = agent.options.log ? system_open(agent.options.log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY, 0666) : -1;
+    if (log < 0 || system_write_all(log, message->data, message->length) < 0)
+        system_write_all(STDERR_FILENO, message->data, message->length);
+}
+
+static Record *begin_record(RecordType type, const char *program)
+{
+    Record *record = record_begin(type);
+    struct timespec now = {0};
+    SYSTEM_CALL(SYS_clock_gettime, CLOCK_REALTIME, &now);
+    SYSTEM_CALL(SYS_uname, &machine);
+    record->pid = (int)SYSTEM_CALL(SYS_getpid);
+    record->time = (uint64_t)now.tv_sec;
+    record->host = machine.nodename;
+    record->program = program;
+    return record;
+}
+
+static void keep_record(const Record *record, const Writer *json)
+{
+    int result = record_store(agent.options.out, record, json->data, json->length);
+    if (result == 0)
+        return;
+    Writer message = WRITER_OVER(text);
+    writer_text(&message, "inquest: cannot keep the record in ");
+    escape_terminal(&message, agent.options.out);
+    writer_format(&message, ": %s\n", strerrordesc_np(-result));
+    print(&message);
+}
+
+/* Returns whether the launcher took it. */
+static bool deliver(const Record *record, Reply *reply)
+{
+    Writer writer = WRITER_OVER(text);
+    record_write_json(&writer, record);
+    if (!writer.overflowed && uplink_ask(text, writer.length, reply))
+        return true;
+    if (record->type == RECORD_SITE)
+        return false;
+    if (record->type == RECORD_FINDING && agent.options.out && !writer.overflowed)
+        keep_record(record, &writer);
+    writer = WRITER_OVER(text);
+    record_write_console(&writer, record);
+    print(&writer);
+    return false;
+}
+
+/* The entry for this identity, or the empty one where it belongs. The table is never allowed to fill. */
+static Known *find_known(uint64_t identity)
+{
+    size_t index = identity % MAX_DISTINCT;
+    while (known[index].count && known[index].identity != identity)
+        index = (index + 1) % MAX_DISTINCT;
+    return &known[index];
+}
+
+/* Where late damage was noticed is chance, so only its block tells one such error from another. */
+static uint64_t identity_of(const Incident *incident, const TraceView *access)
+{
+    uint64_t identity = hash_word(hash_word(0, incident->kind << 8 | incident->access), incident->block.site);
+    return incident_seen_late(incident) ? identity : hash_word(identity, trace_hash_innermost(access));
+}
+
+static bool report_new(const Report *report, const TraceView *access, Known *entry, uint64_t identity)
+{
+    const Incident *incident = &report->incident;
+    Record *record = begin_record(RECORD_FINDING, modules_program_path());
+    record->incident = *incident;
+    record->identity = identity;
+    record_add_own_stack(record, access);
+    record_add_stack(record, ROLE_FREED, report->freed);
+    record_add_stack(record, ROLE_ALLOCATED, report->allocated);
+    record_add_stack(record, ROLE_NEIGHBOUR, report->neighbour);
+
+    Reply reply = {incident_is_fatal(incident, agent.options.keep_going) ? ANSWER_DIE : ANSWER_CONTINUE, NO_TALLY};
+    bool printed = !deliver(record, &reply);
+    printed_heap_error |= printed && kind_is_heap_error(incident->kind);
+    if (reply.answer != ANSWER_DIE && known_count < MAX_DISTINCT * 3 / 4) {
+        *entry = (Known){identity, 1, reply.tally, (uint8_t)incident->kind, printed, incident->block.site};
+        known_count++;
+    }
+    return reply.answer == ANSWER_DIE;
+}
+
+bool report_finding(const Report *report)
+{
+    CLEANUP(turn_end) Turn turn = turn_begin();
+    if (writing) /* a fault in the reporter itself */
+        return true;
+    writing = true;
+    TraceView access = report->access ? trace_view_of(report->access) : trace_of_thread(report->context);
+    uint64_t identity = identity_of(&report->incident, &access);
+    Known *entry = find_known(identity);
+    bool fatal = false;
+    if (entry->count) {
+        entry->count++;
+        uplink_tally(entry->tally);
+    } else {
+        fatal = report_new(report, &access, entry, identity);
+    }
+    writing = false;
+    turn.keep = fatal && !agent_in_borrowed_process();
+    return fatal;
+}
+
+void report_error(const Report *report)
+{
+    if (report_finding(report))
+        report_die();
+}
+
+static void print_counts(void)
+{
+    Writer writer = WRITER_OVER(text);
+    for (Known *entry = known; known_count && entry < known + MAX_DISTINCT; entry++) {
+        if (!entry->printed || entry->count < 2)
+            continue;
+        writer_format(&writer, "inquest: the %s", kind_names[entry->kind]);
+        if (entry->site)
+            writer_format(&writer, " of site %08x", entry->site);
+        writer_text(&writer, " happened ");
+        writer_count(&writer, entry->count, "time", "s\n");
+        entry->printed = false;
+    }
+    if (writer.length)
+        print(&writer);
+}
+
+_Noreturn void report_die(void)
+{
+    /* The program has no status of its own here, so with --error-exitcode 0 it ends as if it had aborted. */
+    int status = report_conclude(128 + SIGABRT, true);
+    for (;;)
+        SYSTEM_CALL(SYS_exit_group, status);
+}
+
+int report_conclude(int status, bool fatal)
+{
+    if (turn_holder || known_count) {
+        CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
+        if (!writing)
+            print_counts();
+    }
+    return (fatal || printed_heap_error) && agent.options.error_exitcode ? (int)agent.options.error_exitcode : status;
+}
+
+static Answer ask(RecordType type, const char *program, Obstacle obstacle, const Stack *allocated)
+{
+    CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
+    Record *record = begin_record(type, program);
+    record->obstacle = obstacle;
+    record_add_stack(record, ROLE_ALLOCATED, (Actor){.stack = allocated});
+    Reply reply = {ANSWER_CONTINUE, NO_TALLY};
+    deliver(record, &reply);
+    return reply.answer;
+}
+
+void report_unchecked(const char *program, Obstacle obstacle)
+{
+    ask(RECORD_UNCHECKED, program, obstacle, NULL);
+}
+
+bool report_ask_focus(const Stack *allocated)
+{
+    return ask(RECORD_SITE, modules_program_path(), OBSTACLE_NONE, allocated) == ANSWER_FOCUS;
+}
+
+void report_after_fork(void)
+{
+    turn_holder = 0;
+    writing = false;
+    printed_heap_error = false;
+    if (known_count)
+        memset(known, 0, sizeof known);
+    known_count = 0;
+}

@@ -1,0 +1,43 @@
+/* Turns an incident into a record and gets it out: to the launcher, or else to the log and --out. One thread reports
+ * at a time. Async-signal-safe. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "layout/record.h"
+#include "layout/stack.h"
+
+/* Who did something to a block. All zeros is nobody. */
+typedef struct {
+    const Stack *stack;
+    uint32_t thread;
+} Actor;
+
+typedef struct {
+    Incident incident;
+    /* The access stack is `access` if that is set, or else that of `context`, or else the caller's. */
+    const Stack *access;
+    const ucontext_t *context;
+    Actor freed;
+    Actor allocated;
+    Actor neighbour;
+} Report;
+
+/* Reports the finding, or counts it if it is a repeat. Returns whether it must end the process. If so, other threads
+ * that try to report from now on wait for that end. */
+bool report_finding(const Report *report);
+
+/* Reports, and returns only if the program may carry on. */
+void report_error(const Report *report);
+
+_Noreturn void report_die(void);
+
+/* Waits for a report that another thread is making. Returns the status that the process should exit with. */
+int report_conclude(int status, bool fatal);
+
+void report_unchecked(const char *program, Obstacle obstacle);
+
+/* Asks the launcher whether --focus names a function of this site. */
+bool report_ask_focus(const Stack *allocated);
+
+void report_after_fork(void);

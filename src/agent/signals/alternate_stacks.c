@@ -1,0 +1,77 @@
+#include "agent/signals/signals.h"
+
+#include "agent/agent.h"
+#include "agent/lock.h"
+#include "agent/region.h"
+#include "base/system.h"
+
+/* Roomy, because a handler of the program's that asks for an alternate stack, and has none, runs here. */
+enum { STACK_STRIDE = 256 * KIB, STACK_BYTES = STACK_STRIDE - PAGE_BYTES };
+
+/* Linked through their first words. */
+static void *spare_stacks;
+
+void *alternate_stack_take(void)
+{
+    if (self.locks_held)
+        return NULL;
+    HOLD_LOCK(LOCK_THREADS);
+    void *stack = spare_stacks;
+    if (stack) {
+        spare_stacks = *(void **)stack;
+        return stack;
+    }
+    char *memory = region_take(REGION_ALTERNATE_STACKS, STACK_STRIDE);
+    if (!memory)
+        return NULL;
+    SYSTEM_CALL(SYS_madvise, memory, PAGE_BYTES, ADVICE_GUARD_INSTALL); /* where the kernel can */
+    return memory + PAGE_BYTES;
+}
+
+void alternate_stack_give(void *stack)
+{
+    HOLD_LOCK(LOCK_THREADS);
+    *(void **)stack = spare_stacks;
+    spare_stacks = stack;
+}
+
+static stack_t current_stack(void)
+{
+    stack_t current = {0};
+    SYSTEM_CALL(SYS_sigaltstack, NULL, &current);
+    return current;
+}
+
+static bool is_ours(const stack_t *stack)
+{
+    return self.alternate_stack && stack->ss_sp == self.alternate_stack;
+}
+
+void alternate_stack_install(void *stack)
+{
+    self.alternate_stack = stack;
+    stack_t ours = {.ss_sp = stack, .ss_size = STACK_BYTES};
+    if (stack && (current_stack().ss_flags & SS_DISABLE))
+        SYSTEM_CALL(SYS_sigaltstack, &ours, NULL);
+}
+
+void alternate_stack_uninstall(void)
+{
+    stack_t current = current_stack(), none = {.ss_flags = SS_DISABLE};
+    if (!self.alternate_stack || (is_ours(&current) && SYSTEM_CALL(SYS_sigaltstack, &none, NULL) < 0))
+        return;
+    alternate_stack_give(self.alternate_stack);
+    self.alternate_stack = NULL;
+}
+
+int alternate_stack_change(const stack_t *stack, stack_t *old)
+{
+    int result = (int)SYSTEM_CALL(SYS_sigaltstack, stack, old);
+    if (result < 0)
+        return result;
+    if (old && is_ours(old))
+        *old = (stack_t){.ss_flags = SS_DISABLE};
+    if (stack)
+        alternate_stack_install(self.alternate_stack);
+    return 0;
+}

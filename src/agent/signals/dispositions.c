@@ -1,0 +1,187 @@
+#include "agent/signals/signals.h"
+
+#include <stdatomic.h>
+
+#include "agent/agent.h"
+#include "agent/crash/crash.h"
+#include "agent/intercept/next.h"
+#include "agent/peek_x86_64.h"
+#include "base/system.h"
+
+#define OWNED_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT))
+
+enum { STANDARD_SIGNALS = 32, LAST_SIGNAL = 64, SET_BY_LIBC = 0x04000000 /* SA_RESTORER */ };
+
+DECLARE_NEXT(int, sigaction, int, const struct sigaction *, struct sigaction *);
+
+/* Other preloaded libraries do not wrap this name. They would take our handler for the program's. */
+DECLARE_NEXT(int, __sigaction, int, const struct sigaction *, struct sigaction *);
+
+/* What the program set for an owned signal. A change fills the other copy, so a handler reads without a lock. */
+static struct {
+    struct sigaction copies[2];
+    _Atomic unsigned current;
+} wanted[STANDARD_SIGNALS];
+
+/* The fault signals that were taken out of the sa_mask of each other signal. */
+static _Atomic uint64_t unmasked[LAST_SIGNAL + 1];
+
+static atomic_flag changing = ATOMIC_FLAG_INIT;
+static bool initialized;
+static FaultClaimant *fault_claimant;
+static CrashHook *crash_hook;
+
+bool signals_owned(int number)
+{
+    return initialized && number > 0 && number < STANDARD_SIGNALS && (OWNED_SIGNALS & SIGNAL_BIT(number));
+}
+
+static struct sigaction *wanted_for(int number)
+{
+    return &wanted[number].copies[wanted[number].current];
+}
+
+static bool is_handler(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+/* The signal stays pending until the handler returns, and after that for as long as `blocked` says. */
+static void send_again(int number, siginfo_t *info, ucontext_t *context, bool blocked)
+{
+    uint64_t bit = SIGNAL_BIT(number), *mask = sigset_bits(&context->uc_sigmask);
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof bit);
+    *mask = blocked ? *mask | bit : *mask & ~bit;
+    long pid = SYSTEM_CALL(SYS_getpid), tid = SYSTEM_CALL(SYS_gettid);
+    if (SYSTEM_CALL(SYS_rt_tgsigqueueinfo, pid, tid, number, info) < 0)
+        SYSTEM_CALL(SYS_tgkill, pid, tid, number);
+}
+
+/* The process dies once the handler has returned, so a core shows the original registers. */
+static void die_by(int number, siginfo_t *info, ucontext_t *context)
+{
+    if (crash_hook)
+        crash_hook(context);
+    crash_report(number, info, context);
+    NEXT(__sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    send_again(number, info, context, false);
+}
+
+static void call_program(int number, siginfo_t *info, ucontext_t *context, void (*handler)(int, siginfo_t *, void *))
+{
+    struct sigaction *action = wanted_for(number);
+    if (action->sa_flags & SA_RESETHAND)
+        action->sa_handler = SIG_DFL;
+    uint64_t pretend_blocked = self.pretend_blocked, witness = self.mask_witness;
+    handler(number, info, context); /* as the kernel does, whether or not SA_SIGINFO is set */
+    self.pretend_blocked = pretend_blocked;
+    self.mask_witness = witness;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    bool fault = info->si_code > 0;
+    if (fault && (number == SIGSEGV || number == SIGBUS) && peek_recover(context))
+        return;
+    if (fault && fault_claimant && fault_claimant(number, info, context))
+        return;
+
+    struct sigaction action = {.sa_sigaction = wanted_for(number)->sa_sigaction};
+    bool blocked = masks_program_blocks(number, context);
+    if (blocked && !fault)
+        send_again(number, info, context, true);
+    else if (!blocked && is_handler(&action))
+        call_program(number, info, context, action.sa_sigaction);
+    else if (fault || action.sa_handler == SIG_DFL)
+        die_by(number, info, context);
+}
+
+/* The program's handler runs inside ours, so ours takes on its stack, mask and restart behaviour. */
+static int install(int number, const struct sigaction *action)
+{
+    /* Ignoring is inherited by exec, so it is done for real wherever the agent does not need the signal itself. */
+    if (action->sa_handler == SIG_IGN && number != SIGSEGV && number != SIGTRAP)
+        return NEXT(__sigaction)(number, action, NULL);
+    struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    if (is_handler(action)) {
+        ours.sa_flags = SA_SIGINFO | (action->sa_flags & (SA_ONSTACK | SA_RESTART | SA_NODEFER));
+        masks_without_faults(&action->sa_mask, &ours.sa_mask);
+    }
+    return NEXT(__sigaction)(number, &ours, NULL);
+}
+
+static int change_owned(int number, const struct sigaction *action)
+{
+    struct sigaction installed;
+    if (install(number, action) != 0 || NEXT(__sigaction)(number, NULL, &installed) != 0)
+        return -1;
+    struct sigaction *copy = &wanted[number].copies[!wanted[number].current];
+    *copy = *action;
+    copy->sa_flags |= installed.sa_flags & SET_BY_LIBC;
+    copy->sa_restorer = installed.sa_restorer;
+    wanted[number].current ^= 1;
+    return 0;
+}
+
+static int owned_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    struct sigaction requested = action ? *action : (struct sigaction){0}, previous = {0};
+    int result = 0;
+    if (agent_in_borrowed_process()) { /* the table is the parent's */
+        result = NEXT(__sigaction)(number, action, &previous);
+        if (previous.sa_sigaction == on_signal)
+            previous = *wanted_for(number);
+    } else {
+        uint64_t mask = masks_enter_agent();
+        while (atomic_flag_test_and_set(&changing))
+            SYSTEM_CALL(SYS_sched_yield);
+        previous = *wanted_for(number);
+        if (action)
+            result = change_owned(number, &requested);
+        atomic_flag_clear(&changing);
+        masks_leave_agent(mask);
+    }
+    if (old && result == 0)
+        *old = previous;
+    return result;
+}
+
+int signals_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (signals_owned(number))
+        return owned_action(number, action, old);
+    struct sigaction stripped;
+    uint64_t removed = 0;
+    if (action) {
+        stripped = *action;
+        removed = *sigset_bits(&stripped.sa_mask) & FAULT_SIGNALS;
+        *sigset_bits(&stripped.sa_mask) &= ~FAULT_SIGNALS;
+    }
+    int result = NEXT(sigaction)(number, action ? &stripped : NULL, old);
+    if (result != 0 || number < 1 || number > LAST_SIGNAL)
+        return result;
+    if (old)
+        *sigset_bits(&old->sa_mask) |= unmasked[number];
+    if (action && removed != unmasked[number] && !agent_in_borrowed_process())
+        unmasked[number] = removed;
+    return 0;
+}
+
+void signals_init(void)
+{
+    for (int number = 1; number < STANDARD_SIGNALS; number++)
+        if ((OWNED_SIGNALS & SIGNAL_BIT(number)) && NEXT(__sigaction)(number, NULL, wanted_for(number)) == 0)
+            install(number, wanted_for(number));
+    initialized = true;
+}
+
+void signals_claim_faults(FaultClaimant *claimant, CrashHook *before_crash)
+{
+    fault_claimant = claimant;
+    crash_hook = before_crash;
+}
+
+void signals_after_fork(void)
+{
+    atomic_flag_clear(&changing);
+}

@@ -1,0 +1,110 @@
+#include "agent/stacks/depot.h"
+
+#include <string.h>
+
+#include "agent/agent.h"
+#include "agent/lock.h"
+#include "agent/region.h"
+#include "base/hash.h"
+
+enum { FIRST_BUCKET_COUNT = 1024, MAX_BUCKET_COUNT = 1 << 21 };
+
+char *depot_base;
+
+static _Atomic StackId buckets[MAX_BUCKET_COUNT];
+static _Atomic size_t bucket_count = FIRST_BUCKET_COUNT;
+static size_t stack_count;
+static StackId next_id = 1;
+
+void depot_init(void)
+{
+    static _Alignas(STACK_UNIT) char last_resort[STACK_UNIT];
+    depot_base = region_reach(REGION_DEPOT, STACK_UNIT) ? region_base(REGION_DEPOT) : last_resort;
+    depot_get(0)->end = STACK_CUT;
+}
+
+static uint32_t hash_of(Api api, const Trace *trace)
+{
+    uint64_t hash = api;
+    for (size_t i = 0; i < trace->count; i++)
+        hash = (hash << 7 | hash >> 57) + trace->pcs[i];
+    return (uint32_t)hash_word(hash, trace->count);
+}
+
+static bool equals(const Stack *stack, Api api, const Trace *trace)
+{
+    if (stack->api != api || stack->count != trace->count || stack->end != trace->end)
+        return false;
+    uint64_t difference = 0;
+    const uint16_t *modules = stack_modules(stack);
+    for (size_t i = 0; i < trace->count; i++)
+        difference |= (stack->pcs[i] ^ trace->pcs[i]) | (unsigned)(modules[i] ^ trace->modules[i]);
+    return difference == 0;
+}
+
+/* A rehash can make this miss, but not loop: a link always leads to an older stack. */
+static Stack *find(uint32_t hash, Api api, const Trace *trace)
+{
+    for (StackId id = buckets[hash & (bucket_count - 1)]; id;
+         id = __atomic_load_n(&depot_get(id)->next, __ATOMIC_RELAXED))
+        if (depot_get(id)->hash == hash && equals(depot_get(id), api, trace))
+            return depot_get(id);
+    return NULL;
+}
+
+static void link_stack(Stack *stack)
+{
+    _Atomic StackId *bucket = &buckets[stack->hash & (bucket_count - 1)];
+    __atomic_store_n(&stack->next, *bucket, __ATOMIC_RELAXED);
+    atomic_store_explicit(bucket, stack->id, memory_order_release);
+}
+
+static StackId units_of(size_t count)
+{
+    return (StackId)(stack_bytes(count) / STACK_UNIT);
+}
+
+static void rehash(void)
+{
+    for (size_t i = 0; i < bucket_count; i++)
+        atomic_store_explicit(&buckets[i], 0, memory_order_relaxed);
+    bucket_count = min_u64(bucket_count * 8, MAX_BUCKET_COUNT);
+    for (StackId id = 1; id < next_id; id += units_of(depot_get(id)->count))
+        link_stack(depot_get(id));
+}
+
+static Stack *add(uint32_t hash, Api api, Trace *trace)
+{
+    HOLD_LOCK(LOCK_DEPOT);
+    Stack *stack = find(hash, api, trace);
+    if (stack)
+        return stack;
+    StackId end = next_id + units_of(trace->count);
+    if (end > 1 << STACK_ID_BITS || depot_base != region_base(REGION_DEPOT) ||
+        !region_reach(REGION_DEPOT, (size_t)end * STACK_UNIT))
+        return depot_get(0);
+
+    stack = depot_get(next_id);
+    *stack = (Stack){.id = next_id,
+                     .hash = hash,
+                     .count = (uint16_t)trace->count,
+                     .depth = (uint16_t)trace->depth,
+                     .api = (uint8_t)api,
+                     .end = (uint8_t)trace->end};
+    rules_drop_unused_restores(trace->rules, trace->count - 1);
+    memcpy(stack->pcs, trace->pcs, trace->count * sizeof *trace->pcs);
+    memcpy((void *)stack_rules(stack), trace->rules, trace->count * sizeof *trace->rules);
+    memcpy((void *)stack_modules(stack), trace->modules, trace->count * sizeof *trace->modules);
+    next_id = end;
+    link_stack(stack);
+    if (++stack_count > bucket_count && bucket_count < MAX_BUCKET_COUNT)
+        rehash();
+    return stack;
+}
+
+Stack *depot_intern(Api api, Trace *trace)
+{
+    uint32_t hash = hash_of(api, trace);
+    Stack *stack = find(hash, api, trace);
+    return stack ? stack : self.locks_held ? depot_get(0) : add(hash, api, trace);
+}

@@ -1,0 +1,25 @@
+/* Unwinds the calling thread. Async-signal-safe, and no stack, however damaged, makes it fault. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "agent/modules.h"
+#include "unwind/rule_x86_64.h"
+
+/* The caller provides the arrays. */
+typedef struct {
+    Address *pcs;
+    Rule *rules; /* rules[i] leads from frame i to frame i + 1 */
+    ModuleId *modules;
+    size_t capacity;
+    size_t count;
+    size_t depth; /* `count`, or one less if the last pc turned out to be no frame */
+    StackEnd end;
+    bool repeatable; /* wherever these rules find these pcs, a walk gives this very trace */
+} Trace;
+
+/* From a return address and the sp and bp that go with it, by one cached rule for each frame. */
+void walk_quickly(Trace *trace, Address pc, Address sp, Address bp);
+
+/* From an interrupted context, or from here if that is NULL, with every register. */
+void walk_thoroughly(Trace *trace, const ucontext_t *context);

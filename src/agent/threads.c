@@ -1,0 +1,130 @@
+#include "agent/threads.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "agent/agent.h"
+#include "agent/heap/heap.h"
+#include "agent/lock.h"
+#include "agent/region.h"
+#include "agent/signals/signals.h"
+#include "base/system.h"
+
+typedef struct {
+    int tid;
+    char last_name[THREAD_NAME_BYTES]; /* set when it ends */
+    _Atomic bool ended;
+} ThreadEntry;
+
+extern void *__libc_stack_end;
+
+static uint32_t entry_count = 1;
+static uint32_t first_of_this_process;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static ThreadEntry *entry_of(uint32_t number)
+{
+    return (ThreadEntry *)region_base(REGION_THREADS) + number;
+}
+
+static void add_entry(void)
+{
+    int tid = (int)SYSTEM_CALL(SYS_gettid);
+    HOLD_LOCK(LOCK_THREADS);
+    bool fits =
+        entry_count < 1 << THREAD_NUMBER_BITS && region_reach(REGION_THREADS, (entry_count + 1) * sizeof(ThreadEntry));
+    self.number = fits ? entry_count++ : 0;
+    if (fits)
+        entry_of(self.number)->tid = tid;
+}
+
+static void end_entry(void)
+{
+    if (!self.number)
+        return;
+    SYSTEM_CALL(SYS_prctl, PR_GET_NAME, entry_of(self.number)->last_name);
+    entry_of(self.number)->ended = true;
+}
+
+static void at_thread_exit(void *unused)
+{
+    (void)unused;
+    end_entry();
+    heap_thread_exit();
+    alternate_stack_uninstall();
+}
+
+void threads_register(void)
+{
+    if (self.registered || agent_in_borrowed_process())
+        return;
+    self.registered = true;
+    add_entry();
+    masks_adopt();
+    if (!self.alternate_stack)
+        alternate_stack_install(alternate_stack_take());
+    if (has_exit_key)
+        pthread_setspecific(exit_key, &self);
+}
+
+void threads_init(void)
+{
+    /* One of the first keys, whose values need no allocation. */
+    has_exit_key = pthread_key_create(&exit_key, at_thread_exit) == 0;
+    threads_register();
+}
+
+void threads_after_fork(void)
+{
+    first_of_this_process = entry_count;
+    if (self.registered && !self.locks_held) {
+        end_entry();
+        add_entry();
+    }
+}
+
+void threads_describe_self(int *tid, char name[THREAD_NAME_BYTES])
+{
+    *tid = (int)SYSTEM_CALL(SYS_gettid);
+    SYSTEM_CALL(SYS_prctl, PR_GET_NAME, name);
+}
+
+void threads_describe(uint32_t number, int *tid, char name[THREAD_NAME_BYTES])
+{
+    *tid = number ? entry_of(number)->tid : 0;
+    name[0] = '\0';
+    if (!number)
+        return;
+    if (number == self.number) {
+        SYSTEM_CALL(SYS_prctl, PR_GET_NAME, name);
+        return;
+    }
+    char path[48], line[THREAD_NAME_BYTES + 1];
+    Writer writer = WRITER_OVER(path);
+    writer_format(&writer, "/proc/self/task/%d/comm", *tid);
+    long length = number >= first_of_this_process ? system_read_file(path, line, sizeof line) : 0;
+    if (entry_of(number)->ended) { /* checked last: the ID may have passed to another thread */
+        memcpy(name, entry_of(number)->last_name, THREAD_NAME_BYTES);
+    } else if (length > 0) {
+        line[length - 1] = '\0';
+        memcpy(name, line, (size_t)length);
+    }
+}
+
+static bool mapped_throughout(Address start, Address end)
+{
+    start = align_down(start, PAGE_BYTES);
+    return start < end && SYSTEM_CALL(SYS_msync, start, end - start, MS_ASYNC) == 0;
+}
+
+/* The kernel keeps a gap below the main stack. Another thread's stack ends at its thread pointer. */
+bool threads_on_stack(Address address)
+{
+    Address here = (Address)__builtin_frame_address(0), top = (Address)__builtin_thread_pointer();
+    return mapped_throughout(address, (Address)__libc_stack_end) ||
+           (address > here && address < top && top - here < 64UL * MIB && mapped_throughout(here, top) &&
+            SYSTEM_CALL(SYS_gettid) != agent.pid);
+}

@@ -1,0 +1,127 @@
+#include "agent/uplink.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/system.h"
+
+/* How often a parked thread looks whether the launcher still lives, and how long a new process waits to be let in. */
+enum { LIFE_CHECK_MS = 50, DOOR_TIMEOUT_SECONDS = 5 };
+
+static Channel *channel;
+
+static int open_by_path(const ChannelAddress *address)
+{
+    char path[64];
+    Writer writer = WRITER_OVER(path);
+    writer_format(&writer, "/proc/%lu/fd/%lu", address->pid, address->fd);
+    /* The ID may be another process's by now, and opening a device or a pipe has effects. */
+    struct stat status = {0};
+    bool plausible = SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+                     status.st_size == sizeof(Channel);
+    return plausible ? system_open(path, O_RDWR, 0) : -1;
+}
+
+static int open_by_socket(const ChannelAddress *address)
+{
+    CLEANUP(system_close) int door = (int)SYSTEM_CALL(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    struct timeval timeout = {.tv_sec = DOOR_TIMEOUT_SECONDS};
+    SYSTEM_CALL(SYS_setsockopt, door, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    SYSTEM_CALL(SYS_setsockopt, door, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    struct sockaddr_un name;
+    socklen_t length = channel_socket_address(address, &name);
+    DescriptorMessage message;
+    descriptor_message_init(&message, -1);
+    if (SYSTEM_CALL(SYS_connect, door, &name, length) < 0 ||
+        SYSTEM_CALL(SYS_sendto, door, address->secret, sizeof address->secret, MSG_NOSIGNAL) < 0 ||
+        SYSTEM_CALL(SYS_recvmsg, door, &message.header, MSG_CMSG_CLOEXEC) <= 0)
+        return -1;
+    return descriptor_message_fd(&message);
+}
+
+static bool map_channel(int descriptor, const ChannelAddress *address)
+{
+    CLEANUP(system_close) int fd = descriptor;
+    if (fd < 0 || SYSTEM_CALL(SYS_lseek, fd, 0, SEEK_END) != sizeof(Channel))
+        return false;
+    long mapped = SYSTEM_CALL(SYS_mmap, 0, sizeof(Channel), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapped < 0)
+        return false;
+    Channel *candidate = (Channel *)mapped;
+    if (candidate->version == CHANNEL_VERSION && candidate->name == address->name)
+        channel = candidate;
+    else
+        SYSTEM_CALL(SYS_munmap, mapped, sizeof(Channel));
+    return channel != NULL;
+}
+
+void uplink_join(const char *text)
+{
+    ChannelAddress address;
+    if (text && channel_address_parse(text, &address) && !map_channel(open_by_path(&address), &address))
+        map_channel(open_by_socket(&address), &address);
+}
+
+static void ring(void)
+{
+    channel->bell++;
+    futex_wake(&channel->bell, 1);
+}
+
+static bool advance(ChannelSlot *slot, uint32_t word)
+{
+    return atomic_compare_exchange_strong(&slot->word, &word, word + 1);
+}
+
+/* Returns the slot's index and its word, or CHANNEL_SLOTS if the launcher is gone. */
+static size_t claim_slot(uint32_t *claimed)
+{
+    while (channel_is_served(channel)) {
+        for (size_t i = 0; i < CHANNEL_SLOTS; i++) {
+            uint32_t word = channel->slots[i].word;
+            *claimed = word + PHASE_CLAIMED;
+            if (slot_phase(word) == PHASE_FREE && advance(&channel->slots[i], word))
+                return i;
+        }
+        ring(); /* so that it takes back the slots of the dead */
+        futex_wait(&channel->slots[0].word, channel->slots[0].word, LIFE_CHECK_MS);
+    }
+    return CHANNEL_SLOTS;
+}
+
+bool uplink_ask(const char *json, size_t size, Reply *reply)
+{
+    uint32_t word;
+    size_t index = channel ? claim_slot(&word) : CHANNEL_SLOTS;
+    if (index == CHANNEL_SLOTS)
+        return false;
+    ChannelSlot *slot = &channel->slots[index];
+    memcpy(channel->records[index], json, size);
+    slot->size = (uint32_t)size;
+    if (!advance(slot, word++))
+        return false;
+    ring();
+    while (slot->word == word && channel_is_served(channel))
+        futex_wait(&slot->word, word, LIFE_CHECK_MS);
+    if (slot->word == word)
+        return false;
+    /* If the slot was taken back meanwhile, the record was heard all the same, and the caller's default stands. */
+    Reply answer = slot->reply;
+    if (advance(slot, word + 1))
+        *reply = answer;
+    return true;
+}
+
+void uplink_count(Counter counter, uint64_t amount)
+{
+    if (channel && amount)
+        atomic_fetch_add_explicit(&channel->counters[counter], amount, memory_order_relaxed);
+}
+
+void uplink_tally(uint32_t tally)
+{
+    if (channel && tally < CHANNEL_TALLIES)
+        channel->tallies[tally]++;
+}

@@ -1,0 +1,13 @@
+/* The agent's end of the channel. Async-signal-safe. */
+#pragma once
+
+#include "layout/channel.h"
+
+/* `address` is the value of INQUEST_CHANNEL, or NULL. A launcher that is gone or out of reach is no error. */
+void uplink_join(const char *address);
+
+/* Sends a record and parks the thread until the launcher answers. False if there is no launcher, or none any more. */
+bool uplink_ask(const char *json, size_t size, Reply *reply);
+
+void uplink_count(Counter counter, uint64_t amount);
+void uplink_tally(uint32_t tally);
