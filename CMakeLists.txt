@@ -1,0 +1,100 @@
+cmake_minimum_required(VERSION 3.20)
+project(inquest VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+option(INQUEST_WERROR "Treat warnings as errors" OFF)
+option(INQUEST_SANITIZE "Build the command with ASan and UBSan, and the agent with trapping UBSan" OFF)
+option(INQUEST_UNIT_TESTS "Build the unit tests" OFF)
+
+include(GNUInstallDirs)
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
+check_symbol_exists(_dl_find_object dlfcn.h HAVE_DL_FIND_OBJECT)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" OR NOT HAVE_DL_FIND_OBJECT)
+  message(FATAL_ERROR "inquest needs x86-64 Linux with glibc 2.35 or later")
+endif()
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -ffunction-sections -fdata-sections
+                    -fasynchronous-unwind-tables $<$<BOOL:${INQUEST_WERROR}>:-Werror>)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id LINKER:-z,now)
+if(INQUEST_SANITIZE)
+  set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all)
+endif()
+
+# inquest_folder(NAME USES folder... [LIBRARIES library...]) makes a library of src/NAME. Its files may include only
+# their own folder and those that it uses; tests/test_architecture.py holds them to that.
+function(inquest_folder name)
+  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC src)
+  target_link_libraries(${name} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
+  target_compile_options(${name} PUBLIC ${SANITIZE})
+  target_link_options(${name} PUBLIC ${SANITIZE})
+endfunction()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+find_package(Threads REQUIRED)
+find_library(IBERTY iberty REQUIRED)
+find_path(IBERTY_HEADERS demangle.h PATH_SUFFIXES libiberty REQUIRED)
+
+inquest_folder(base)
+inquest_folder(layout USES base)
+inquest_folder(unwind USES base)
+inquest_folder(model USES layout base)
+inquest_folder(target USES base)
+inquest_folder(symbols USES model layout base LIBRARIES PkgConfig::ELFUTILS PkgConfig::ZLIB ${IBERTY})
+inquest_folder(diagnose USES symbols model layout base)
+inquest_folder(launch USES diagnose symbols target model layout base LIBRARIES PkgConfig::JANSSON Threads::Threads)
+inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON)
+inquest_folder(cli USES report launch model layout base)
+target_include_directories(symbols SYSTEM PRIVATE ${IBERTY_HEADERS})
+target_compile_definitions(cli PRIVATE INQUEST_VERSION="${PROJECT_VERSION}")
+file(RELATIVE_PATH AGENT_FROM_BIN ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/inquest)
+target_compile_definitions(launch PRIVATE AGENT_FROM_BIN="${AGENT_FROM_BIN}")
+
+add_executable(inquest src/main.c)
+target_link_libraries(inquest PRIVATE cli)
+
+# The agent compiles the shared folders again, with its own rules: ASan cannot run inside an allocator, fortified calls
+# would come back to its own checks, and a lazily bound call needs more stack than a fiber may have.
+file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/unwind/*.c src/layout/*.c)
+add_library(agent SHARED ${AGENT_SOURCES} src/base/escape.c src/base/system.c src/base/writer.c)
+set_target_properties(agent PROPERTIES OUTPUT_NAME inquest)
+target_include_directories(agent PRIVATE src)
+target_compile_options(agent PRIVATE -U_FORTIFY_SOURCE -fno-stack-protector -fno-plt -ftls-model=initial-exec
+                       -fno-strict-aliasing -fno-delete-null-pointer-checks)
+target_link_options(agent PRIVATE LINKER:-z,initfirst LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
+if(INQUEST_SANITIZE)
+  target_compile_options(agent PRIVATE -fsanitize=undefined -fno-sanitize=null,nonnull-attribute,pointer-overflow,alignment
+                         -fsanitize-undefined-trap-on-error)
+endif()
+
+# A report names a replaced function by its frame; see src/agent/intercept/next.h.
+set(KEEP_FRAMES -fno-builtin -fno-optimize-sibling-calls)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  list(APPEND KEEP_FRAMES -fno-ipa-icf -fno-reorder-blocks-and-partition -fno-partial-inlining)
+endif()
+file(GLOB INTERCEPT_SOURCES src/agent/intercept/*.c)
+set_source_files_properties(${INTERCEPT_SOURCES} PROPERTIES COMPILE_OPTIONS "${KEEP_FRAMES}")
+
+install(TARGETS inquest)
+install(TARGETS agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/inquest)
+
+if(INQUEST_UNIT_TESTS)
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,75 @@
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+enum { STATUS_BAD_USAGE = 2 };
+
+static const struct {
+    const char *name;
+    const char *summary;
+    int (*run)(char **words);
+} commands[] = {
+    {"run", "run a program and its children, and report their heap errors", command_run},
+};
+
+TextOutput cli_text_output(FILE *stream)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    bool colour = isatty(fileno(stream)) && !(refusal && *refusal) && !(terminal && text_equal(terminal, "dumb"));
+    return (TextOutput){stream, colour};
+}
+
+void cli_complain(const char *text)
+{
+    text_write_message(cli_text_output(stderr), text);
+    fflush(stderr);
+}
+
+static void print_usage(FILE *stream)
+{
+    fputs("usage: inquest COMMAND [OPTION]...\n\nFinds out why a program corrupted memory, without rebuilding it.\n\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n'inquest COMMAND --help' lists a command's options; 'inquest --version' prints the version.\n", stream);
+}
+
+/* If one is closed, a file of ours would take its number and get what is printed. The program still finds it closed. */
+static void occupy_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && errno == EBADF)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+int cli_main(int argc, char **argv)
+{
+    occupy_standard_descriptors();
+    setvbuf(stderr, NULL, _IOFBF, 64UL * KIB); /* a report goes out in one piece, between the program's lines */
+    if (argc < 2) {
+        print_usage(stderr);
+        return STATUS_BAD_USAGE;
+    }
+    bool wants_help = text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help");
+    const char *name = wants_help && argc > 2 ? argv[2] : argv[1];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (text_equal(name, commands[i].name))
+            return commands[i].run(wants_help ? (char *[]){"--help", NULL} : argv + 2);
+    if (wants_help && argc == 2) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (text_equal(name, "--version")) {
+        puts("inquest " INQUEST_VERSION);
+        return EXIT_SUCCESS;
+    }
+    AUTO_FREE char *message =
+        format_text("unknown command '%s'; to check a program, use 'inquest run -- PROGRAM'", name);
+    cli_complain(message);
+    return STATUS_BAD_USAGE;
+}

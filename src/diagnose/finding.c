@@ -1,0 +1,80 @@
+#include "diagnose/finding.h"
+
+#include "diagnose/focus.h"
+
+static const char *advice_for(const Incident *incident)
+{
+    switch (incident->kind) {
+    case KIND_HEAP_OVERFLOW:
+        return incident->noticed == NOTICED_IN_CALL && incident->access == ACCESS_READ && !incident->length
+                   ? "see that the string or data ends within the block; is there room for its terminator?"
+                   : "compare the size that was allocated with the index or length at the access";
+    case KIND_HEAP_UNDERFLOW:
+        return "look for a negative index, or a pointer that was moved back too far, at the access";
+    case KIND_USE_AFTER_FREE:
+        return "find the pointer that outlived the free: free the block later, or clear that pointer when freeing";
+    case KIND_DOUBLE_FREE:
+        return "decide which of the two frees owns the block, and remove the other";
+    case KIND_INVALID_FREE:
+        return incident->block.address ? "free the pointer that the allocation returned, not one that has been moved"
+                                       : "free only pointers that came from the allocator; see where this one was set";
+    case KIND_MISMATCHED_FREE:
+        return incident->released_as == incident->block.family
+                   ? "if it is deleted through a pointer to a base class, give that class a virtual destructor"
+                   : "pair malloc with free, new with delete, and new[] with delete[]";
+    case KIND_INVALID_ACCESS:
+        return "the block is long gone, or the index is far off; rerun with a larger --quarantine to tell which";
+    default:
+        return "look at the innermost frame that is yours; to rule out the heap, rerun with --guard=all";
+    }
+}
+
+static char *rerun_options(const Incident *incident, const Options *options)
+{
+    bool imprecise = incident_seen_late(incident) || incident->noticed == NOTICED_BY_POISON;
+    if (!imprecise || !incident->block.site)
+        return NULL;
+    bool needs_quarantine = incident->kind == KIND_USE_AFTER_FREE && options->quarantine == 0;
+    return format_text("--focus %08x%s%s", incident->block.site, incident_guard_options(incident),
+                       needs_quarantine ? " --quarantine 16M" : "");
+}
+
+static char *next_step(const Finding *finding)
+{
+    const Incident *incident = &finding->incident;
+    if (incident->noticed == NOTICED_BY_POISON && !incident->block.address)
+        return copy_text("rerun with a larger --quarantine, so that the block is still known");
+    if (!finding->rerun)
+        return copy_text(advice_for(incident));
+    const char *goal = incident->noticed == NOTICED_BY_POISON ? "where the pointer is loaded" : "at the bad write";
+    AUTO_FREE char *pattern = focus_pattern_for(&finding->stacks[ROLE_ALLOCATED]);
+    return pattern ? format_text("rerun with %s to stop %s; after a rebuild, name the site as --focus %s",
+                                 finding->rerun, goal, pattern)
+                   : format_text("rerun with %s to stop %s", finding->rerun, goal);
+}
+
+Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Options *options)
+{
+    Finding finding = {.incident = record->incident,
+                       .pid = record->pid,
+                       .program = copy_text(record->program),
+                       .identity = record->identity,
+                       .count = 1};
+    char verdict[512];
+    Writer writer = WRITER_OVER(verdict);
+    incident_verdict(&writer, &record->incident);
+    finding.verdict = copy_text(verdict);
+
+    const BlockFacts *neighbour = &record->incident.neighbour;
+    if (neighbour->address)
+        text_list_add_once(&finding.notes,
+                           format_text("an underflow of the next block (%lu bytes at 0x%lx) would look the same; "
+                                       "--focus %08x --underrun tests that",
+                                       neighbour->size, neighbour->address, neighbour->site));
+    for (StackRole role = 0; role < ROLE_COUNT; role++)
+        finding.stacks[role] =
+            symbolize_stack(symbolizer, record, role, role == ROLE_NEIGHBOUR ? NULL : &finding.notes);
+    finding.rerun = rerun_options(&record->incident, options);
+    finding.next = next_step(&finding);
+    return finding;
+}

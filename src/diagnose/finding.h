@@ -1,0 +1,6 @@
+/* Turns a record into a finding: readable stacks, a verdict, and what to try next. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+
+Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Options *options);

@@ -1,0 +1,185 @@
+#include "launch/record_reader.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/text.h"
+
+/* A missing key reads as zero. The first bad one is remembered. */
+typedef struct {
+    ParsedRecord *parsed;
+    const char *bad_key;
+} Reader;
+
+static void check(Reader *reader, const char *key, bool good)
+{
+    if (!good && !reader->bad_key)
+        reader->bad_key = key;
+}
+
+static const char *read_raw_text(Reader *reader, const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    check(reader, key, !value || json_is_string(value));
+    return json_string_value(value);
+}
+
+static const char *read_text(Reader *reader, const json_t *object, const char *key, const char *fallback)
+{
+    char *text = copy_text(read_raw_text(reader, object, key));
+    if (!text)
+        return fallback;
+    unescape_json_bytes(text);
+    return *VECTOR_ADD(&reader->parsed->strings) = text;
+}
+
+static uint64_t read_number(Reader *reader, const json_t *object, const char *key, uint64_t maximum)
+{
+    const json_t *value = json_object_get(object, key);
+    uint64_t number = (uint64_t)json_integer_value(value);
+    check(reader, key, !value || (json_is_integer(value) && number <= maximum));
+    return number <= maximum ? number : 0;
+}
+
+static uint64_t read_hex(Reader *reader, const json_t *object, const char *key)
+{
+    const char *text = read_raw_text(reader, object, key);
+    uint64_t number = 0;
+    const char *end = text ? text_number(text_after(text, "0x") ? text + 2 : text, 16, &number) : "";
+    check(reader, key, end && !*end);
+    return number;
+}
+
+static unsigned read_name(Reader *reader, const json_t *object, const char *key, const char *const *names)
+{
+    const char *text = read_raw_text(reader, object, key);
+    for (unsigned i = 0; text && names[i]; i++)
+        if (text_equal(text, names[i]))
+            return i;
+    check(reader, key, !text);
+    return 0;
+}
+
+static bool read_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static size_t read_count(Reader *reader, const json_t *object, const char *key, size_t maximum)
+{
+    const json_t *array = json_object_get(object, key);
+    check(reader, key, json_is_array(array) && json_array_size(array) <= maximum);
+    return min_u64(json_array_size(array), maximum);
+}
+
+static BlockFacts read_block(Reader *reader, const json_t *object)
+{
+    return (BlockFacts){.address = read_hex(reader, object, "address"),
+                        .size = read_number(reader, object, "size", INT64_MAX),
+                        .site = (uint32_t)read_hex(reader, object, "site"),
+                        .placement = read_name(reader, object, "placement", placement_names),
+                        .family = read_name(reader, object, "family", family_names),
+                        .freed = read_flag(object, "freed")};
+}
+
+static Incident read_incident(Reader *reader, const json_t *root)
+{
+    return (Incident){.kind = read_name(reader, root, "kind", kind_names),
+                      .access = read_name(reader, root, "access", access_names),
+                      .noticed = read_name(reader, root, "noticed", noticed_names),
+                      .address = read_hex(reader, root, "address"),
+                      .has_address = json_object_get(root, "address") != NULL,
+                      .length = read_hex(reader, root, "length"),
+                      .block = read_block(reader, json_object_get(root, "block")),
+                      .neighbour = read_block(reader, json_object_get(root, "neighbour")),
+                      .area = read_name(reader, root, "area", area_names),
+                      .released_as = read_name(reader, root, "released_as", family_names),
+                      .declared_size = read_hex(reader, root, "declared_size"),
+                      .signal = (int)read_number(reader, root, "signal", UINT8_MAX)};
+}
+
+static void read_module(Reader *reader, const json_t *object, RecordModule *module)
+{
+    module->path = read_text(reader, object, "path", "");
+    module->bias = read_hex(reader, object, "bias");
+    module->modified = read_hex(reader, object, "modified");
+    module->unloaded = read_flag(object, "unloaded");
+    const char *hex = read_raw_text(reader, object, "build_id");
+    for (; hex && *hex && !reader->bad_key; hex += 2) {
+        char pair[3] = {hex[0], hex[1]};
+        uint64_t byte;
+        check(reader, "build_id", text_number(pair, 16, &byte) == pair + 2 && module->build_id_size < MAX_BUILD_ID);
+        if (reader->bad_key)
+            break;
+        module->build_id[module->build_id_size++] = (uint8_t)byte;
+    }
+}
+
+static void read_stack(Reader *reader, const json_t *object, RecordStack *stack)
+{
+    stack->present = true;
+    stack->tid = (int)read_number(reader, object, "tid", INT32_MAX);
+    stack->end = read_name(reader, object, "end", stack_end_names);
+    Writer name = WRITER_OVER(stack->thread_name);
+    writer_text(&name, read_text(reader, object, "thread", ""));
+    stack->count = read_count(reader, object, "frames", MAX_FRAMES);
+    for (size_t i = 0; i < stack->count; i++) {
+        const json_t *frame = json_array_get(json_object_get(object, "frames"), i);
+        int module =
+            json_object_get(frame, "module") ? (int)read_number(reader, frame, "module", INT32_MAX) : NO_MODULE;
+        check(reader, "module", module < (int)reader->parsed->record.module_count);
+        stack->frames[i] = (RecordFrame){read_text(reader, frame, "function", NULL), read_hex(reader, frame, "pc"),
+                                         module, read_flag(frame, "exact")};
+    }
+}
+
+static void read_record(Reader *reader, const json_t *root)
+{
+    Record *record = &reader->parsed->record;
+    check(reader, "inquest_record", read_number(reader, root, "inquest_record", INT32_MAX) == RECORD_FORMAT);
+    record->type = read_name(reader, root, "type", record_type_names);
+    check(reader, "kind", record->type != RECORD_FINDING || json_object_get(root, "kind"));
+    record->pid = (int)read_number(reader, root, "pid", INT32_MAX);
+    record->time = read_number(reader, root, "time", INT64_MAX);
+    record->host = read_text(reader, root, "host", "");
+    record->program = read_text(reader, root, "program", "");
+    record->obstacle = read_name(reader, root, "obstacle", obstacle_names);
+    record->identity = read_hex(reader, root, "identity");
+    record->incident = read_incident(reader, root);
+    record->module_count = read_count(reader, root, "modules", MAX_RECORD_MODULES);
+    for (size_t i = 0; i < record->module_count; i++)
+        read_module(reader, json_array_get(json_object_get(root, "modules"), i), &record->modules[i]);
+    for (StackRole role = 0; role < ROLE_COUNT; role++) {
+        const json_t *stack = json_object_get(json_object_get(root, "stacks"), role_names[role]);
+        if (stack)
+            read_stack(reader, stack, &record->stacks[role]);
+    }
+}
+
+Error *record_parse(const char *json, size_t size, ParsedRecord **parsed)
+{
+    *parsed = NULL;
+    json_error_t problem;
+    json_t *root = json_loadb(json, size, 0, &problem);
+    if (!root)
+        return error_create(0, "a record is damaged at byte %d: %s", problem.position, problem.text);
+    Reader reader = {.parsed = NEW(ParsedRecord)};
+    read_record(&reader, root);
+    json_decref(root);
+    if (reader.bad_key) {
+        parsed_record_destroy(reader.parsed);
+        return error_create(0, "a record is damaged: its \"%s\" is missing or wrong", reader.bad_key);
+    }
+    *parsed = reader.parsed;
+    return NULL;
+}
+
+void parsed_record_destroy(ParsedRecord *parsed)
+{
+    VECTOR_EACH (text, &parsed->strings)
+        free(*text);
+    free(parsed->strings.items);
+    free(parsed);
+}

@@ -1,0 +1,13 @@
+/* Reads the JSON form of a record. It comes from a process whose memory is corrupt, so nothing in it is trusted. */
+#pragma once
+
+#include "base/error.h"
+#include "model/finding.h"
+
+typedef struct {
+    Record record;
+    TextList strings; /* what the record points to */
+} ParsedRecord;
+
+Error *record_parse(const char *json, size_t size, ParsedRecord **parsed);
+void parsed_record_destroy(ParsedRecord *parsed);

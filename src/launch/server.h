@@ -1,0 +1,28 @@
+/* The launcher's end of the channel. */
+#pragma once
+
+#include "base/error.h"
+#include "layout/channel.h"
+
+typedef struct Server Server;
+
+/* Called on the server's thread, for one request at a time, while the thread that asked is parked. */
+typedef Reply RequestHandler(const char *json, size_t size, void *context);
+
+typedef struct {
+    uint64_t counters[COUNTER_COUNT];
+    uint64_t tallies[CHANNEL_TALLIES];
+    bool in_use; /* some process still has the channel */
+} ServerTotals;
+
+/* Agents can join and post from now on. The calling thread must be the one that destroys the server. */
+Error *server_create(Server **server);
+
+/* The value for INQUEST_CHANNEL. */
+const char *server_address(const Server *server);
+
+/* Starts the threads that answer. */
+Error *server_start(Server *server, RequestHandler *handler, void *context);
+
+/* Answers what is waiting first. Agents then report by themselves. */
+void server_destroy(Server *server, ServerTotals *totals);

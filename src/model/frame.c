@@ -1,0 +1,20 @@
+#include "model/frame.h"
+
+#include <stdlib.h>
+
+void frames_deinit(FrameList *frames)
+{
+    VECTOR_EACH (frame, frames) {
+        free(frame->function);
+        free(frame->file);
+        free(frame->source);
+        free(frame->module);
+    }
+    free(frames->items);
+}
+
+void call_stack_deinit(CallStack *stack)
+{
+    free(stack->thread_name);
+    frames_deinit(&stack->frames);
+}

@@ -1,0 +1,30 @@
+/* Frames and stacks, as a reader sees them. Each owns its strings; NULL and 0 mean unknown. */
+#pragma once
+
+#include "base/memory.h"
+#include "layout/record.h"
+
+typedef struct {
+    char *function;
+    char *file;
+    unsigned line;
+    char *source; /* the text of that line; looked up for one frame of a stack */
+    char *module;
+    Address offset;  /* in the module's file; a return address, unless this is the interrupted frame */
+    Address address; /* in the process; 0 for a function that the agent replaces */
+    bool inlined;    /* into the next frame */
+    bool unloaded;
+} Frame;
+
+typedef VECTOR(Frame) FrameList;
+
+typedef struct {
+    bool present;
+    int tid;
+    char *thread_name;
+    StackEnd end;
+    FrameList frames;
+} CallStack;
+
+void frames_deinit(FrameList *frames);
+void call_stack_deinit(CallStack *stack);

@@ -1,0 +1,17 @@
+/* Findings and summaries for a person to read. Text from the target cannot steer the terminal. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/finding.h"
+
+typedef struct {
+    FILE *stream;
+    bool colour;
+} TextOutput;
+
+void text_write_finding(TextOutput out, const Finding *finding);
+void text_write_summary(TextOutput out, const RunResult *result);
+
+/* "inquest: TEXT" on a line of its own. */
+void text_write_message(TextOutput out, const char *text);

@@ -1,0 +1,44 @@
+#include "symbols/demangle.h"
+
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1 /* or libiberty declares it again, differently */
+#include <demangle.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+bool is_mangled(const char *symbol)
+{
+    return text_after(symbol, "_Z") || text_after(symbol, "_R");
+}
+
+char *demangle(const char *symbol)
+{
+    /* A suffix such as .cold or .isra.0 marks a piece or a copy of the function that the compiler made. */
+    AUTO_FREE char *name = copy_text_prefix(symbol, strcspn(symbol, "@"));
+    char *readable = is_mangled(name) ? cplus_demangle(name, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO) : NULL;
+    if (!readable)
+        return copy_text(name);
+    char *suffix = strstr(readable, " [clone ");
+    if (suffix)
+        *suffix = '\0';
+    return readable;
+}
+
+char *bare_function_name(const char *name)
+{
+    const char *end = strrchr(name, ')');
+    for (int depth = 0; end && end > name && (depth += (*end == ')') - (*end == '(')) > 0;)
+        end--;
+    if (!end || end == name)
+        return copy_text(name);
+    const char *start = name;
+    int depth = 0;
+    for (const char *at = name; at < end && !text_after(at, "operator"); at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (*at == ' ' && depth == 0)
+            start = at + 1;
+    }
+    return copy_text_prefix(start, (size_t)(end - start));
+}
