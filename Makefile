@@ -1,0 +1,41 @@
+# A thin front for CMake. Each target first installs the packages that it needs; see scripts/packages.sh.
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+# $(call build,FOLDER,CMAKE OPTIONS)
+build = cmake -S . -B $(1) --log-level=WARNING $(2) >/dev/null && cmake --build $(1) --parallel $(JOBS) -- -s
+
+.PHONY: all demo test lint format bench install clean
+
+all:
+	@scripts/packages.sh build
+	@$(call build,build,-DCMAKE_INSTALL_PREFIX="$(PREFIX)" -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_OPTIONS))
+
+demo: all
+	$(CC) -O2 -g examples/cache.c -o build/cache
+	build/inquest run -- build/cache; test $$? -eq 99
+
+test: all
+	@scripts/packages.sh test
+	@$(call build,build/sanitize,-DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_OPTIONS))
+	$(PYTHON) -m pytest -n $(JOBS) $(PYTEST_OPTIONS)
+
+lint:
+	@scripts/packages.sh build lint
+	@scripts/lint.sh
+
+format:
+	@scripts/packages.sh lint
+	@scripts/lint.sh --format
+
+bench: all
+	@scripts/packages.sh bench
+	$(PYTHON) bench/run.py $(BENCH_OPTIONS)
+
+install: all
+	cmake --install build
+
+clean:
+	rm -rf build
