@@ -61,7 +61,7 @@ inquest_folder(symbols USES model layout base LIBRARIES PkgConfig::ELFUTILS PkgC
 inquest_folder(diagnose USES symbols model layout base)
 inquest_folder(launch USES diagnose symbols target model layout base LIBRARIES PkgConfig::JANSSON Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON)
-inquest_folder(cli USES report launch model layout base)
+inquest_folder(cli USES report launch target model layout base)
 target_include_directories(symbols SYSTEM PRIVATE ${IBERTY_HEADERS})
 target_compile_definitions(cli PRIVATE INQUEST_VERSION="${PROJECT_VERSION}")
 file(RELATIVE_PATH AGENT_FROM_BIN ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/inquest)

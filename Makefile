@@ -11,7 +11,7 @@ build = cmake -S . -B $(1) --log-level=WARNING $(2) >/dev/null && cmake --build 
 
 all:
 	@scripts/packages.sh build
-	@$(call build,build,-DCMAKE_INSTALL_PREFIX="$(PREFIX)" -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_OPTIONS))
+	@$(call build,build,-DCMAKE_INSTALL_PREFIX="$(PREFIX)" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_OPTIONS))
 
 demo: all
 	$(CC) -O2 -g examples/cache.c -o build/cache
@@ -19,7 +19,7 @@ demo: all
 
 test: all
 	@scripts/packages.sh test
-	@$(call build,build/sanitize,-DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_OPTIONS))
+	@$(call build,build/sanitize,-DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_OPTIONS))
 	$(PYTHON) -m pytest -n $(JOBS) $(PYTEST_OPTIONS)
 
 lint:

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/heap/heap.h"
 #include "agent/record_builder.h"
 #include "agent/signals/signals.h"
 #include "agent/uplink.h"
@@ -198,6 +199,7 @@ _Noreturn void report_die(void)
 {
     /* The program has no status of its own here, so with --error-exitcode 0 it ends as if it had aborted. */
     int status = report_conclude(128 + SIGABRT, true);
+    heap_publish_counts();
     for (;;)
         SYSTEM_CALL(SYS_exit_group, status);
 }

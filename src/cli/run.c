@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "launch/run.h"
 #include "report/json.h"
+#include "target/spawn.h"
 
 typedef struct {
     FILE *log; /* these two are NULL unless asked for */
@@ -139,15 +140,16 @@ static void on_message(const char *text, void *outputs)
     print(outputs, write_message, text);
 }
 
-static Error *run(const Options *options, char **arguments, Outputs *outputs, int *status)
+static Error *run(const Options *options, char **arguments, Outputs *outputs, int *status, bool *interrupted)
 {
     CLEANUP(run_result_deinit) RunResult result;
     Error *error = launch_run(options, arguments, &(RunObserver){on_finding, on_message, outputs}, &result);
     *status = result.status;
+    *interrupted = result.interrupted && result.status == result.program_status;
     if (error)
         return error;
-    bool uneventful =
-        result.findings.count == 0 && result.unchecked.count == 0 && !result.focus_missed && result.guards_refused == 0;
+    bool uneventful = result.findings.count == 0 && result.unchecked.count == 0 && !result.focus_missed &&
+                      result.guards_refused == 0 && !result.left_running && !result.misaligned;
     if (outputs->text_wanted && !(options->quiet && uneventful))
         print(outputs, write_summary, &result);
     if (!outputs->json || json_write_run(outputs->json, &result))
@@ -160,7 +162,7 @@ int command_run(char **words)
 {
     Options options = options_default();
     Outputs outputs = {0};
-    bool wants_help = false;
+    bool wants_help = false, interrupted = false;
     int status = STATUS_OWN_FAILURE;
     Error *error = parse_options(&words, &options, &wants_help);
     if (wants_help) {
@@ -170,7 +172,7 @@ int command_run(char **words)
     if (!error)
         error = open_outputs(&options, &outputs);
     if (!error)
-        error = run(&options, words, &outputs, &status);
+        error = run(&options, words, &outputs, &status, &interrupted);
     if (error)
         cli_complain(error->message);
     error_destroy(error);
@@ -178,5 +180,7 @@ int command_run(char **words)
         fclose(outputs.log);
     if (outputs.json)
         fclose(outputs.json);
+    if (interrupted && getsid(0) != getpid())
+        obey_signal(SIGINT);
     return status;
 }

@@ -25,7 +25,8 @@ static const char *advice_for(const Incident *incident)
     case KIND_INVALID_ACCESS:
         return "the block is long gone, or the index is far off; rerun with a larger --quarantine to tell which";
     default:
-        return "look at the innermost frame that is yours; to rule out the heap, rerun with --guard=all";
+        return "look at the innermost frame that is yours; to rule out the heap, rerun with --guard=all, and again "
+               "with --underrun too";
     }
 }
 

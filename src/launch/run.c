@@ -119,9 +119,8 @@ static bool start_program(Session *session, const Server *server, char *const *a
         return false;
     if (obstacle != OBSTACLE_NONE)
         note_unchecked(session, path, obstacle);
-    if ((*error = child_spawn(child, arguments, environment, &session->result->status)))
-        return false;
-    return true;
+    *error = child_spawn(child, arguments, environment, &session->result->status);
+    return !*error;
 }
 
 Error *launch_run(const Options *options, char *const *arguments, const RunObserver *observer, RunResult *result)
@@ -153,6 +152,9 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
     add_totals(&session, totals);
     result->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     result->program_status = result->killed_by ? 128 + result->killed_by : WEXITSTATUS(status);
+    result->interrupted = child.interrupted && result->killed_by == SIGINT;
+    result->misaligned =
+        options->align < _Alignof(max_align_t) && result->program_status != 0 && run_result_heap_errors(result) == 0;
     if (private_allocator)
         note_unchecked(&session, path, OBSTACLE_PRIVATE_ALLOCATOR);
     if (result->processes == 0 && result->unchecked.count == 0)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 #include "base/system.h"
 
 /* A slot that has been in its client's hands for this long is taken back, if others are waiting for one. */
-enum { ABANDONED_SECONDS = 3, VISITOR_TIMEOUT_MS = 500 };
+enum { ABANDONED_SECONDS = 3, VISITOR_TIMEOUT_MS = 500, THREAD_STACK_BYTES = 4 * MIB };
 
 struct Server {
     int fd;
@@ -57,6 +58,20 @@ static void hold_life(Channel *channel)
     pthread_mutex_lock(&channel->life);
 }
 
+/* `ulimit -f` applies to shared memory too. */
+static bool set_size(int fd, off_t size)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_max < (rlim_t)size) {
+        errno = EFBIG;
+        return false;
+    }
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    bool done = ftruncate(fd, size) == 0;
+    setrlimit(RLIMIT_FSIZE, &limit);
+    return done;
+}
+
 Error *server_create(Server **created)
 {
     ChannelAddress address;
@@ -64,10 +79,11 @@ Error *server_create(Server **created)
         return error_create(errno, "cannot get random numbers");
     int fd = memfd_create("inquest-channel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     Channel *channel = MAP_FAILED;
-    if (fd >= 0 && ftruncate(fd, sizeof *channel) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
+    if (fd >= 0 && set_size(fd, sizeof *channel) && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
         channel = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (channel == MAP_FAILED) {
-        Error *error = error_create(errno, "cannot make the memory that is shared with the program");
+        Error *error = error_create(errno, "cannot make the %zuM of memory that is shared with the program%s",
+                                    sizeof *channel / MIB + 1, errno == EFBIG ? " (raise ulimit -f)" : "");
         system_close(&fd);
         return error;
     }
@@ -169,7 +185,12 @@ Error *server_start(Server *server, RequestHandler *handler, void *context)
     server->context = context;
     void *(*const routines[])(void *) = {serve, keep_door};
     for (; server->thread_count < COUNT_OF(routines); server->thread_count++) {
-        int code = pthread_create(&server->threads[server->thread_count], NULL, routines[server->thread_count], server);
+        pthread_attr_t attributes; /* `ulimit -s` is meant for the program */
+        pthread_attr_init(&attributes);
+        pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+        int code =
+            pthread_create(&server->threads[server->thread_count], &attributes, routines[server->thread_count], server);
+        pthread_attr_destroy(&attributes);
         if (code != 0)
             return error_create(code, "cannot start a thread");
     }

@@ -143,6 +143,11 @@ ALWAYS_INLINE Address packed_block_start(Address slot_start, uint64_t head)
     return align_up(slot_start + FRONT_CANARY, (uint64_t)1 << (head >> SLOT_ALIGNMENT_SHIFT & 63));
 }
 
+static inline uint32_t span_reciprocal(uint32_t slot_size)
+{
+    return (uint32_t)((1UL << RECIPROCAL_SHIFT) / slot_size + 1);
+}
+
 /* The slot that holds the byte `offset` bytes after the span's first slot begins. */
 ALWAYS_INLINE size_t span_slot_index(const Span *span, uint32_t offset)
 {

@@ -34,6 +34,8 @@ typedef struct {
     uint64_t focused_blocks;
     bool focus_missed;  /* --focus was given and matched nothing */
     bool left_running;  /* some checked process outlived the program */
+    bool interrupted;   /* it was ended by Ctrl-C */
+    bool misaligned;    /* it failed with blocks less aligned than malloc promises */
     int killed_by;      /* the signal that ended the program, or 0 */
     int program_status; /* as a shell would give it */
     int status;         /* for inquest to exit with */

@@ -13,7 +13,7 @@
 #define PLAIN ""
 
 /* Longer names push their own line out, and do not widen the column for all. */
-enum { MAX_COLUMN = 44 };
+enum { MAX_COLUMN = 44, MAX_WHOLE_NAME = 80 };
 
 static void put(TextOutput out, const char *style, const char *text)
 {
@@ -52,6 +52,24 @@ static const char *name_of(const Frame *frame)
     return frame->function ? frame->function : "??";
 }
 
+/* Template arguments can push the place off the screen. JSON has the whole name. */
+static char *short_name_of(const Frame *frame)
+{
+    const char *name = name_of(frame);
+    size_t length = strlen(name), used = 0;
+    if (length <= MAX_WHOLE_NAME)
+        return copy_text(name);
+    char *shortened = allocate(length + 1, 1);
+    int depth = 0;
+    for (const char *at = name; *at && depth >= 0; at++) {
+        depth -= *at == '>';
+        if (depth == 0)
+            shortened[used++] = *at;
+        depth += *at == '<';
+    }
+    return depth == 0 ? shortened : memcpy(shortened, name, length); /* unbalanced, as in operator<< */
+}
+
 /* What called main is always the same. */
 static size_t shown_frames(const CallStack *stack)
 {
@@ -78,8 +96,8 @@ static Columns columns_for(const Finding *finding)
     for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++) {
         for (size_t i = 0, count = shown_frames(&finding->stacks[role]); i < count; i++) {
             const Frame *frame = &finding->stacks[role].frames.items[i];
-            AUTO_FREE char *place = place_of(frame);
-            columns.name = widened(columns.name, name_of(frame));
+            AUTO_FREE char *place = place_of(frame), *name = short_name_of(frame);
+            columns.name = widened(columns.name, name);
             columns.place = frame->source ? widened(columns.place, place) : columns.place;
         }
     }
@@ -94,11 +112,11 @@ static void pad(TextOutput out, const char *after, int width)
 
 static void write_frame(TextOutput out, const Frame *frame, size_t index, size_t count, Columns columns)
 {
-    AUTO_FREE char *place = place_of(frame);
+    AUTO_FREE char *place = place_of(frame), *name = short_name_of(frame);
     fprintf(out.stream, "  #%-*zu ", count > 100 ? 3 : count > 10 ? 2 : 1, index);
-    put(out, frame->source ? BOLD : PLAIN, name_of(frame));
+    put(out, frame->source ? BOLD : PLAIN, name);
     if (*place) {
-        pad(out, name_of(frame), columns.name);
+        pad(out, name, columns.name);
         put(out, frame->file ? CYAN : DIM, place);
     }
     if (frame->source) {
@@ -194,10 +212,7 @@ static void write_outcome(TextOutput out, const RunResult *result)
     writer_text(&writer, " (");
     writer_grouped(&writer, result->paged_blocks);
     writer_text(&writer, " paged)");
-    if (result->processes > 1) {
-        writer_text(&writer, " of ");
-        writer_count(&writer, result->processes, "process", "es");
-    }
+
     if (result->killed_by) {
         writer_text(&writer, "; the program was ended by ");
         signal_name(&writer, result->killed_by);
@@ -215,7 +230,7 @@ void text_write_summary(TextOutput out, const RunResult *result)
     if (result->guards_refused > 0) {
         char line[256];
         Writer writer = WRITER_OVER(line);
-        writer_text(&writer, "guards ran out, so ");
+        writer_text(&writer, "guards ran out (or memory is locked), so ");
         writer_count(&writer, result->guards_refused, "block", "s");
         writer_text(&writer, " had to be packed; --focus spends guards on fewer blocks");
         text_write_message(out, line);
@@ -224,6 +239,9 @@ void text_write_summary(TextOutput out, const RunResult *result)
         text_write_message(out,
                            "--focus matched no allocation; a site ID holds for one build only, and a function must be "
                            "among the four innermost callers");
+    if (result->misaligned)
+        text_write_message(out,
+                           "the program may have failed because of --align; with --focus it applies to fewer blocks");
     if (result->left_running)
         text_write_message(out, "some processes are still running; they will write raw reports themselves, to --log or "
                                 "their standard error");

@@ -37,7 +37,7 @@ Error *child_spawn(Child *child, char *const *arguments, char *const *environmen
     sigprocmask(SIG_SETMASK, &all, &inherited_mask);
     sighandler_t inherited_action = signal(SIGCHLD, SIG_DFL); /* if it were ignored, the status would be lost */
 
-    child->pid = fork();
+    *child = (Child){.pid = fork()};
     int code = child->pid < 0 ? errno : 0;
     if (child->pid == 0) {
         signal(SIGCHLD, inherited_action);
@@ -63,7 +63,18 @@ static bool is_job_control_stop(int number)
     return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-static void stop_like(int number)
+/* If it stops there, nobody reads the terminal until our shell learns of it. */
+static bool has_taken_terminal(const Child *child)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (terminal < 0)
+        return false;
+    pid_t foreground = tcgetpgrp(terminal);
+    close(terminal);
+    return foreground != getpgrp() && foreground == getpgid(child->pid);
+}
+
+void obey_signal(int number)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -86,7 +97,7 @@ static void pass_on(const Child *child, const siginfo_t *info)
         kill(child->pid, info->si_signo);
 }
 
-int child_wait(const Child *child)
+int child_wait(Child *child)
 {
     sigset_t all;
     sigfillset(&all);
@@ -95,13 +106,15 @@ int child_wait(const Child *child)
         siginfo_t info;
         int number = sigwaitinfo(&all, &info), status;
         asked_to_stop = is_job_control_stop(number) || (asked_to_stop && number != SIGCONT);
+        child->interrupted |= number == SIGINT && info.si_code == SI_KERNEL;
         if (number > 0 && number != SIGCHLD)
             pass_on(child, &info);
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
             if (pid == child->pid && !WIFSTOPPED(status))
                 return status;
-            if (pid == child->pid && (is_job_control_stop(WSTOPSIG(status)) || asked_to_stop))
-                stop_like(WSTOPSIG(status));
+            if (pid == child->pid &&
+                (is_job_control_stop(WSTOPSIG(status)) || asked_to_stop || has_taken_terminal(child)))
+                obey_signal(WSTOPSIG(status));
         }
     }
 }

@@ -10,6 +10,7 @@ enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
 
 typedef struct {
     pid_t pid;
+    bool interrupted; /* the terminal has sent SIGINT */
 } Child;
 
 /* Call it while there is only one thread. It blocks every signal, which later threads inherit, and closes our copies of
@@ -18,4 +19,8 @@ Error *child_spawn(Child *child, char *const *arguments, char *const *environmen
 
 /* Passes on signals until the program ends, and reaps orphans, as a container's first process must. Returns the wait
  * status. */
-int child_wait(const Child *child);
+int child_wait(Child *child);
+
+/* Acts on a signal as a program without handlers would. A shell stops its script only if Ctrl-C really ends a command.
+ */
+void obey_signal(int number);

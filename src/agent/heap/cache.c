@@ -4,31 +4,36 @@
 #include "agent/heap/quarantine.h"
 #include "agent/threads.h"
 
-enum { BIN_BYTES = 32 * KIB, MIN_BIN = 2, MAX_BIN = 192, MAX_REFILL = 64 };
+enum { MAX_BIN = 192, MAX_REFILL = 64 };
 
 static Cache *spare_caches;
 static Cache *_Atomic all_caches;
 
+static size_t cache_count;
+
+/* The more threads there are, the less each may hoard. A bin of no capacity still has room for the slot being taken. */
 static uint16_t capacity_of(unsigned size_class)
 {
-    return (uint16_t)min_u64(MAX_BIN, max_u64(MIN_BIN, BIN_BYTES / size_class_bytes(size_class)));
+    size_t bytes = cache_count < 8 ? 64 * KIB : cache_count < 96 ? 8 * KIB : 2 * KIB;
+    return (uint16_t)min_u64(MAX_BIN, bytes / size_class_bytes(size_class) & ~1UL);
 }
 
 static Cache *create_cache(void)
 {
     size_t refs = PREFETCH_AHEAD;
     for (unsigned i = 0; i < PACKED_CLASSES; i++)
-        refs += capacity_of(i);
+        refs += capacity_of(i) + 1;
     Batch *batch = region_take(REGION_BATCHES, sizeof(Batch));
     Cache *cache = batch ? region_take(REGION_CACHES, align_up(sizeof(Cache) + refs * sizeof(SlotRef), 128)) : NULL;
     if (!cache)
         return NULL;
     SlotRef *storage = cache->storage + PREFETCH_AHEAD;
-    for (unsigned i = 0; i < PACKED_CLASSES; storage += capacity_of(i++))
+    for (unsigned i = 0; i < PACKED_CLASSES; storage += capacity_of(i++) + 1)
         cache->bins[i] = (Bin){.refs = storage, .capacity = capacity_of(i), .slot_size = size_class_bytes(i)};
     cache->batch = batch;
     cache->next = all_caches;
     all_caches = cache;
+    cache_count++;
     return cache;
 }
 
@@ -66,7 +71,7 @@ void cache_leave_slowly(Cache *cache)
 bool cache_refill(Cache *cache, unsigned size_class)
 {
     Bin *bin = &cache->bins[size_class];
-    bin->count = (uint16_t)class_take(size_class, bin->refs, min_u64(bin->capacity / 2, MAX_REFILL));
+    bin->count = (uint16_t)class_take(size_class, bin->refs, min_u64(max_u64(bin->capacity / 2, 1), MAX_REFILL));
     return bin->count > 0;
 }
 
@@ -81,9 +86,9 @@ void cache_recycle(Cache *cache, const Batch *batch)
 {
     for (const SlotRef *ref = batch->refs, *end = ref + batch->count; ref < end; ref++) {
         Bin *bin = &cache->bins[ref_class(*ref)];
-        if (unlikely(bin->count == bin->capacity))
-            flush(bin, bin->capacity / 2);
         bin->refs[bin->count++] = *ref;
+        if (unlikely(bin->count > bin->capacity))
+            flush(bin, bin->capacity / 2 + 1);
     }
 }
 

@@ -100,7 +100,7 @@ static uint32_t new_span(unsigned size_class)
     available[count / 64] = (1UL << count % 64) - 1;
     Span *span = &zone_of(size_class)->spans[index];
     *span = (Span){.slot_size = slot_size,
-                   .reciprocal = (uint32_t)((1UL << RECIPROCAL_SHIFT) / slot_size + 1),
+                   .reciprocal = span_reciprocal(slot_size),
                    .available = count,
                    .kind = packed ? SPAN_PACKED : SPAN_PAGED,
                    .size_class = (uint8_t)size_class};

@@ -62,7 +62,10 @@ static bool is_guarded(Address address, Block *block)
 /* With --keep-going the instruction runs once with the guard lifted, and the trap after it puts the guard back. */
 static void step_over(Block *block, Address address, ucontext_t *context)
 {
+    block->head = block->slot->head;
     bool reusable = range_holds(block->area, address) || block->zone->spans[block->span].kind == SPAN_LARGE;
+    if (range_holds(block->area, address) && block_is(block, SLOT_LIVE))
+        return;
     if (reusable && !(block->head & SLOT_RETIRED) &&
         (block_is(block, SLOT_BUSY) ||
          !atomic_compare_exchange_strong(&block->slot->head, &block->head, block->head | SLOT_RETIRED)))
@@ -100,6 +103,12 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
     }
 
     Block block, culprit;
+    if (info->si_code == SEGV_MAPERR && heap_owns((void *)address) && !block_at(address, &block)) {
+        Report report = block_access_report(NULL, address, context_access(context), NOTICED_AT_INSTRUCTION);
+        report.context = context;
+        report_finding(&report);
+        report_die();
+    }
     if (!is_guarded(address, &block))
         return false;
     bool in_libc = modules_find(context_pc(context)) == MODULE_LIBC;
@@ -112,6 +121,8 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
             self.scanning = 0;
         }
         report_error(&report);
+        if (report.incident.block.address && !report.incident.block.freed && report.incident.access == ACCESS_WRITE)
+            culprit.slot->head |= SLOT_EXCUSED; /* it has probably broken the canary on its way to the guard */
     }
     if (context_access(context) == ACCESS_CALL)
         report_die();

@@ -69,6 +69,8 @@ void guards_unreserve(void)
 
 bool guards_close(Address start, size_t size)
 {
+    if (method == UNDECIDED)
+        decide();
     /* Not mprotect: only a fresh mapping is sure to merge with the guards beside it, in a forked child too. */
     if (method == BY_PROTECTION || size >= LONG_RANGE)
         return memory_replace(start, size, PROT_NONE);

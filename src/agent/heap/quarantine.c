@@ -1,6 +1,9 @@
 #include "agent/heap/quarantine.h"
 
+#include <sys/resource.h>
+
 #include "agent/heap/paged.h"
+#include "base/system.h"
 
 /* A revoked block holds only page tables, so it is charged a small part of its address space. */
 enum { MAX_BATCH_BYTES = 64 * KIB, REVOKED_DISCOUNT = 32 };
@@ -117,8 +120,16 @@ static void release_paged(uint64_t limit)
         paged_recycle(&block);
 }
 
+static bool address_space_is_limited(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
+    return limit.rlim_cur != RLIM_INFINITY;
+}
+
 void quarantine_add_paged(const Block *block)
 {
+    uint64_t bytes = block->size > MIB ? block->size : 0;
     lock_acquire(LOCK_QUARANTINE);
     block->extent->next_quarantined = 0;
     *(paged.oldest ? &paged.newest->next_quarantined : &paged.oldest) = block->area.start;
@@ -126,7 +137,9 @@ void quarantine_add_paged(const Block *block)
     paged.bytes += charge_for(block);
     bool over = paged.bytes > agent.options.quarantine;
     lock_release(LOCK_QUARANTINE);
-    if (over)
+    if (bytes > agent.options.quarantine && address_space_is_limited())
+        release_paged(0);
+    else if (over)
         release_paged(agent.options.quarantine);
 }
 

@@ -24,8 +24,8 @@ static bool can_stay(const Block *block, size_t size, size_t alignment)
     /* A paged block that ends at its guard would lose it by shrinking, which is worth avoiding while moving is cheap.
      */
     bool loses_guard = block->extent && size < block->size && size <= MIB && capacity - block->size < BLOCK_ALIGNMENT;
-    return keeps_changing(block, size) && size <= capacity && size >= capacity / 2 && !loses_guard &&
-           block->start % max_u64(alignment, 1) == 0;
+    return keeps_changing(block, size) && size <= capacity && (size >= block->size || size >= capacity / 2) &&
+           !loses_guard && block->start % max_u64(alignment, 1) == 0;
 }
 
 /* Only the canary bytes that are given up are checked, so that the time depends on the change and not on the size. */
@@ -56,10 +56,22 @@ static bool resize_in_place(Block *block, size_t size, const Stack *stack)
     return true;
 }
 
+/* A large block is new memory, so pages of zeros need not be written, and a sparse block stays sparse. */
+static void *copy_sparsely(char *to, const char *from, size_t size)
+{
+    for (size_t done = 0; done < size; done += PAGE_BYTES)
+        if (size - done < PAGE_BYTES || from[done] || !pattern_holds((Address)from + done, PAGE_BYTES, 0))
+            NEXT(memcpy)(to + done, from + done, min_u64(size - done, PAGE_BYTES));
+    return to;
+}
+
 static void *copy_to_new(const void *pointer, size_t old_size, Request request)
 {
     void *moved = heap_serve(request);
-    return moved ? NEXT(memcpy)(moved, pointer, min_u64(old_size, request.size)) : NULL;
+    size_t size = min_u64(old_size, request.size);
+    if (moved && size >= MIB && agent.options.fill == NO_FILL)
+        return copy_sparsely(moved, pointer, size);
+    return moved ? NEXT(memcpy)(moved, pointer, size) : NULL;
 }
 
 void *heap_resize(void *pointer, size_t size, size_t alignment, Stack *stack)

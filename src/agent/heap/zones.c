@@ -85,6 +85,8 @@ static void add_free_run(Zone *zone, uint32_t first, size_t count)
 static int map_spans(const Zone *zone, size_t first, size_t count)
 {
     Address start = zone_span_address(zone, first), slots = (Address)zone_slots(zone, first);
+    if (zone == &paged_zone)
+        return memory_map_at(slots, count * zone->slots_stride);
     int result = memory_map_at(start, count * SPAN_BYTES);
     if (result < 0)
         return result;
@@ -93,7 +95,7 @@ static int map_spans(const Zone *zone, size_t first, size_t count)
         SYSTEM_CALL(SYS_munmap, start, count * SPAN_BYTES);
         return result;
     }
-    if (zone == &packed_zone && first * SPAN_BYTES >= HUGE_PAGES_FROM) {
+    if (first * SPAN_BYTES >= HUGE_PAGES_FROM) {
         SYSTEM_CALL(SYS_madvise, start, count * SPAN_BYTES, MADV_HUGEPAGE);
         SYSTEM_CALL(SYS_madvise, slots, count * zone->slots_stride, MADV_NOHUGEPAGE);
     }
@@ -130,7 +132,7 @@ static uint32_t find_run(const Zone *zone, size_t count)
     return 0;
 }
 
-uint32_t zone_take(Zone *zone, size_t count)
+static uint32_t take_run(Zone *zone, size_t count)
 {
     HOLD_LOCK(LOCK_ZONES);
     uint32_t first = find_run(zone, count);
@@ -145,19 +147,40 @@ uint32_t zone_take(Zone *zone, size_t count)
     return first;
 }
 
+static void give_run(Zone *zone, uint32_t first, size_t count)
+{
+    HOLD_LOCK(LOCK_ZONES);
+    add_free_run(zone, first, count);
+}
+
+uint32_t zone_take(Zone *zone, size_t count)
+{
+    for (unsigned collisions = 0; collisions < MAX_COLLISIONS; collisions++) {
+        uint32_t first = take_run(zone, count);
+        int result =
+            first && zone == &paged_zone ? memory_map_at(zone_span_address(zone, first), count * SPAN_BYTES) : 0;
+        if (result == 0)
+            return first;
+        if (result != -EEXIST) { /* or else the run stays foreign */
+            give_run(zone, first, count);
+            break;
+        }
+    }
+    return 0;
+}
+
 void zone_give(Zone *zone, uint32_t first, size_t count)
 {
     Address start = zone_span_address(zone, first);
     SpanSlots *slots = zone_slots(zone, first);
     if (zone == &paged_zone) {
-        /* A fresh mapping also undoes guards, and whatever the program did to its block with mprotect or mlock. */
-        if (!memory_replace(start, count * SPAN_BYTES, PROT_READ | PROT_WRITE))
+        /* This also undoes guards, and whatever the program did to its block with mprotect or mlock. */
+        if (SYSTEM_CALL(SYS_munmap, start, count * SPAN_BYTES) < 0)
             return;
         memset(slots, 0, zone->slots_stride);
     } else { /* the caller has cleared both, so a failure does no harm */
         SYSTEM_CALL(SYS_madvise, start, count * SPAN_BYTES, MADV_DONTNEED);
         SYSTEM_CALL(SYS_madvise, slots, count * zone->slots_stride, MADV_DONTNEED);
     }
-    HOLD_LOCK(LOCK_ZONES);
-    add_free_run(zone, first, count);
+    give_run(zone, first, count);
 }

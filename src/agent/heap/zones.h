@@ -1,4 +1,5 @@
-/* Hands out runs of spans. A free span is accessible, holds zeros and has no guards, and so has its metadata. */
+/* Hands out runs of spans. A span that is handed out is accessible and holds zeros, and so does its metadata. Free
+ * spans of the paged zone are not mapped, so a large block gives its address space back as it does with glibc. */
 #pragma once
 
 #include "agent/region.h"

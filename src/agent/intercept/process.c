@@ -15,6 +15,9 @@
 /* Longer paths are executed without a look at them, since the stack may be a small one. */
 enum { PROBED_PATH_BYTES = 1024 };
 
+/* A large server must not pay for a check of its whole heap each time that it forks to run a command. */
+enum { MAX_INHERITED_SWEEP = 16 * MIB };
+
 typedef enum { BY_EXECVE, BY_EXECVPE, BY_EXECVEAT, BY_SPAWN, BY_SPAWNP } Way;
 
 typedef struct {
@@ -92,7 +95,8 @@ static int execute(Execution call)
         return perform(&call, call.environment);
     if (call.way < BY_SPAWN && !agent_in_borrowed_process()) {
         heap_publish_counts();
-        if (!agent.forked && heap_sweep(NOTICED_AT_EXIT, NULL)) /* a forked child's heap is its parent's to check */
+        bool affordable = !agent.forked || heap_totals().mapped_bytes <= MAX_INHERITED_SWEEP;
+        if (affordable && heap_sweep(NOTICED_AT_EXIT, NULL))
             report_die();
     }
     Preload change;

@@ -87,7 +87,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
         return;
 
     struct sigaction action = {.sa_sigaction = wanted_for(number)->sa_sigaction};
-    bool blocked = masks_program_blocks(number, context);
+    bool blocked = masks_program_blocks(number, fault, context);
     if (blocked && !fault)
         send_again(number, info, context, true);
     else if (!blocked && is_handler(&action))
@@ -100,7 +100,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 static int install(int number, const struct sigaction *action)
 {
     /* Ignoring is inherited by exec, so it is done for real wherever the agent does not need the signal itself. */
-    if (action->sa_handler == SIG_IGN && number != SIGSEGV && number != SIGTRAP)
+    if (action->sa_handler == SIG_IGN && number != SIGSEGV && !(number == SIGTRAP && agent.options.keep_going))
         return NEXT(__sigaction)(number, action, NULL);
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     if (is_handler(action)) {

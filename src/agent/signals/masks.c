@@ -79,10 +79,11 @@ uint64_t masks_make_real(void)
     return real;
 }
 
-bool masks_program_blocks(int number, ucontext_t *context)
+bool masks_program_blocks(int number, bool fault, ucontext_t *context)
 {
-    /* Without a witness the pretence may have ended unseen, and a wrong yes would kill a program that can recover. */
-    return self.mask_witness && (pretended_with(*sigset_bits(&context->uc_sigmask)) & SIGNAL_BIT(number));
+    /* Without a witness the pretence may have ended unseen, and at a fault a wrong yes kills a program that could
+     * have recovered. */
+    return (self.mask_witness || !fault) && (pretended_with(*sigset_bits(&context->uc_sigmask)) & SIGNAL_BIT(number));
 }
 
 uint64_t masks_enter_agent(void)

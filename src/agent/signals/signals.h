@@ -53,7 +53,7 @@ uint64_t masks_make_real(void);
 const sigset_t *masks_without_faults(const sigset_t *set, sigset_t *storage);
 
 /* Whether the program had this signal blocked where it was interrupted. */
-bool masks_program_blocks(int number, ucontext_t *context);
+bool masks_program_blocks(int number, bool fault, ucontext_t *context);
 
 /* Keeps the program's handlers from running, and lets faults through. Returns the mask for masks_leave_agent. */
 uint64_t masks_enter_agent(void);

@@ -1,0 +1,18 @@
+import os
+
+import pytest
+
+from harness import MODES
+
+
+@pytest.fixture(params=MODES)
+def mode(request):
+    return request.param
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skipped test is a failure in CI: {report.longrepr}"
