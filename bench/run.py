@@ -50,7 +50,8 @@ def measure(workload: str, prefix: list[str]) -> Sample:
         errors.seek(0)
         if process.returncode != 0:
             sys.exit(f"{workload} failed under {prefix}:\n{errors.read().decode(errors='replace')}")
-        return Sample(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, hashlib.sha256(output.read()).hexdigest())
+        answer = hashlib.sha256(output.read()).hexdigest()
+        return Sample(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, answer)
 
 
 def measure_all(workloads: list[str], tools: dict[str, list[str]], rounds: int) -> Results:

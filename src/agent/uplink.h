@@ -3,8 +3,8 @@
 
 #include "layout/channel.h"
 
-/* `address` is the value of INQUEST_CHANNEL, or NULL. A launcher that is gone or out of reach is no error. */
-void uplink_join(const char *address);
+/* `text` is the value of INQUEST_CHANNEL, or NULL. A launcher that is gone or out of reach is no error. */
+void uplink_join(const char *text);
 
 /* Sends a record and parks the thread until the launcher answers. False if there is no launcher, or none any more. */
 bool uplink_ask(const char *json, size_t size, Reply *reply);

@@ -57,7 +57,7 @@ static inline uint8_t cursor_byte(Cursor *cursor)
 
 static inline int64_t sign_extend(uint64_t value, unsigned bits)
 {
-    return bits >= 64 ? (int64_t)value : (int64_t)(value << (64 - bits)) >> (64 - bits);
+    return bits == 0 || bits >= 64 ? (int64_t)value : (int64_t)(value << (64 - bits)) >> (64 - bits);
 }
 
 static inline int64_t cursor_signed(Cursor *cursor, unsigned size)

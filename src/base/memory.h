@@ -26,8 +26,9 @@ void free_indirect(void *variable);
     }
 
 /* Appends a zero-filled item and yields a pointer to it, which holds until the next append. */
-#define VECTOR_ADD(vector)                                                                                          \
-    ((vector)->items = vector_grow((vector)->items, (vector)->count, &(vector)->capacity, sizeof *(vector)->items), \
+#define VECTOR_ADD(vector)                                                                                         \
+    ((vector)->items =                                                                                             \
+         vector_grow((vector)->items, (vector)->count, &(vector)->capacity, sizeof(__typeof__(*(vector)->items))), \
      &(vector)->items[(vector)->count++])
 
 #define VECTOR_EACH(item, vector) \

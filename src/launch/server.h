@@ -16,7 +16,7 @@ typedef struct {
 } ServerTotals;
 
 /* Agents can join and post from now on. The calling thread must be the one that destroys the server. */
-Error *server_create(Server **server);
+Error *server_create(Server **created);
 
 /* The value for INQUEST_CHANNEL. */
 const char *server_address(const Server *server);

@@ -166,5 +166,5 @@ ALWAYS_INLINE unsigned size_class_of(size_t slot_bytes)
 
 static inline uint32_t size_class_bytes(unsigned size_class)
 {
-    return size_class < 16 ? (size_class + 1) * 16 : (size_class % 8 + 9) << (size_class / 8 + 3);
+    return size_class < 16 ? (size_class + 1) * 16 : (size_class % 8 + 9) << ((uint8_t)size_class / 8 + 3) % 32;
 }

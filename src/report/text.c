@@ -67,7 +67,7 @@ static char *short_name_of(const Frame *frame)
             shortened[used++] = *at;
         depth += *at == '<';
     }
-    return depth == 0 ? shortened : memcpy(shortened, name, length); /* unbalanced, as in operator<< */
+    return depth == 0 ? shortened : memcpy(shortened, name, length + 1); /* unbalanced, as in operator<< */
 }
 
 /* What called main is always the same. */

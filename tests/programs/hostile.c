@@ -220,7 +220,7 @@ static pthread_barrier_t barrier;
 static void *meet(void *unused)
 {
     work();
-    if (pthread_barrier_wait(&barrier) == PTHREAD_BARRIER_SERIAL_THREAD)
+    if (pthread_barrier_wait(&barrier) != 0)
         maybe_bug();
     return unused;
 }

@@ -29,14 +29,12 @@ void quarantine_init(void)
     quarantine_batch_bytes = (uint32_t)min_u64(MAX_BATCH_BYTES, agent.options.quarantine / 16);
 }
 
-/* Unlinks the oldest batch if the queue holds more than `limit`. */
-static Batch *pop_batch(uint64_t limit)
+/* The queue is not empty. */
+static Batch *pop_oldest(void)
 {
-    Batch *batch = packed.bytes > limit ? packed.oldest : NULL;
-    if (batch) {
-        packed.oldest = batch->next;
-        packed.bytes -= batch->bytes;
-    }
+    Batch *batch = packed.oldest;
+    packed.oldest = batch->next;
+    packed.bytes -= batch->bytes;
     return batch;
 }
 
@@ -54,7 +52,10 @@ static Batch *spare_batch(void)
 static void push_batch(Batch *batch)
 {
     batch->next = NULL;
-    *(packed.oldest ? &packed.newest->next : &packed.oldest) = batch;
+    if (packed.oldest)
+        packed.newest->next = batch;
+    else
+        packed.oldest = batch;
     packed.newest = batch;
     packed.bytes += batch->bytes;
 }
@@ -67,7 +68,7 @@ static Batch *exchange_for_overdue(Batch *spent, uint64_t limit)
         spent->next = packed.spare;
         packed.spare = spent;
     }
-    return pop_batch(limit);
+    return packed.oldest && packed.bytes > limit ? pop_oldest() : NULL;
 }
 
 static void release_packed(Cache *cache, uint64_t limit)
@@ -80,11 +81,9 @@ void quarantine_submit(Cache *cache)
 {
     uint64_t limit = agent.options.quarantine;
     lock_acquire(LOCK_QUARANTINE);
+    Batch *next = packed.bytes + cache->batch->bytes > limit ? NULL : spare_batch();
     push_batch(cache->batch);
-    Batch *overdue = pop_batch(limit);
-    Batch *next = overdue ? overdue : spare_batch();
-    if (!next)
-        next = overdue = pop_batch(0);
+    Batch *overdue = next ? NULL : (next = pop_oldest());
     bool more = packed.bytes > limit + 2UL * quarantine_batch_bytes;
     lock_release(LOCK_QUARANTINE);
 
@@ -129,7 +128,7 @@ static bool address_space_is_limited(void)
 
 void quarantine_add_paged(const Block *block)
 {
-    uint64_t bytes = block->size > MIB ? block->size : 0;
+
     lock_acquire(LOCK_QUARANTINE);
     block->extent->next_quarantined = 0;
     *(paged.oldest ? &paged.newest->next_quarantined : &paged.oldest) = block->area.start;
@@ -137,7 +136,7 @@ void quarantine_add_paged(const Block *block)
     paged.bytes += charge_for(block);
     bool over = paged.bytes > agent.options.quarantine;
     lock_release(LOCK_QUARANTINE);
-    if (bytes > agent.options.quarantine && address_space_is_limited())
+    if (block->size > max_u64(agent.options.quarantine, MIB) && address_space_is_limited())
         release_paged(0);
     else if (over)
         release_paged(agent.options.quarantine);

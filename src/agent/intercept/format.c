@@ -134,7 +134,7 @@ static int fetch_arguments(const Parser *parser, va_list arguments, uint64_t *va
     for (; count < MAX_ARGUMENTS && parser->classes[count] != CLASS_UNKNOWN; count++) {
         if (parser->classes[count] == CLASS_WORD)
             values[count] = va_arg(copy, uint64_t);
-        else if (parser->classes[count] == CLASS_DOUBLE)
+        else if (parser->classes[count] == CLASS_DOUBLE) // NOLINTNEXTLINE(bugprone-branch-clone): the types differ
             values[count] = va_arg(copy, double) != 0;
         else
             values[count] = va_arg(copy, long double) != 0;

@@ -19,7 +19,7 @@ typedef struct {
 } Trace;
 
 /* From a return address and the sp and bp that go with it, by one cached rule for each frame. */
-void walk_quickly(Trace *trace, Address pc, Address sp, Address bp);
+void walk_quickly(Trace *out, Address pc, Address sp, Address bp);
 
 /* From an interrupted context, or from here if that is NULL, with every register. */
 void walk_thoroughly(Trace *trace, const ucontext_t *context);
