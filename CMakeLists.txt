@@ -55,6 +55,7 @@ find_path(IBERTY_HEADERS demangle.h PATH_SUFFIXES libiberty REQUIRED)
 inquest_folder(base)
 inquest_folder(layout USES base)
 inquest_folder(unwind USES base)
+inquest_folder(mark USES base)
 inquest_folder(model USES layout base)
 inquest_folder(target USES base)
 inquest_folder(symbols USES model layout base LIBRARIES PkgConfig::ELFUTILS PkgConfig::ZLIB ${IBERTY})
@@ -72,7 +73,7 @@ target_link_libraries(inquest PRIVATE cli)
 
 # The agent compiles the shared folders again, with its own rules: ASan cannot run inside an allocator, fortified calls
 # would come back to its own checks, and a lazily bound call needs more stack than a fiber may have.
-file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/unwind/*.c src/layout/*.c)
+file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/mark/*.c src/unwind/*.c src/layout/*.c)
 add_library(agent SHARED ${AGENT_SOURCES} src/base/escape.c src/base/system.c src/base/writer.c)
 set_target_properties(agent PROPERTIES OUTPUT_NAME inquest)
 target_include_directories(agent PRIVATE src)

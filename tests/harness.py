@@ -76,7 +76,12 @@ class Run:
 
     @property
     def findings(self):
-        return self.json["findings"]
+        """Other than leaks, which most test programs have."""
+        return [finding for finding in self.json["findings"] if finding["kind"] != "leak"]
+
+    @property
+    def leaks(self):
+        return [finding for finding in self.json["findings"] if finding["kind"] == "leak"]
 
     @property
     def finding(self):

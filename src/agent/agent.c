@@ -11,6 +11,7 @@
 #include "agent/intercept/next.h"
 #include "agent/intercept/operators.h"
 #include "agent/intercept/other_allocators.h"
+#include "agent/leaks/leaks.h"
 #include "agent/lock.h"
 #include "agent/modules.h"
 #include "agent/region.h"
@@ -142,17 +143,19 @@ static void after_fork_in_child(void)
     uplink_count(COUNTER_PROCESSES, !agent.own_malloc);
 }
 
-int agent_finish(int status)
+int agent_finish(int status, bool check_leaks)
 {
     heap_publish_counts();
     bool fatal = heap_sweep(NOTICED_AT_EXIT, NULL);
+    if (check_leaks && !fatal)
+        leaks_check();
     return report_conclude(status, fatal);
 }
 
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    int final = agent_finish(status);
+    int final = agent_finish(status, true);
     if (final != status)
         exit(final); /* glibc goes on where the first call was: it flushes the streams */
 }

@@ -29,6 +29,9 @@ typedef struct {
     uint64_t pretend_blocked; /* the fault signals that the program believes to be blocked */
     uint64_t mask_witness;    /* the real mask when it last changed them */
     void *alternate_stack;
+    Address stack_low; /* within the thread's own stack; 0 unless pthread_create made it */
+    Address stack_high;
+    int halted_tid;
     Address scanning; /* where a libc function that reads on until it finds something was started, during the call */
 
     /* With --keep-going: the guards lifted for one instruction, and the bad range of a call that has been reported. */
@@ -47,5 +50,6 @@ void agent_prepare(void);
 /* Whether this is a child of vfork or a raw clone. Its memory may be its parent's, so it must change no state. */
 bool agent_in_borrowed_process(void);
 
-/* The last checks, before the process exits. Returns the status to exit with. */
-int agent_finish(int status);
+/* The last checks, before the process exits. Returns the status to exit with. No more of the program's
+ * code may run after a check for leaks. */
+int agent_finish(int status, bool check_leaks);

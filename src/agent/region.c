@@ -40,6 +40,16 @@ void *region_base(RegionId id)
     return (void *)regions[id].base;
 }
 
+Address regions_end(void)
+{
+    return regions[REGION_COUNT - 1].base + limit_of(REGION_COUNT - 1);
+}
+
+size_t region_taken(RegionId id)
+{
+    return regions[id].taken;
+}
+
 int memory_map_at(Address start, size_t size)
 {
     long result = SYSTEM_CALL(SYS_mmap, start, size, PROT_READ | PROT_WRITE, MAP_FLAGS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -59,7 +69,7 @@ bool region_reach(RegionId id, size_t size)
     size_t growth = align_up(size - mapped, MIN_GROWTH);
     if (size > limit_of(id) || memory_map_at(regions[id].base + mapped, growth) < 0)
         return false;
-    if (id == REGION_ALTERNATE_STACKS || id == REGION_CACHES) /* these are mostly never touched */
+    if (id == REGION_ALTERNATE_STACKS || id == REGION_CACHES || id == REGION_LEAKS) /* these are mostly never touched */
         SYSTEM_CALL(SYS_madvise, regions[id].base + mapped, growth, MADV_NOHUGEPAGE);
     regions[id].mapped += growth;
     return true;

@@ -25,6 +25,7 @@ typedef enum {
     REGION_ALTERNATE_STACKS,
     REGION_CACHES,
     REGION_BATCHES,
+    REGION_LEAKS,
     REGION_COUNT,
 } RegionId;
 
@@ -34,6 +35,12 @@ enum { ADVICE_GUARD_INSTALL = 102, ADVICE_GUARD_REMOVE = 103 };
 void regions_init(void);
 
 void *region_base(RegionId id);
+
+/* All regions lie between the base of the first and this. */
+Address regions_end(void);
+
+/* How much region_take has handed out. */
+size_t region_taken(RegionId id);
 
 /* Makes the first `size` bytes usable. They start as zeros. Each region is guarded by a lock of its user. */
 bool region_reach(RegionId id, size_t size);

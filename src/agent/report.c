@@ -39,7 +39,7 @@ static _Atomic uint32_t turn_holder;
 static bool writing;
 static Known known[MAX_DISTINCT];
 static size_t known_count;
-static bool printed_heap_error;
+static bool printed_failure;
 static char text[MAX_RECORD_BYTES];
 static struct utsname machine;
 
@@ -127,7 +127,7 @@ static Known *find_known(uint64_t identity)
 static uint64_t identity_of(const Incident *incident, const TraceView *access)
 {
     uint64_t identity = hash_word(hash_word(0, incident->kind << 8 | incident->access), incident->block.site);
-    return incident_seen_late(incident) ? identity : hash_word(identity, trace_hash_innermost(access));
+    return incident_seen_late(incident) ? identity : hash_word(identity, trace_hash(access, SITE_FRAMES));
 }
 
 static bool report_new(const Report *report, const TraceView *access, Known *entry, uint64_t identity)
@@ -143,7 +143,7 @@ static bool report_new(const Report *report, const TraceView *access, Known *ent
 
     Reply reply = {incident_is_fatal(incident, agent.options.keep_going) ? ANSWER_DIE : ANSWER_CONTINUE, NO_TALLY};
     bool printed = !deliver(record, &reply);
-    printed_heap_error |= printed && kind_is_heap_error(incident->kind);
+    printed_failure |= printed && kind_is_heap_error(incident->kind);
     if (reply.answer != ANSWER_DIE && known_count < MAX_DISTINCT * 3 / 4) {
         *entry = (Known){identity, 1, reply.tally, (uint8_t)incident->kind, printed, incident->block.site};
         known_count++;
@@ -211,7 +211,45 @@ int report_conclude(int status, bool fatal)
         if (!writing)
             print_counts();
     }
-    return (fatal || printed_heap_error) && agent.options.error_exitcode ? (int)agent.options.error_exitcode : status;
+    return (fatal || printed_failure) && agent.options.error_exitcode ? (int)agent.options.error_exitcode : status;
+}
+
+void report_exclusively(void (*work)(void))
+{
+    CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
+    work();
+}
+
+void report_leak(const Stack *allocated, const LeakFacts *facts)
+{
+    CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
+    TraceView trace = trace_view_of(allocated);
+    Record *record = begin_record(RECORD_FINDING, modules_program_path());
+    record->incident = (Incident){.kind = KIND_LEAK, .noticed = NOTICED_AT_EXIT, .leak = *facts};
+    record->identity = hash_word(trace_hash(&trace, agent.options.frames - 1), facts->leak_class);
+    record_add_stack(record, ROLE_ALLOCATED, (Actor){.stack = allocated});
+    Reply reply;
+    deliver(record, &reply);
+}
+
+void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT])
+{
+    uplink_count(totals ? COUNTER_LEAK_CHECKS : COUNTER_LEAK_CHECKS_FAILED, 1);
+    for (LeakClass i = 0; totals && i < LEAK_CLASS_COUNT; i++) {
+        uplink_count(COUNTER_LEAK_BYTES + i, totals[i].bytes);
+        uplink_count(COUNTER_LEAK_BLOCKS + i, totals[i].blocks);
+    }
+    bool leaked = totals && totals[LEAK_DIRECT].blocks > 0;
+    if (uplink_is_served() || (totals && !leaked && agent.options.leaks != LEAKS_ALL))
+        return;
+    CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
+    Writer writer = WRITER_OVER(text);
+    writer_text(&writer, totals ? "inquest: " : "inquest: leaks could not be checked");
+    if (totals)
+        leak_totals_write(&writer, totals);
+    writer_char(&writer, '\n');
+    print(&writer);
+    printed_failure |= leaked && agent.options.leaks == LEAKS_FAIL;
 }
 
 static Answer ask(RecordType type, const char *program, Obstacle obstacle, const Stack *allocated)
@@ -239,7 +277,7 @@ void report_after_fork(void)
 {
     turn_holder = 0;
     writing = false;
-    printed_heap_error = false;
+    printed_failure = false;
     if (known_count)
         memset(known, 0, sizeof known);
     known_count = 0;

@@ -35,6 +35,14 @@ _Noreturn void report_die(void);
 /* Waits for a report that another thread is making. Returns the status that the process should exit with. */
 int report_conclude(int status, bool fatal);
 
+/* Calls `work` while no other thread is in the middle of a report, with the program's signals held off. */
+void report_exclusively(void (*work)(void));
+
+void report_leak(const Stack *allocated, const LeakFacts *facts);
+
+/* NULL says that leaks could not be checked. */
+void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT]);
+
 void report_unchecked(const char *program, Obstacle obstacle);
 
 /* Asks the launcher whether --focus names a function of this site. */

@@ -49,12 +49,35 @@ static void end_entry(void)
     entry_of(self.number)->ended = true;
 }
 
+void threads_note_stack(size_t size)
+{
+    self.stack_high = (Address)__builtin_thread_pointer();
+    self.stack_low = self.stack_high + 2UL * PAGE_BYTES - size;
+}
+
+bool threads_is_inherited(uint32_t number)
+{
+    return number < first_of_this_process;
+}
+
+/* glibc keeps the stack for another thread, and drops all but its last 16K. Pointers left there would hide leaks. */
+static NOINLINE void wipe_dead_frames(void)
+{
+    Address here = (Address)__builtin_frame_address(0);
+    if (agent.options.leaks == LEAKS_OFF || here <= self.stack_low + PAGE_BYTES || here >= self.stack_high)
+        return;
+    volatile uint64_t dead[min_u64(here - self.stack_low - PAGE_BYTES, 20UL * KIB) / sizeof(uint64_t) + 1];
+    for (size_t i = 0; i < COUNT_OF(dead); i++)
+        dead[i] = 0;
+}
+
 static void at_thread_exit(void *unused)
 {
     (void)unused;
     end_entry();
     heap_thread_exit();
     alternate_stack_uninstall();
+    wipe_dead_frames();
 }
 
 void threads_register(void)

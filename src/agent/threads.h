@@ -16,3 +16,9 @@ void threads_describe_self(int *tid, char name[THREAD_NAME_BYTES]);
 
 /* Whether the address is known to be on a stack: the main thread's, or the calling thread's above this call. */
 bool threads_on_stack(Address address);
+
+/* Tells the size of the calling thread's stack, which ends a little above its thread pointer. */
+void threads_note_stack(size_t size);
+
+/* Whether the thread belongs to a process that this one was forked from. */
+bool threads_is_inherited(uint32_t number);

@@ -64,6 +64,11 @@ void uplink_join(const char *text)
         map_channel(open_by_socket(&address), &address);
 }
 
+bool uplink_is_served(void)
+{
+    return channel && channel_is_served(channel);
+}
+
 static void ring(void)
 {
     channel->bell++;

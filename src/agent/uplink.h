@@ -6,6 +6,8 @@
 /* `text` is the value of INQUEST_CHANNEL, or NULL. A launcher that is gone or out of reach is no error. */
 void uplink_join(const char *text);
 
+bool uplink_is_served(void);
+
 /* Sends a record and parks the thread until the launcher answers. False if there is no launcher, or none any more. */
 bool uplink_ask(const char *json, size_t size, Reply *reply);
 

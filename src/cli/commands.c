@@ -14,7 +14,7 @@ static const struct {
     const char *summary;
     int (*run)(char **words);
 } commands[] = {
-    {"run", "run a program and its children, and report their heap errors", command_run},
+    {"run", "run a program and its children, and report their heap errors and leaks", command_run},
 };
 
 TextOutput cli_text_output(FILE *stream)

@@ -11,11 +11,13 @@
 #include "base/text.h"
 #include "launch/run.h"
 #include "report/json.h"
+#include "report/suppressions.h"
 #include "target/spawn.h"
 
 typedef struct {
-    FILE *log; /* these two are NULL unless asked for */
+    FILE *log; /* these are NULL unless asked for */
     FILE *json;
+    FILE *suppressions;
     bool text_wanted;
     bool log_failed;
 } Outputs;
@@ -23,13 +25,14 @@ typedef struct {
 static void print_help(void)
 {
     puts("usage: inquest run [OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
-         "Runs a program and its children on a guarded heap, and reports their heap errors.\n");
+         "Runs a program and its children on a guarded heap, and reports their heap errors and leaks.\n");
     for (const Option *option = option_table; option->name; option++) {
         AUTO_FREE char *usage = format_text("--%s %s", option->name, option->value ? option->value : "");
         printf("  %-29s %s\n", usage, option->help);
     }
     puts(
-        "\nExit status: 99 after a heap error; otherwise the program's own, or 128+N after signal N;\n"
+        "\nExit status: 99 after a heap error, or a leak with --leaks=fail; otherwise the program's own, or 128+N "
+        "after signal N;\n"
         "125 if inquest failed or could check nothing, 126 if the program cannot be executed, 127 if it is not found.");
 }
 
@@ -83,16 +86,29 @@ static Error *make_folder(const char *path)
                                                      : error_create(errno, "cannot create %s", path);
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 /* Whatever can fail is tried before the program starts, as its run may be hard to repeat. */
 static Error *open_outputs(const Options *options, Outputs *outputs)
 {
     Error *error = options->out ? make_folder(options->out) : NULL;
+    for (size_t i = 0; !error && options->gen_suppressions && i < options->suppressions.count; i++)
+        if (is_same_file(options->gen_suppressions, options->suppressions.items[i]))
+            error = error_create(0, "--gen-suppressions would overwrite %s; give it another file",
+                                 options->suppressions.items[i]);
     for (size_t i = 0; !error && i < options->symbols.count; i++)
         error = check_folder("symbols", options->symbols.items[i], R_OK);
     if (!error && options->log)
         error = open_output(options->log, &outputs->log);
     if (!error && options->json)
         error = open_output(options->json, &outputs->json);
+    if (!error && options->gen_suppressions)
+        error = open_output(options->gen_suppressions, &outputs->suppressions);
     outputs->text_wanted = options->log || !options->json || !text_equal(options->json, "-");
     return error;
 }
@@ -124,9 +140,14 @@ static void write_message(TextOutput out, const void *text)
     text_write_message(out, text);
 }
 
-static void write_summary(TextOutput out, const void *result)
+typedef struct {
+    const RunResult *result;
+    size_t leak_limit;
+} Summary;
+
+static void write_summary(TextOutput out, const void *summary)
 {
-    text_write_summary(out, result);
+    text_write_summary(out, ((const Summary *)summary)->result, ((const Summary *)summary)->leak_limit);
 }
 
 static void on_finding(const Finding *finding, void *outputs)
@@ -149,13 +170,18 @@ static Error *run(const Options *options, char **arguments, Outputs *outputs, in
     if (error)
         return error;
     bool uneventful = result.findings.count == 0 && result.unchecked.count == 0 && !result.focus_missed &&
-                      result.guards_refused == 0 && !result.left_running && !result.misaligned;
+                      result.guards_refused == 0 && !result.left_running && !result.misaligned &&
+                      result.failed_leak_checks == 0;
     if (outputs->text_wanted && !(options->quiet && uneventful))
-        print(outputs, write_summary, &result);
-    if (!outputs->json || json_write_run(outputs->json, &result))
+        print(outputs, write_summary, &(Summary){&result, options->leak_limit});
+    const char *unwritten = outputs->json && !json_write_run(outputs->json, &result) ? options->json
+                            : outputs->suppressions && !suppressions_write(outputs->suppressions, &result)
+                                ? options->gen_suppressions
+                                : NULL;
+    if (!unwritten)
         return NULL;
     *status = *status == 0 ? STATUS_OWN_FAILURE : *status;
-    return error_create(errno, "cannot write to %s", options->json);
+    return error_create(errno, "cannot write to %s", unwritten);
 }
 
 int command_run(char **words)
@@ -180,6 +206,8 @@ int command_run(char **words)
         fclose(outputs.log);
     if (outputs.json)
         fclose(outputs.json);
+    if (outputs.suppressions)
+        fclose(outputs.suppressions);
     if (interrupted && getsid(0) != getpid())
         obey_signal(SIGINT);
     return status;

@@ -1,5 +1,7 @@
 #include "diagnose/finding.h"
 
+#include <stdlib.h>
+
 #include "diagnose/focus.h"
 
 static const char *advice_for(const Incident *incident)
@@ -22,6 +24,12 @@ static const char *advice_for(const Incident *incident)
         return incident->released_as == incident->block.family
                    ? "if it is deleted through a pointer to a base class, give that class a virtual destructor"
                    : "pair malloc with free, new with delete, and new[] with delete[]";
+    case KIND_LEAK:
+        return incident->leak.leak_class == LEAK_DIRECT
+                   ? "find where the last pointer to such a block is dropped, and free it there"
+               : incident->leak.leak_class == LEAK_INDIRECT
+                   ? "fix the direct leak that holds these first"
+                   : "this is harmless unless it grows for as long as the program runs";
     case KIND_INVALID_ACCESS:
         return "the block is long gone, or the index is far off; rerun with a larger --quarantine to tell which";
     default:
@@ -54,6 +62,22 @@ static char *next_step(const Finding *finding)
                    : format_text("rerun with %s to stop %s", finding->rerun, goal);
 }
 
+static void write_verdict(Finding *finding)
+{
+    char verdict[512];
+    Writer writer = WRITER_OVER(verdict);
+    incident_verdict(&writer, &finding->incident);
+    free(finding->verdict);
+    finding->verdict = copy_text(verdict);
+}
+
+void diagnose_repeat(Finding *finding, const Record *record)
+{
+    finding->count++;
+    leak_facts_add(&finding->incident.leak, &record->incident.leak);
+    write_verdict(finding);
+}
+
 Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Options *options)
 {
     Finding finding = {.incident = record->incident,
@@ -61,10 +85,7 @@ Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Opti
                        .program = copy_text(record->program),
                        .identity = record->identity,
                        .count = 1};
-    char verdict[512];
-    Writer writer = WRITER_OVER(verdict);
-    incident_verdict(&writer, &record->incident);
-    finding.verdict = copy_text(verdict);
+    write_verdict(&finding);
 
     const BlockFacts *neighbour = &record->incident.neighbour;
     if (neighbour->address)

@@ -4,3 +4,6 @@
 #include "symbols/symbolizer.h"
 
 Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Options *options);
+
+/* Adds a record with the same identity. */
+void diagnose_repeat(Finding *finding, const Record *record);

@@ -46,6 +46,8 @@ Error *prepare_environment(const Options *options, const char *channel, Obstacle
     if (error)
         return error;
     Options for_agent = *options;
+    if (options->json || options->gen_suppressions || options->suppressions.count > 0)
+        for_agent.leak_limit = 0;
     for_agent.log = log;
     for_agent.out = out;
     AUTO_FREE char *line = allocate(MAX_OPTIONS_BYTES, 1);

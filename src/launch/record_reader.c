@@ -97,7 +97,10 @@ static Incident read_incident(Reader *reader, const json_t *root)
                       .area = read_name(reader, root, "area", area_names),
                       .released_as = read_name(reader, root, "released_as", family_names),
                       .declared_size = read_hex(reader, root, "declared_size"),
-                      .signal = (int)read_number(reader, root, "signal", UINT8_MAX)};
+                      .signal = (int)read_number(reader, root, "signal", UINT8_MAX),
+                      .leak = {read_name(reader, root, "class", leak_class_names),
+                               read_number(reader, root, "bytes", INT64_MAX),
+                               read_number(reader, root, "blocks", INT64_MAX), read_flag(root, "uniform")}};
 }
 
 static void read_module(Reader *reader, const json_t *object, RecordModule *module)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "diagnose/finding.h"
 #include "diagnose/focus.h"
+#include "launch/ledger.h"
 #include "launch/prepare.h"
 #include "launch/record_reader.h"
 #include "launch/server.h"
@@ -16,7 +16,7 @@ typedef struct {
     const Options *options;
     const RunObserver *observer;
     RunResult *result;
-    Symbolizer *symbolizer;
+    Ledger ledger;
     bool lost_record; /* a process had something to report, and we could not read it */
 } Session;
 
@@ -40,23 +40,17 @@ static void note_unchecked(Session *session, const char *program, Obstacle obsta
     session->observer->message(message, session->observer->context);
 }
 
-/* Returns its index. */
-static size_t note_finding(Session *session, const Record *record, const char *json, size_t size)
+static Reply note_finding(Session *session, const Record *record, const char *json, size_t size)
 {
-    RunResult *result = session->result;
-    VECTOR_EACH (known, &result->findings) {
-        if (known->identity == record->identity) {
-            known->count++;
-            return (size_t)(known - result->findings.items);
-        }
-    }
-    int stored = session->options->out ? record_store(session->options->out, record, json, size) : 0;
-    Finding *finding = VECTOR_ADD(&result->findings);
-    *finding = diagnose_record(session->symbolizer, record, session->options);
-    session->observer->finding(finding, session->observer->context);
+    const Options *options = session->options;
+    LedgerEntry entry = ledger_enter(&session->ledger, record);
+    if (entry.is_new && record->incident.kind != KIND_LEAK) /* leaks are told together, at the end */
+        session->observer->finding(entry.finding, session->observer->context);
+    int stored = entry.is_new && options->out ? record_store(options->out, record, json, size) : 0;
     if (stored < 0)
-        tell(session, error_create(-stored, "cannot keep the record in %s", session->options->out));
-    return result->findings.count - 1;
+        tell(session, error_create(-stored, "cannot keep the record in %s", options->out));
+    bool fatal = incident_is_fatal(&record->incident, options->keep_going || !entry.finding);
+    return (Reply){fatal ? ANSWER_DIE : ANSWER_CONTINUE, entry.tally};
 }
 
 static Reply handle_request(const char *json, size_t size, void *context)
@@ -74,12 +68,11 @@ static Reply handle_request(const char *json, size_t size, void *context)
     if (record->type == RECORD_UNCHECKED) {
         note_unchecked(session, record->program, record->obstacle);
     } else if (record->type == RECORD_SITE) {
-        CLEANUP(call_stack_deinit) CallStack site = symbolize_stack(session->symbolizer, record, ROLE_ALLOCATED, NULL);
+        CLEANUP(call_stack_deinit)
+        CallStack site = symbolize_stack(session->ledger.symbolizer, record, ROLE_ALLOCATED, NULL);
         reply.answer = focus_matches(&session->options->focus, &site) ? ANSWER_FOCUS : ANSWER_CONTINUE;
     } else {
-        reply.tally = (uint32_t)min_u64(note_finding(session, record, json, size), NO_TALLY);
-        reply.answer =
-            incident_is_fatal(&record->incident, session->options->keep_going) ? ANSWER_DIE : ANSWER_CONTINUE;
+        reply = note_finding(session, record, json, size);
     }
     parsed_record_destroy(parsed);
     return reply;
@@ -95,17 +88,20 @@ static void add_totals(Session *session, const ServerTotals *totals)
     result->focused_blocks = totals->counters[COUNTER_FOCUSED];
     result->focus_missed = session->options->focus.count > 0 && result->focused_blocks == 0;
     result->left_running = totals->in_use;
-    for (size_t i = 0; i < result->findings.count && i < CHANNEL_TALLIES; i++)
-        result->findings.items[i].count += totals->tallies[i];
+    result->leak_checks = totals->counters[COUNTER_LEAK_CHECKS];
+    result->failed_leak_checks = totals->counters[COUNTER_LEAK_CHECKS_FAILED];
+    ledger_close(&session->ledger, totals);
 }
 
 /* Success must never come from a run in which nothing was looked at. */
 static int exit_status(const Session *session)
 {
     const RunResult *result = session->result;
-    if (run_result_heap_errors(result) > 0 && session->options->error_exitcode != 0)
+    bool leaks_matter = session->options->leaks == LEAKS_FAIL;
+    bool failed = run_result_heap_errors(result) > 0 || (leaks_matter && result->leak_totals[LEAK_DIRECT].blocks > 0);
+    if (failed && session->options->error_exitcode != 0)
         return (int)session->options->error_exitcode;
-    bool blind = result->processes == 0 || session->lost_record;
+    bool blind = result->processes == 0 || session->lost_record || (leaks_matter && result->failed_leak_checks > 0);
     return result->program_status == 0 && blind ? STATUS_OWN_FAILURE : result->program_status;
 }
 
@@ -123,17 +119,24 @@ static bool start_program(Session *session, const Server *server, char *const *a
     return !*error;
 }
 
+static void ledger_release(Ledger **ledger)
+{
+    ledger_deinit(*ledger);
+}
+
 Error *launch_run(const Options *options, char *const *arguments, const RunObserver *observer, RunResult *result)
 {
     *result = (RunResult){.status = STATUS_OWN_FAILURE};
+    Session session = {.options = options, .observer = observer, .result = result};
+    CLEANUP(ledger_release) __attribute__((unused)) Ledger *ledger = &session.ledger;
     Server *server;
-    Error *error = server_create(&server);
-    if (error)
+    Error *error = ledger_init(ledger, options, result);
+    if (error || (error = server_create(&server)))
         return error;
     char path[PATH_MAX];
     if (!program_find(arguments[0], getenv("PATH"), path, sizeof path))
         path[0] = '\0';
-    Session session = {options, observer, result, symbolizer_create(&options->symbols), false};
+
     AUTO_FREE ServerTotals *totals = NEW(ServerTotals);
     Child child;
     bool started = start_program(&session, server, arguments, path, &child, &error);
@@ -141,14 +144,14 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
         server_destroy(server, totals);
         if (started) /* it reports by itself now */
             child_wait(&child);
-        symbolizer_destroy(session.symbolizer);
+
         return error;
     }
 
     bool private_allocator = has_private_allocator(path);
     int status = child_wait(&child);
     server_destroy(server, totals);
-    symbolizer_destroy(session.symbolizer);
+
     add_totals(&session, totals);
     result->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     result->program_status = result->killed_by ? 128 + result->killed_by : WEXITSTATUS(status);

@@ -36,7 +36,11 @@ typedef enum {
     COUNTER_PAGED,
     COUNTER_GUARDS_REFUSED, /* blocks that were packed because guards had run out */
     COUNTER_FOCUSED,
-    COUNTER_COUNT,
+    COUNTER_LEAK_CHECKS,
+    COUNTER_LEAK_CHECKS_FAILED,
+    COUNTER_LEAK_BYTES, /* these two for each LeakClass */
+    COUNTER_LEAK_BLOCKS = COUNTER_LEAK_BYTES + LEAK_CLASS_COUNT,
+    COUNTER_COUNT = COUNTER_LEAK_BLOCKS + LEAK_CLASS_COUNT,
 } Counter;
 
 typedef struct {

@@ -4,7 +4,8 @@
 #include <string.h>
 
 const char *const kind_names[] = {"heap-overflow",   "heap-underflow", "use-after-free", "double-free", "invalid-free",
-                                  "mismatched-free", "invalid-access", "crash",          NULL};
+                                  "mismatched-free", "invalid-access", "crash",          "leak",        NULL};
+const char *const leak_class_names[] = {"direct", "indirect", "reachable", NULL};
 const char *const access_names[] = {"unknown", "read", "write", "call", "free", NULL};
 const char *const noticed_names[] = {"instruction", "call", "poison", "free", "reuse", "exit", "crash", NULL};
 const char *const family_names[] = {"malloc", "new", "new[]", NULL};
@@ -121,9 +122,61 @@ static void write_crash(Writer *writer, const Incident *incident)
         writer_format(writer, " at 0x%lx", incident->address);
 }
 
+void leak_facts_add(LeakFacts *sum, const LeakFacts *more)
+{
+    if (more->blocks == 0)
+        return;
+    sum->uniform =
+        more->uniform && (sum->blocks == 0 || (sum->uniform && sum->bytes / sum->blocks == more->bytes / more->blocks));
+    sum->leak_class = more->leak_class;
+    sum->bytes += more->bytes;
+    sum->blocks += more->blocks;
+}
+
+int leak_facts_compare(const LeakFacts *a, const LeakFacts *b)
+{
+    int by_class = (a->leak_class == LEAK_REACHABLE) - (b->leak_class == LEAK_REACHABLE);
+    return by_class ? by_class : (a->bytes < b->bytes) - (a->bytes > b->bytes);
+}
+
+static void write_amount(Writer *writer, const LeakFacts *facts)
+{
+    writer_count(writer, facts->bytes, "byte", "s");
+    writer_text(writer, " in ");
+    writer_count(writer, facts->blocks, "block", "s");
+}
+
+void leak_totals_write(Writer *writer, const LeakFacts totals[LEAK_CLASS_COUNT])
+{
+    if (totals[LEAK_DIRECT].blocks == 0 && totals[LEAK_INDIRECT].blocks == 0) {
+        writer_text(writer, "no leaks");
+    } else {
+        writer_text(writer, "leaked ");
+        write_amount(writer, &totals[LEAK_DIRECT]);
+        writer_text(writer, " directly and ");
+        write_amount(writer, &totals[LEAK_INDIRECT]);
+        writer_text(writer, " indirectly");
+    }
+    writer_text(writer, "; ");
+    write_amount(writer, &totals[LEAK_REACHABLE]);
+    writer_text(writer, " still reachable");
+}
+
+static void write_leak(Writer *writer, const LeakFacts *leak)
+{
+    static const char *const fates[] = {" that nothing points to", " that only leaked blocks point to",
+                                        " still reachable at exit"};
+    write_amount(writer, leak);
+    if (leak->uniform && leak->blocks > 1)
+        writer_format(writer, " of %lu", leak->bytes / leak->blocks);
+    writer_text(writer, fates[leak->leak_class]);
+}
+
 void incident_verdict(Writer *writer, const Incident *incident)
 {
-    if (incident->kind == KIND_CRASH) {
+    if (incident->kind == KIND_LEAK) {
+        write_leak(writer, &incident->leak);
+    } else if (incident->kind == KIND_CRASH) {
         write_crash(writer, incident);
     } else if (incident->noticed == NOTICED_BY_POISON) {
         write_poison(writer, incident);

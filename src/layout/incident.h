@@ -12,6 +12,7 @@ typedef enum {
     KIND_MISMATCHED_FREE,
     KIND_INVALID_ACCESS,
     KIND_CRASH,
+    KIND_LEAK,
 } Kind;
 
 typedef enum { ACCESS_UNKNOWN, ACCESS_READ, ACCESS_WRITE, ACCESS_CALL, ACCESS_FREE } Access;
@@ -44,6 +45,15 @@ typedef struct {
     bool freed;
 } BlockFacts;
 
+typedef enum { LEAK_DIRECT, LEAK_INDIRECT, LEAK_REACHABLE, LEAK_CLASS_COUNT } LeakClass;
+
+typedef struct {
+    LeakClass leak_class;
+    uint64_t bytes;
+    uint64_t blocks;
+    bool uniform; /* the blocks are all of one size */
+} LeakFacts;
+
 typedef struct {
     Kind kind;
     Access access;
@@ -57,15 +67,18 @@ typedef struct {
     Family released_as;
     uint64_t declared_size; /* what a sized delete claimed, if that was the mismatch */
     int signal;
+    LeakFacts leak;
 } Incident;
 
 /* The names that JSON uses, indexed by value. Each list ends with NULL. */
 extern const char *const kind_names[],
-    *const access_names[], *const noticed_names[], *const family_names[], *const area_names[], *const placement_names[];
+    *const access_names[], *const noticed_names[], *const family_names[], *const area_names[],
+                                                                              *const placement_names[],
+                                                                                  *const leak_class_names[];
 
 static inline bool kind_is_heap_error(Kind kind)
 {
-    return kind != KIND_CRASH;
+    return kind != KIND_CRASH && kind != KIND_LEAK;
 }
 
 static inline bool incident_seen_late(const Incident *incident)
@@ -77,7 +90,8 @@ static inline bool incident_seen_late(const Incident *incident)
 static inline bool incident_is_fatal(const Incident *incident, bool keep_going)
 {
     bool stuck = incident->noticed == NOTICED_BY_POISON && incident->access != ACCESS_FREE;
-    return incident->kind != KIND_MISMATCHED_FREE && (!keep_going || stuck || incident->kind == KIND_CRASH);
+    return incident->kind != KIND_MISMATCHED_FREE && incident->kind != KIND_LEAK &&
+           (!keep_going || stuck || incident->kind == KIND_CRASH);
 }
 
 /* The bad address from the start of the block. False without a block, and for poison, which does not tell. */
@@ -91,3 +105,12 @@ void incident_verdict(Writer *writer, const Incident *incident);
 
 /* The options, beside --focus, that a paged block needs to stop this error at its instruction. Each follows a space. */
 const char *incident_guard_options(const Incident *incident);
+
+/* `sum` may be empty. */
+void leak_facts_add(LeakFacts *sum, const LeakFacts *more);
+
+/* The order of a report: leaks before reachable blocks, and the largest first. */
+int leak_facts_compare(const LeakFacts *a, const LeakFacts *b);
+
+/* One sentence about the totals of each class. */
+void leak_totals_write(Writer *writer, const LeakFacts totals[LEAK_CLASS_COUNT]);

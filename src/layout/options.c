@@ -22,6 +22,14 @@ const Option option_table[] = {
      OPTION_CHOICE, FIELD(guard_method)},
     {"keep-going", NULL, "carry on after an error; report each distinct one once, with a count", OPTION_FLAG,
      FIELD(keep_going)},
+    {"leaks", "report|fail|all|off", "at exit: report leaks (default), also fail the run, or add reachable blocks",
+     OPTION_CHOICE, FIELD(leaks)},
+    {"leak-limit", "N", "how many of the largest leaks to print (default 10; 0 for all)", OPTION_NUMBER,
+     FIELD(leak_limit), .maximum = 1000000},
+    {"suppressions", "FILE", "leave out what this Valgrind or LeakSanitizer file names; repeatable", OPTION_LIST,
+     .needs_launcher = true, FIELD(suppressions)},
+    {"gen-suppressions", "FILE", "write a suppression for each finding; - prints them", OPTION_TEXT,
+     .needs_launcher = true, FIELD(gen_suppressions)},
     {"error-exitcode", "N", "exit status after a heap error (default 99); 0: the program's, or 134 if it was ended",
      OPTION_NUMBER, FIELD(error_exitcode), .maximum = 255},
     {"log", "FILE", "write reports to FILE, not to standard error", OPTION_TEXT, FIELD(log)},
@@ -36,7 +44,8 @@ const Option option_table[] = {
 
 Options options_default(void)
 {
-    return (Options){.align = 16, .frames = 32, .quarantine = 16UL * MIB, .fill = NO_FILL, .error_exitcode = 99};
+    return (Options){
+        .leak_limit = 10, .align = 16, .frames = 32, .quarantine = 16UL * MIB, .fill = NO_FILL, .error_exitcode = 99};
 }
 
 bool options_focus_site(const char *focus, uint32_t *site)

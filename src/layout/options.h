@@ -4,6 +4,7 @@
 #include "base/writer.h"
 
 typedef enum { GUARD_AUTO, GUARD_ALL, GUARD_OFF } GuardMode;
+typedef enum { LEAKS_REPORT, LEAKS_FAIL, LEAKS_ALL, LEAKS_OFF } LeakMode;
 typedef enum { GUARD_BY_BEST, GUARD_BY_MPROTECT } GuardMethod;
 
 enum { MAX_FRAMES = 256, MAX_LIST_ITEMS = 32, NO_FILL = 256, STATUS_OWN_FAILURE = 125 };
@@ -17,6 +18,8 @@ typedef struct {
 typedef struct {
     uint64_t guard;        /* GuardMode */
     uint64_t guard_method; /* GuardMethod */
+    uint64_t leaks;        /* LeakMode */
+    uint64_t leak_limit;
     uint64_t align;
     uint64_t frames;
     uint64_t quarantine;
@@ -27,6 +30,8 @@ typedef struct {
     bool quiet;
     OptionList focus;
     OptionList symbols;
+    OptionList suppressions;
+    const char *gen_suppressions;
     const char *log;
     const char *json;
     const char *out;

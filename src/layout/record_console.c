@@ -77,9 +77,11 @@ void record_write_console(Writer *writer, const Record *record)
         if (record->stacks[role].present)
             write_stack(writer, record, role);
     write_modules(writer, record);
+    if (incident->kind == KIND_LEAK)
+        return;
     writer_text(writer, "next: ");
     if (incident->block.site && (incident_seen_late(incident) || incident->noticed == NOTICED_BY_POISON))
         writer_format(writer, "add --focus %08x%s to stop at the instruction; ", incident->block.site,
                       incident_guard_options(incident));
-    writer_text(writer, "use inquest run to see names and lines\n");
+    writer_text(writer, "under inquest run, and while it lasts, reports have names and lines\n");
 }

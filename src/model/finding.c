@@ -14,6 +14,11 @@ void text_list_add_once(TextList *list, char *text)
     *VECTOR_ADD(list) = text;
 }
 
+const CallStack *finding_telling_stack(const Finding *finding)
+{
+    return &finding->stacks[incident_seen_late(&finding->incident) ? ROLE_ALLOCATED : ROLE_ACCESS];
+}
+
 void finding_deinit(Finding *finding)
 {
     for (StackRole role = 0; role < ROLE_COUNT; role++)

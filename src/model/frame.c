@@ -6,6 +6,7 @@ void frames_deinit(FrameList *frames)
 {
     VECTOR_EACH (frame, frames) {
         free(frame->function);
+        free(frame->symbol);
         free(frame->file);
         free(frame->source);
         free(frame->module);

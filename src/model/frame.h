@@ -6,6 +6,7 @@
 
 typedef struct {
     char *function;
+    char *symbol; /* its mangled name, if it has one */
     char *file;
     unsigned line;
     char *source; /* the text of that line; looked up for one frame of a stack */
@@ -25,6 +26,12 @@ typedef struct {
     StackEnd end;
     FrameList frames;
 } CallStack;
+
+/* Whether it stands for a function that the agent replaces. */
+static inline bool frame_is_replaced(const Frame *frame)
+{
+    return frame->function && !frame->address;
+}
 
 void frames_deinit(FrameList *frames);
 void call_stack_deinit(CallStack *stack);

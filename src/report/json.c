@@ -84,6 +84,14 @@ static json_t *add_block(json_t *finding, const char *key, const BlockFacts *blo
     return object;
 }
 
+static void set_amount(json_t *object, const LeakFacts *leak)
+{
+    set_number(object, "bytes", leak->bytes);
+    set_number(object, "blocks", leak->blocks);
+    if (leak->uniform && leak->blocks > 0)
+        set_number(object, "each", leak->bytes / leak->blocks);
+}
+
 static void fill_incident(json_t *object, const Incident *incident)
 {
     set_text(object, "kind", kind_names[incident->kind]);
@@ -94,6 +102,10 @@ static void fill_incident(json_t *object, const Incident *incident)
         set_address(object, "address", incident->address);
     if (incident->length)
         set_number(object, "length", incident->length);
+    if (incident->kind == KIND_LEAK) {
+        set_text(object, "class", leak_class_names[incident->leak.leak_class]);
+        set_amount(object, &incident->leak);
+    }
     if (incident->signal) {
         char name[32];
         Writer writer = WRITER_OVER(name);
@@ -152,6 +164,12 @@ static void fill_summary(json_t *object, const RunResult *result)
     set_number(object, "paged_blocks", result->paged_blocks);
     set_number(object, "focused_blocks", result->focused_blocks);
     set_number(object, "guards_refused", result->guards_refused);
+    set_number(object, "suppressed", result->suppressed);
+    set_number(object, "leak_checks", result->leak_checks);
+    set_number(object, "failed_leak_checks", result->failed_leak_checks);
+    json_t *leaks = result->leak_checks > 0 ? add_object(object, "leaks") : NULL;
+    for (LeakClass leak_class = 0; leaks && leak_class < LEAK_CLASS_COUNT; leak_class++)
+        set_amount(add_object(leaks, leak_class_names[leak_class]), &result->leak_totals[leak_class]);
     set_flag(object, "left_running", result->left_running);
 }
 

@@ -166,8 +166,7 @@ void text_write_finding(TextOutput out, const Finding *finding)
 /* The frame that best tells a finding from the others. */
 static const Frame *telling_frame(const Finding *finding)
 {
-    const FrameList *frames =
-        &finding->stacks[incident_seen_late(&finding->incident) ? ROLE_ALLOCATED : ROLE_ACCESS].frames;
+    const FrameList *frames = &finding_telling_stack(finding)->frames;
     const Frame *first = NULL;
     VECTOR_EACH (frame, frames) {
         if (frame->source)
@@ -221,12 +220,46 @@ static void write_outcome(TextOutput out, const RunResult *result)
     text_write_message(out, line);
 }
 
-void text_write_summary(TextOutput out, const RunResult *result)
+static void write_leak_totals(TextOutput out, const RunResult *result, bool all_shown)
 {
+    char line[512];
+    Writer writer = WRITER_OVER(line);
+    leak_totals_write(&writer, result->leak_totals);
+    writer_text(&writer, all_shown ? "" : "; --leak-limit 0 lists every leak");
+    if (result->leak_checks > 0)
+        text_write_message(out, line);
+    writer = WRITER_OVER(line);
+    writer_text(&writer, "leaks could not be checked in ");
+    writer_count(&writer, result->failed_leak_checks, "process", "es");
+    writer_text(&writer, "; that needs /proc, two free descriptors, and threads that can be halted");
+    if (result->failed_leak_checks > 0)
+        text_write_message(out, line);
+    writer = WRITER_OVER(line);
+    writer_count(&writer, result->suppressed, "finding", "s");
+    writer_text(&writer, " suppressed");
+    if (result->suppressed > 0)
+        text_write_message(out, line);
+}
+
+void text_write_summary(TextOutput out, const RunResult *result, size_t leak_limit)
+{
+    size_t errors = 0, leaks = 0;
+    uint64_t lost_blocks_shown = 0;
+    VECTOR_EACH (finding, &result->findings) {
+        errors += finding->incident.kind != KIND_LEAK;
+        if (finding->incident.kind == KIND_LEAK && (leak_limit == 0 || leaks++ < leak_limit)) {
+            text_write_finding(out, finding);
+            lost_blocks_shown +=
+                finding->incident.leak.leak_class == LEAK_REACHABLE ? 0 : finding->incident.leak.blocks;
+        }
+    }
     write_outcome(out, result);
-    VECTOR_EACH (finding, &result->findings)
-        if (result->findings.count > 1 || finding->count > 1)
-            write_tally(out, finding);
+    for (size_t i = 0; i < errors; i++)
+        if (errors > 1 || result->findings.items[i].count > 1)
+            write_tally(out, &result->findings.items[i]);
+    write_leak_totals(out, result,
+                      lost_blocks_shown >=
+                          result->leak_totals[LEAK_DIRECT].blocks + result->leak_totals[LEAK_INDIRECT].blocks);
     if (result->guards_refused > 0) {
         char line[256];
         Writer writer = WRITER_OVER(line);

@@ -11,7 +11,9 @@ typedef struct {
 } TextOutput;
 
 void text_write_finding(TextOutput out, const Finding *finding);
-void text_write_summary(TextOutput out, const RunResult *result);
+
+/* The largest leaks, at most `leak_limit` unless that is 0, and then the totals. */
+void text_write_summary(TextOutput out, const RunResult *result, size_t leak_limit);
 
 /* "inquest: TEXT" on a line of its own. */
 void text_write_message(TextOutput out, const char *text);

@@ -13,7 +13,7 @@ bool is_mangled(const char *symbol)
     return text_after(symbol, "_Z") || text_after(symbol, "_R");
 }
 
-char *demangle(const char *symbol)
+static char *demangle(const char *symbol)
 {
     /* A suffix such as .cold or .isra.0 marks a piece or a copy of the function that the compiler made. */
     AUTO_FREE char *name = copy_text_prefix(symbol, strcspn(symbol, "@"));
@@ -24,6 +24,22 @@ char *demangle(const char *symbol)
     if (suffix)
         *suffix = '\0';
     return readable;
+}
+
+void name_frame(Frame *frame, const char *symbol)
+{
+    static const char *const operators[][2] = {{"operator new", "_Znwm"},
+                                               {"operator new[]", "_Znam"},
+                                               {"operator delete", "_ZdlPv"},
+                                               {"operator delete[]", "_ZdaPv"}};
+    if (!symbol)
+        return;
+    frame->function = demangle(symbol);
+    if (is_mangled(symbol))
+        frame->symbol = copy_text_prefix(symbol, strcspn(symbol, "@."));
+    for (size_t i = 0; i < COUNT_OF(operators); i++)
+        if (text_equal(symbol, operators[i][0]))
+            frame->symbol = copy_text(operators[i][1]);
 }
 
 char *bare_function_name(const char *name)

@@ -1,12 +1,12 @@
 /* Readable names for C++ and Rust symbols. */
 #pragma once
 
-#include "base/compiler.h"
+#include "model/frame.h"
 
 bool is_mangled(const char *symbol);
 
-/* A copy, demangled if it can be, and without the symbol's version. */
-char *demangle(const char *symbol);
+/* Gives the frame its function, demangled if it can be. `symbol` may be NULL. */
+void name_frame(Frame *frame, const char *symbol);
 
 /* A copy of a function's name without its return type and parameters. */
 char *bare_function_name(const char *name);

@@ -128,7 +128,7 @@ static void describe(Image *image, const RecordModule *module, const RecordFrame
     if (image->dwarf)
         dwarf_index_describe(image->dwarf, instruction, symbol, frames);
     if (frames->count == first)
-        VECTOR_ADD(frames)->function = symbol ? demangle(symbol) : NULL;
+        name_frame(VECTOR_ADD(frames), symbol);
     for (Frame *frame = frames->items + first; frame < frames->items + frames->count; frame++) {
         frame->module = copy_text(module->path);
         frame->offset = offset;
@@ -169,7 +169,9 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const Record *record, StackRol
     bool has_source = false;
     for (const RecordFrame *frame = raw->frames; raw->present && frame < raw->frames + raw->count; frame++) {
         if (frame->function || frame->module == NO_MODULE) {
-            *VECTOR_ADD(&stack.frames) = (Frame){.function = copy_text(frame->function), .address = frame->pc};
+            Frame *added = VECTOR_ADD(&stack.frames);
+            added->address = frame->pc;
+            name_frame(added, frame->function);
             continue;
         }
         const RecordModule *module = &record->modules[frame->module];

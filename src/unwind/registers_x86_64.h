@@ -37,6 +37,19 @@ static inline Registers registers_from_context(const ucontext_t *context)
     return registers;
 }
 
+/* The registers that survive a call, and the exact pc, of the function that this is used in. */
+ALWAYS_INLINE Registers registers_here(void)
+{
+    Registers registers = {.known = CALLEE_SAVED_REGISTERS | 1 << REGISTER_SP | 1 << REGISTER_PC};
+    __asm__ volatile("movq %%rbx, 24(%0)\n movq %%rbp, 48(%0)\n movq %%rsp, 56(%0)\n movq %%r12, 96(%0)\n"
+                     "movq %%r13, 104(%0)\n movq %%r14, 112(%0)\n movq %%r15, 120(%0)\n"
+                     "leaq 0(%%rip), %%rax\n movq %%rax, 128(%0)"
+                     :
+                     : "D"(registers.values)
+                     : "rax", "memory");
+    return registers;
+}
+
 /* Whether a call instruction can end where these eight bytes of code end. If not, what follows is no return address. */
 static inline bool code_ends_in_call(uint64_t bytes)
 {

@@ -28,3 +28,9 @@ void *plugin_open(const char *name)
 {
     return dlopen(name, RTLD_NOW);
 }
+
+void plugin_keep(void)
+{
+    static __thread void *volatile kept;
+    kept = malloc(10);
+}

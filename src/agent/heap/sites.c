@@ -49,7 +49,7 @@ uint32_t site_id_of(const Stack *stack)
     if (stack->site || !stack->id)
         return stack->site ? site_at(stack->site)->id : 0;
     TraceView trace = trace_view_of(stack);
-    return (uint32_t)max_u64((uint32_t)trace_hash_innermost(&trace), 1);
+    return (uint32_t)max_u64((uint32_t)trace_hash(&trace, SITE_FRAMES), 1);
 }
 
 static uint32_t find_or_add(uint32_t id)

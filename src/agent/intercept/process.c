@@ -189,12 +189,12 @@ REPLACE_EXEC_LIST(execlp, BY_EXECVPE, false)
 REPLACE_SPAWN(posix_spawn, BY_SPAWN)
 REPLACE_SPAWN(posix_spawnp, BY_SPAWNP)
 
-#define REPLACE_EXIT(name)                                                                          \
-    REPLACE(void, name, int status)                                                                 \
-    {                                                                                               \
-        NEXT(name)(agent.prepared && !agent_in_borrowed_process() ? agent_finish(status) : status); \
+#define REPLACE_EXIT(name, check_leaks)                                                                          \
+    REPLACE(void, name, int status)                                                                              \
+    {                                                                                                            \
+        NEXT(name)(agent.prepared && !agent_in_borrowed_process() ? agent_finish(status, check_leaks) : status); \
     }
 
-REPLACE_EXIT(_exit)
-REPLACE_EXIT(_Exit)
-REPLACE_EXIT(quick_exit)
+REPLACE_EXIT(_exit, true)
+REPLACE_EXIT(_Exit, true)
+REPLACE_EXIT(quick_exit, false) /* its handlers are still to run */

@@ -171,7 +171,18 @@ EXPORT(int, sigaltstack, const stack_t *stack, stack_t *old)
 typedef struct {
     void *(*routine)(void *);
     void *argument;
+    size_t stack_size;
 } ThreadStart;
+
+static size_t stack_size_for(const pthread_attr_t *attributes)
+{
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    size_t size = 0;
+    pthread_attr_getstacksize(attributes ? attributes : &defaults, &size);
+    pthread_attr_destroy(&defaults);
+    return size;
+}
 
 static void *start_thread(void *alternate_stack)
 {
@@ -179,6 +190,7 @@ static void *start_thread(void *alternate_stack)
     *(ThreadStart *)alternate_stack = (ThreadStart){0};
     alternate_stack_install(alternate_stack);
     threads_register();
+    threads_note_stack(start.stack_size);
     return start.routine(start.argument);
 }
 
@@ -189,7 +201,7 @@ REPLACE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes
     ThreadStart *start = alternate_stack_take();
     if (!start)
         return NEXT(pthread_create)(thread, attributes, routine, argument);
-    *start = (ThreadStart){routine, argument};
+    *start = (ThreadStart){routine, argument, stack_size_for(attributes)};
     uint64_t mask = masks_make_real();
     int result = NEXT(pthread_create)(thread, attributes, start_thread, start);
     masks_leave_agent(mask);

@@ -5,8 +5,7 @@
 #include "agent/region.h"
 #include "base/system.h"
 
-/* Roomy, because a handler of the program's that asks for an alternate stack, and has none, runs here. */
-enum { STACK_STRIDE = 256 * KIB, STACK_BYTES = STACK_STRIDE - PAGE_BYTES };
+enum { STACK_STRIDE = PAGE_BYTES + ALTERNATE_STACK_BYTES };
 
 /* Linked through their first words. */
 static void *spare_stacks;
@@ -26,6 +25,12 @@ void *alternate_stack_take(void)
         return NULL;
     SYSTEM_CALL(SYS_madvise, memory, PAGE_BYTES, ADVICE_GUARD_INSTALL); /* where the kernel can */
     return memory + PAGE_BYTES;
+}
+
+void *alternate_stack_after(void *stack)
+{
+    char *base = region_base(REGION_ALTERNATE_STACKS), *next = stack ? (char *)stack + STACK_STRIDE : base + PAGE_BYTES;
+    return next < base + region_taken(REGION_ALTERNATE_STACKS) ? next : NULL;
 }
 
 void alternate_stack_give(void *stack)
@@ -50,7 +55,7 @@ static bool is_ours(const stack_t *stack)
 void alternate_stack_install(void *stack)
 {
     self.alternate_stack = stack;
-    stack_t ours = {.ss_sp = stack, .ss_size = STACK_BYTES};
+    stack_t ours = {.ss_sp = stack, .ss_size = ALTERNATE_STACK_BYTES};
     if (stack && (current_stack().ss_flags & SS_DISABLE))
         SYSTEM_CALL(SYS_sigaltstack, &ours, NULL);
 }

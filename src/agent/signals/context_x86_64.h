@@ -1,6 +1,8 @@
 /* What the kernel tells a signal handler about the interrupted instruction. */
 #pragma once
 
+#include <errno.h>
+#include <signal.h>
 #include <ucontext.h>
 
 #include "layout/incident.h"
@@ -29,3 +31,39 @@ static inline void context_single_step(ucontext_t *context, bool on)
     greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
     *flags = on ? *flags | FLAG_TRAP : *flags & ~(greg_t)FLAG_TRAP;
 }
+
+/* A function may use 128 bytes below the stack pointer. */
+static inline Address context_lowest_live(const ucontext_t *context)
+{
+    return (Address)context->uc_mcontext.gregs[REG_RSP] - 128;
+}
+
+/* Where the general and the vector registers are saved. A copy in progress may hold the only pointer to a block. */
+static inline void context_registers(const ucontext_t *context, Address *general, Address *general_end, Address *vector,
+                                     Address *vector_end)
+{
+    enum { SIZE_FIELD = 480, LEGACY_SIZE = 512, EXTENDED_MAGIC = 0x46505853, MAGIC_FIELD = 464 };
+    const char *state = (const char *)context->uc_mcontext.fpregs;
+    bool extended = state && *(const uint32_t *)(state + MAGIC_FIELD) == EXTENDED_MAGIC;
+    *general = (Address)context->uc_mcontext.gregs;
+    *general_end = (Address)&context->uc_mcontext.gregs[REG_RIP];
+    *vector = (Address)state;
+    *vector_end = *vector + (extended ? *(const uint32_t *)(state + SIZE_FIELD) : state ? LEGACY_SIZE : 0);
+}
+
+/* Whether the signal made a system call fail with EINTR. The instruction leaves its own end in rcx. */
+static inline bool context_call_was_interrupted(const ucontext_t *context)
+{
+    const greg_t *registers = context->uc_mcontext.gregs;
+    return registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP];
+}
+
+/* What rt_sigaction takes. libc's wrapper refuses its own signals. */
+typedef struct {
+    void (*handler)(int, siginfo_t *, void *);
+    uint64_t flags;
+    void (*restorer)(void);
+    uint64_t mask;
+} KernelSigaction;
+
+enum { ACTION_HAS_RESTORER = 0x04000000 };

@@ -6,11 +6,12 @@
 #include "agent/crash/crash.h"
 #include "agent/intercept/next.h"
 #include "agent/peek_x86_64.h"
+#include "agent/signals/context_x86_64.h"
 #include "base/system.h"
 
 #define OWNED_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT))
 
-enum { STANDARD_SIGNALS = 32, LAST_SIGNAL = 64, SET_BY_LIBC = 0x04000000 /* SA_RESTORER */ };
+enum { STANDARD_SIGNALS = 32, LAST_SIGNAL = 64 };
 
 DECLARE_NEXT(int, sigaction, int, const struct sigaction *, struct sigaction *);
 
@@ -117,7 +118,7 @@ static int change_owned(int number, const struct sigaction *action)
         return -1;
     struct sigaction *copy = &wanted[number].copies[!wanted[number].current];
     *copy = *action;
-    copy->sa_flags |= installed.sa_flags & SET_BY_LIBC;
+    copy->sa_flags |= installed.sa_flags & ACTION_HAS_RESTORER;
     copy->sa_restorer = installed.sa_restorer;
     wanted[number].current ^= 1;
     return 0;

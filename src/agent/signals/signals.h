@@ -61,6 +61,12 @@ void masks_leave_agent(uint64_t mask);
 
 /* Alternate stacks. Each thread gets one from the agent, which gives way to one of the program's. */
 
+/* Roomy, because a handler of the program's that asks for an alternate stack, and has none, runs here. */
+enum { ALTERNATE_STACK_BYTES = 252 * KIB };
+
+/* Lists them all, in use or not, starting from NULL. */
+void *alternate_stack_after(void *stack);
+
 /* Returns its lowest usable byte, or NULL. */
 void *alternate_stack_take(void);
 void alternate_stack_give(void *stack);

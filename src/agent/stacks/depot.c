@@ -102,6 +102,11 @@ static Stack *add(uint32_t hash, Api api, Trace *trace)
     return stack;
 }
 
+size_t depot_count(void)
+{
+    return stack_count + 1;
+}
+
 Stack *depot_intern(Api api, Trace *trace)
 {
     uint32_t hash = hash_of(api, trace);

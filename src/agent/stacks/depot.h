@@ -13,5 +13,8 @@ ALWAYS_INLINE Stack *depot_get(StackId id)
     return (Stack *)(depot_base + (size_t)id * STACK_UNIT);
 }
 
+/* How many stacks there are, with stack 0. */
+size_t depot_count(void);
+
 /* Stack 0 if there is no room. May rewrite the trace's rules. */
 Stack *depot_intern(Api api, Trace *trace);

@@ -62,12 +62,12 @@ bool frames_next(FrameReader *reader, VisibleFrame *frame)
     return frame->function != NULL;
 }
 
-uint64_t trace_hash_innermost(const TraceView *trace)
+uint64_t trace_hash(const TraceView *trace, size_t frames)
 {
     FrameReader reader = {.trace = trace};
     VisibleFrame frame;
     uint64_t hash = 0;
-    for (int i = 0; i < SITE_FRAMES + (trace->function != NULL) && frames_next(&reader, &frame); i++) {
+    for (size_t i = 0; i < frames + (trace->function != NULL) && frames_next(&reader, &frame); i++) {
         if (frame.function) {
             hash = hash_bytes(hash, frame.function, strlen(frame.function));
         } else if (frame.module == MODULE_NONE) {

@@ -32,5 +32,5 @@ TraceView trace_of_thread(const ucontext_t *context);
 
 bool frames_next(FrameReader *reader, VisibleFrame *frame);
 
-/* A hash of the allocator's function and the next SITE_FRAMES frames that does not depend on load addresses. */
-uint64_t trace_hash_innermost(const TraceView *trace);
+/* A hash of the allocator's function and this many more frames that does not depend on load addresses. */
+uint64_t trace_hash(const TraceView *trace, size_t frames);

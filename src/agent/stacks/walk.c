@@ -176,3 +176,21 @@ NOINLINE void walk_thoroughly(Trace *trace, const ucontext_t *context)
     while (append(trace, pc, look_up(pc)) && (pc = step_slowly(pc, &registers)))
         continue;
 }
+
+Registers walk_out_of_exit(void)
+{
+    const LinkMap *libc = module_get(MODULE_LIBC)->map;
+    const Elf64_Sym *exit_symbol = dynamic_find(libc, "exit");
+    Registers registers = registers_here(), best = registers;
+    Address pc = registers.values[REGISTER_PC] | PC_EXACT;
+    for (int libc_frames = 0; libc_frames < 2;) {
+        bool in_agent = modules_find(pc_instruction(pc)) == MODULE_AGENT;
+        bool in_exit = pc_instruction(pc) - libc->l_addr - exit_symbol->st_value < exit_symbol->st_size;
+        libc_frames += !in_agent;
+        if (!(pc = step_slowly(pc, &registers)))
+            break;
+        if (in_exit || (in_agent && libc_frames == 0))
+            best = registers;
+    }
+    return best;
+}

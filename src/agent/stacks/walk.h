@@ -23,3 +23,7 @@ void walk_quickly(Trace *out, Address pc, Address sp, Address bp);
 
 /* From an interrupted context, or from here if that is NULL, with every register. */
 void walk_thoroughly(Trace *trace, const ucontext_t *context);
+
+/* The registers of whoever called exit, or the agent. The frames within hold nothing of the program's, but lie over its
+ * dead ones, whose leftovers show through. */
+Registers walk_out_of_exit(void);

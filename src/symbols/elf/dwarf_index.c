@@ -106,16 +106,14 @@ static const char *string_attribute(Dwarf_Die *die, unsigned name)
 
 /* C++ functions with internal linkage have no mangled name in DWARF, but the symbol table has it. In C a linkage name
  * is an assembler alias, such as glibc's __GI_ ones. */
-static char *function_name(Dwarf_Die *die, const char *symbol)
+static const char *function_name(Dwarf_Die *die, const char *symbol)
 {
     const char *linkage = string_attribute(die, DW_AT_linkage_name), *plain = string_attribute(die, DW_AT_name);
     if (!linkage)
         linkage = string_attribute(die, DW_AT_MIPS_linkage_name);
     if (linkage && is_mangled(linkage))
-        return demangle(linkage);
-    if (symbol && (is_mangled(symbol) || !plain))
-        return demangle(symbol);
-    return copy_text(plain);
+        return linkage;
+    return symbol && (is_mangled(symbol) || !plain) ? symbol : plain;
 }
 
 static void set_place(Frame *frame, Unit *unit, const char *file, uint64_t line)
@@ -161,7 +159,7 @@ void dwarf_index_describe(DwarfIndex *index, Address address, const char *symbol
     range = range_index_find(&unit->ranges, address);
     if (!range) {
         Frame *frame = VECTOR_ADD(frames);
-        frame->function = symbol ? demangle(symbol) : NULL;
+        name_frame(frame, symbol);
         set_line(frame, unit, address);
         return;
     }
@@ -173,7 +171,7 @@ void dwarf_index_describe(DwarfIndex *index, Address address, const char *symbol
         depth++;
     for (size_t i = depth; i-- > 0;) {
         Frame *frame = VECTOR_ADD(frames);
-        frame->function = function_name(&chain[i], i == 0 ? symbol : NULL);
+        name_frame(frame, function_name(&chain[i], i == 0 ? symbol : NULL));
         frame->inlined = i > 0;
         if (i + 1 == depth)
             set_line(frame, unit, address);

@@ -1,0 +1,120 @@
+#include "agent/signals/halt.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <sys/single_threaded.h>
+
+#include "agent/signals/context_x86_64.h"
+#include "agent/signals/signals.h"
+#include "base/system.h"
+#include "base/text.h"
+
+/* glibc's signal for setuid: programs cannot block it, and debuggers pass it on without stopping. */
+enum { HALT_SIGNAL = 33, HALT_CODE = -0x48, ROUND_MS = 10, MAX_IDLE_ROUNDS = 200 };
+
+static KernelSigaction libc_action;
+static HaltedThread *_Atomic halted;
+static _Atomic uint32_t halted_count, awaited_count, released;
+
+static void on_halt_signal(int number, siginfo_t *info, void *context)
+{
+    if (info->si_code != HALT_CODE) {
+        if (libc_action.flags & SA_SIGINFO)
+            libc_action.handler(number, info, context);
+        return;
+    }
+    self.halted_tid = (int)SYSTEM_CALL(SYS_gettid);
+    HaltedThread thread = {context, &self, halted};
+    if (!released) {
+        while (!atomic_compare_exchange_weak(&halted, &thread.next, &thread))
+            continue;
+        if (++halted_count >= awaited_count)
+            futex_wake(&halted_count, 1);
+    }
+    while (!released)
+        futex_wait(&released, 0, -1);
+    while (context_call_was_interrupted(context))
+        futex_wait(&released, 1, -1);
+}
+
+static bool is_halted(int tid)
+{
+    for (const HaltedThread *thread = halted; thread; thread = thread->next)
+        if (thread->self->halted_tid == tid)
+            return true;
+    return false;
+}
+
+/* A main thread that has called pthread_exit stays listed. So do io_uring's workers, which never run user code. */
+static bool can_halt(int tid)
+{
+    char path[48], line[128];
+    Writer writer = WRITER_OVER(path);
+    writer_format(&writer, "/proc/self/task/%d/stat", tid);
+    if (system_read_file(path, line, sizeof line) <= 0)
+        return false;
+    const char *name = NULL, *state = NULL;
+    for (const char *at = line; *at; at++) {
+        name = !name && *at == '(' ? at + 1 : name;
+        state = *at == ')' ? at + 2 : state;
+    }
+    return state && name && *state != 'Z' && *state != 'X' && !text_after(name, "iou-");
+}
+
+/* Signals the threads that have not halted yet. Returns how many there were, or -1. */
+static long signal_the_rest(bool first_round)
+{
+    CLEANUP(system_close) int folder = system_open("/proc/self/task", O_RDONLY | O_DIRECTORY, 0);
+    static _Alignas(8) char entries[4096];
+    long count = 0, own_tid = SYSTEM_CALL(SYS_gettid), size;
+    bool saw_self = false; /* or else this /proc is of another PID namespace */
+    while ((size = SYSTEM_CALL(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+            uint64_t tid;
+            if (!text_number(entries + at + offsetof(struct dirent64, d_name), 10, &tid))
+                continue;
+            saw_self |= (long)tid == own_tid;
+            if ((long)tid == own_tid || (!first_round && (is_halted((int)tid) || !can_halt((int)tid))))
+                continue;
+            siginfo_t info = {.si_signo = HALT_SIGNAL, .si_code = HALT_CODE};
+            count += SYSTEM_CALL(SYS_rt_tgsigqueueinfo, agent.pid, tid, HALT_SIGNAL, &info) == 0;
+        }
+    }
+    return size < 0 || !saw_self ? -1 : count;
+}
+
+bool halt_others(const HaltedThread **threads)
+{
+    *threads = NULL;
+    if (__libc_single_threaded)
+        return true;
+    KernelSigaction action = {0};
+    SYSTEM_CALL(SYS_rt_sigaction, SIGSEGV, NULL, &action, sizeof action.mask); /* for libc's way back from a handler */
+    action =
+        (KernelSigaction){on_halt_signal, SA_SIGINFO | SA_ONSTACK | SA_RESTART | (action.flags & ACTION_HAS_RESTORER),
+                          action.restorer, UINT64_MAX};
+    if (SYSTEM_CALL(SYS_rt_sigaction, HALT_SIGNAL, &action, &libc_action, sizeof action.mask) < 0)
+        return false;
+
+    /* Threads may start and end meanwhile, so go on until a round finds none. */
+    long running = 1;
+    for (unsigned round = 0, idle = 0; running > 0 && idle < MAX_IDLE_ROUNDS; round++) {
+        uint32_t before = halted_count;
+        awaited_count = UINT32_MAX;
+        running = signal_the_rest(round == 0);
+        awaited_count = before + (uint32_t)(running > 0 ? running : 0);
+        for (uint32_t seen = before - 1; seen != halted_count && halted_count < awaited_count;)
+            futex_wait(&halted_count, seen = halted_count, ROUND_MS);
+        idle = halted_count == before ? idle + 1 : 0;
+    }
+    *threads = halted;
+    return running == 0;
+}
+
+void halt_release(void)
+{
+    released = 1;
+    futex_wake(&released, INT_MAX);
+}

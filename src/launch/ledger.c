@@ -1,0 +1,107 @@
+#include "launch/ledger.h"
+
+#include <stdlib.h>
+
+#include "diagnose/finding.h"
+
+Error *ledger_init(Ledger *ledger, const Options *options, RunResult *result)
+{
+    *ledger = (Ledger){.options = options, .result = result, .symbolizer = symbolizer_create(&options->symbols)};
+    Error *error = NULL;
+    for (size_t i = 0; !error && i < options->suppressions.count; i++)
+        error = suppressions_read(&ledger->suppressions, options->suppressions.items[i]);
+    return error;
+}
+
+void ledger_deinit(Ledger *ledger)
+{
+    symbolizer_destroy(ledger->symbolizer);
+    suppressions_deinit(&ledger->suppressions);
+    free(ledger->suppressed.items);
+}
+
+static void suppress(Ledger *ledger, Finding *finding)
+{
+    const LeakFacts *leak = &finding->incident.leak;
+    leak_facts_add(&ledger->suppressed_leaks[leak->leak_class], leak);
+    bool known = false;
+    VECTOR_EACH (identity, &ledger->suppressed)
+        known |= *identity == finding->identity;
+    if (!known)
+        *VECTOR_ADD(&ledger->suppressed) = finding->identity;
+    finding_deinit(finding);
+}
+
+static LedgerEntry entry_for(const Ledger *ledger, const Finding *finding, bool is_new)
+{
+    return (LedgerEntry){finding, is_new,
+                         (uint32_t)min_u64((size_t)(finding - ledger->result->findings.items), NO_TALLY)};
+}
+
+LedgerEntry ledger_enter(Ledger *ledger, const Record *record)
+{
+    VECTOR_EACH (known, &ledger->result->findings) {
+        if (known->identity == record->identity) {
+            diagnose_repeat(known, record);
+            return entry_for(ledger, known, false);
+        }
+    }
+    Finding finding = diagnose_record(ledger->symbolizer, record, ledger->options);
+    if (!incident_is_fatal(&finding.incident, true) && suppressions_match(&ledger->suppressions, &finding)) {
+        suppress(ledger, &finding);
+        return (LedgerEntry){.tally = NO_TALLY};
+    }
+    Finding *added = VECTOR_ADD(&ledger->result->findings);
+    *added = finding;
+    return entry_for(ledger, added, true);
+}
+
+static int compare_leaks(const void *left, const void *right)
+{
+    const Finding *a = left, *b = right;
+    int order = leak_facts_compare(&a->incident.leak, &b->incident.leak);
+    return order ? order : (a->identity > b->identity) - (a->identity < b->identity);
+}
+
+/* Indirect leaks go with the direct ones that hold them, once all of those are suppressed. */
+static void order_findings(Ledger *ledger, bool drop_indirect)
+{
+    RunResult *result = ledger->result;
+    VECTOR(Finding) leaks = {0};
+    size_t kept = 0;
+    VECTOR_EACH (finding, &result->findings) {
+        if (finding->incident.kind != KIND_LEAK)
+            result->findings.items[kept++] = *finding;
+        else if (drop_indirect && finding->incident.leak.leak_class == LEAK_INDIRECT)
+            suppress(ledger, finding);
+        else
+            *VECTOR_ADD(&leaks) = *finding;
+    }
+    if (leaks.count > 0)
+        qsort(leaks.items, leaks.count, sizeof *leaks.items, compare_leaks);
+    VECTOR_EACH (leak, &leaks)
+        result->findings.items[kept++] = *leak;
+    result->findings.count = kept;
+    free(leaks.items);
+}
+
+static LeakFacts remaining(const Ledger *ledger, const ServerTotals *totals, LeakClass leak_class)
+{
+    uint64_t bytes = totals->counters[COUNTER_LEAK_BYTES + leak_class],
+             blocks = totals->counters[COUNTER_LEAK_BLOCKS + leak_class];
+    const LeakFacts *suppressed = &ledger->suppressed_leaks[leak_class];
+    return (LeakFacts){leak_class, bytes - min_u64(bytes, suppressed->bytes),
+                       blocks - min_u64(blocks, suppressed->blocks), false};
+}
+
+void ledger_close(Ledger *ledger, const ServerTotals *totals)
+{
+    RunResult *result = ledger->result;
+    for (size_t i = 0; i < result->findings.count && i < CHANNEL_TALLIES; i++)
+        result->findings.items[i].count += totals->tallies[i];
+    order_findings(ledger, ledger->suppressed_leaks[LEAK_DIRECT].blocks > 0 &&
+                               remaining(ledger, totals, LEAK_DIRECT).blocks == 0);
+    for (LeakClass leak_class = 0; leak_class < LEAK_CLASS_COUNT; leak_class++)
+        result->leak_totals[leak_class] = remaining(ledger, totals, leak_class);
+    result->suppressed = ledger->suppressed.count;
+}
