@@ -28,7 +28,7 @@ void regions_init(void)
 {
     /* Mixed from addresses that the kernel randomizes, so the heap holds still exactly when the rest does. */
     uint64_t random = hash_word(hash_word(0, (Address)regions), getauxval(AT_RANDOM) >> 12);
-    Address base = LOWEST_BASE + align_down(random % BASE_CHOICES, 2UL * MIB);
+    Address base = LOWEST_BASE + align_down(random % BASE_CHOICES, HUGE_PAGE_BYTES);
     for (RegionId id = 0; id < REGION_COUNT; id++) {
         regions[id].base = base;
         base += limit_of(id);
@@ -66,11 +66,14 @@ bool region_reach(RegionId id, size_t size)
     size_t mapped = regions[id].mapped;
     if (size <= mapped)
         return true;
-    size_t growth = align_up(size - mapped, MIN_GROWTH);
+    bool huge = id == REGION_DEPOT && mapped >= HUGE_PAGE_BYTES; /* it is read at random, at every allocation */
+    size_t growth = align_up(size - mapped, huge ? HUGE_PAGE_BYTES : MIN_GROWTH);
     if (size > limit_of(id) || memory_map_at(regions[id].base + mapped, growth) < 0)
         return false;
     if (id == REGION_ALTERNATE_STACKS || id == REGION_CACHES || id == REGION_LEAKS) /* these are mostly never touched */
         SYSTEM_CALL(SYS_madvise, regions[id].base + mapped, growth, MADV_NOHUGEPAGE);
+    if (huge)
+        SYSTEM_CALL(SYS_madvise, regions[id].base + mapped, growth, MADV_HUGEPAGE);
     regions[id].mapped += growth;
     return true;
 }

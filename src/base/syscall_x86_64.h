@@ -3,7 +3,7 @@
 
 #include "base/compiler.h"
 
-enum { PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 * MIB };
 
 ALWAYS_INLINE long raw_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

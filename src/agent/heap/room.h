@@ -7,6 +7,19 @@
 
 size_t heap_room_slowly(Address address);
 
+/* Starts fetching what a free will need, so that it arrives while the stack is being taken. */
+ALWAYS_INLINE void heap_prefetch(const void *pointer)
+{
+    Address offset = (Address)pointer - packed_zone.base;
+    if (offset >= zone_size(&packed_zone))
+        return;
+    const Span *span = &packed_zone.spans[offset >> SPAN_SHIFT];
+    size_t index = span_slot_index(span, offset % SPAN_BYTES) % MAX_SLOTS_IN_SPAN;
+    __builtin_prefetch(&((const SpanSlots *)packed_zone.slots)[offset >> SPAN_SHIFT].slots[index], 1);
+    __builtin_prefetch((const char *)pointer - FRONT_CANARY, 1);
+    __builtin_prefetch((const char *)pointer + span->slot_size - BLOCK_ALIGNMENT, 1);
+}
+
 /* 0 in a freed block, between blocks and for poison; UNLIMITED_ROOM outside the heap. */
 ALWAYS_INLINE size_t heap_room(const void *pointer)
 {

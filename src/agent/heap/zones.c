@@ -8,7 +8,7 @@
 #include "base/system.h"
 
 /* A zone grows by huge pages. A small process is spared their cost. */
-enum { GROWTH_SPANS = 2 * MIB / SPAN_BYTES, HUGE_PAGES_FROM = 4 * MIB, RUN_LISTS = 24, MAX_COLLISIONS = 64 };
+enum { GROWTH_SPANS = HUGE_PAGE_BYTES / SPAN_BYTES, HUGE_PAGES_FROM = 4 * MIB, RUN_LISTS = 24, MAX_COLLISIONS = 64 };
 
 Zone packed_zone, paged_zone;
 

@@ -8,6 +8,7 @@
 
 #include "agent/agent.h"
 #include "agent/heap/heap.h"
+#include "agent/heap/room.h"
 #include "agent/modules.h"
 #include "agent/stacks/capture.h"
 #include "base/syscall_x86_64.h"
@@ -23,6 +24,7 @@ EXPORT(void *, malloc, size_t size)
 
 EXPORT(void, free, void *pointer)
 {
+    heap_prefetch(pointer);
     if (pointer)
         heap_release(pointer, FAMILY_MALLOC, ANY_SIZE, CALLER_STACK(API_FREE));
 }

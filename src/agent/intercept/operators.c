@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/heap/heap.h"
+#include "agent/heap/room.h"
 #include "agent/intercept/next.h"
 #include "agent/modules.h"
 #include "agent/stacks/capture.h"
@@ -164,6 +165,7 @@ ALWAYS_INLINE void delete_block(void *pointer, size_t size, size_t alignment, bo
 #define DEFINE_DELETE(name, symbol, array, size, alignment, ...)                                              \
     EXPORT_AS(symbol, void, name, __VA_ARGS__)                                                                \
     {                                                                                                         \
+        heap_prefetch(pointer);                                                                               \
         delete_block(pointer, size, alignment, array, CALLER_STACK((array) ? API_DELETE_ARRAY : API_DELETE)); \
     }
 

@@ -5,10 +5,13 @@
 #include "agent/stacks/depot.h"
 #include "base/hash.h"
 
-enum { FIRST_HINT_COUNT = 1024, MAX_HINT_COUNT = 1 << 19, MAX_GUESSES = 12, DEPTH_MASK = 0xffff };
+enum { FIRST_HINT_COUNT = 1024, MAX_HINT_COUNT = 1 << 18, MAX_GUESSES = 12, DEPTH_MASK = 0xffff };
 
 /* Enough callers to name a site even where libc's own frames are folded away. */
 enum { MIN_CALLERS = 16 };
+
+/* The cache lines that hold the pcs and rules of a stack of the default depth. */
+enum { USUAL_STACK_LINES = 7 };
 
 /* A hint is the key's upper bits, and a stack's ID in the lower. */
 enum { HINT_ID_MASK = (1 << STACK_ID_BITS) - 1 };
@@ -75,6 +78,9 @@ Stack *stack_capture(Api api, Address pc, Address sp, Address bp)
         if (unlikely((hint ^ key) > HINT_ID_MASK || !hint))
             break;
         Stack *stack = depot_get(hint & HINT_ID_MASK);
+#pragma GCC unroll 8
+        for (size_t line = 1; line < USUAL_STACK_LINES; line++) /* so that their misses overlap */
+            __builtin_prefetch((char *)stack + line * STACK_UNIT);
         uint64_t difference =
             likely(stack->pcs[0] == pc && stack->api == api) ? difference_from(stack, sp, bp) : 2 + api;
         if (likely(difference == 0))
