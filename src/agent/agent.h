@@ -24,6 +24,7 @@ typedef struct {
     uint32_t locks_held;
     bool registered;
     bool exited;         /* it has given up its cache, though it may still allocate */
+    bool refuse_retry;   /* --fail-alloc has hit operator new, which the C++ runtime will try again before it throws */
     bool fork_took_none; /* it forked in a signal handler that had interrupted the agent */
 
     uint64_t pretend_blocked; /* the fault signals that the program believes to be blocked */

@@ -220,13 +220,13 @@ void report_exclusively(void (*work)(void))
     work();
 }
 
-void report_leak(const Stack *allocated, const LeakFacts *facts)
+void report_leak(const Stack *allocated, const LeakFacts *facts, Noticed noticed)
 {
     CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
     TraceView trace = trace_view_of(allocated);
     Record *record = begin_record(RECORD_FINDING, modules_program_path());
-    record->incident = (Incident){.kind = KIND_LEAK, .noticed = NOTICED_AT_EXIT, .leak = *facts};
-    record->identity = hash_word(trace_hash(&trace, agent.options.frames - 1), facts->leak_class);
+    record->incident = (Incident){.kind = KIND_LEAK, .noticed = noticed, .leak = *facts};
+    record->identity = hash_word(trace_hash(&trace, agent.options.frames - 1), facts->leak_class << 8 | noticed);
     record_add_stack(record, ROLE_ALLOCATED, (Actor){.stack = allocated});
     Reply reply;
     deliver(record, &reply);

@@ -38,7 +38,7 @@ int report_conclude(int status, bool fatal);
 /* Calls `work` while no other thread is in the middle of a report, with the program's signals held off. */
 void report_exclusively(void (*work)(void));
 
-void report_leak(const Stack *allocated, const LeakFacts *facts);
+void report_leak(const Stack *allocated, const LeakFacts *facts, Noticed noticed);
 
 /* NULL says that leaks could not be checked. */
 void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT]);

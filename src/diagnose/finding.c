@@ -24,7 +24,11 @@ static const char *advice_for(const Incident *incident)
         return incident->released_as == incident->block.family
                    ? "if it is deleted through a pointer to a base class, give that class a virtual destructor"
                    : "pair malloc with free, new with delete, and new[] with delete[]";
+    case KIND_OUT_OF_MEMORY:
+        return "see whether the size asked for is sane; if it is, look at the largest holders, which follow";
     case KIND_LEAK:
+        if (incident->noticed != NOTICED_AT_EXIT)
+            return "see whether the program needs this many at once";
         return incident->leak.leak_class == LEAK_DIRECT
                    ? "find where the last pointer to such a block is dropped, and free it there"
                : incident->leak.leak_class == LEAK_INDIRECT

@@ -3,8 +3,17 @@
 #include <signal.h>
 #include <string.h>
 
-const char *const kind_names[] = {"heap-overflow",   "heap-underflow", "use-after-free", "double-free", "invalid-free",
-                                  "mismatched-free", "invalid-access", "crash",          "leak",        NULL};
+const char *const kind_names[] = {"heap-overflow",
+                                  "heap-underflow",
+                                  "use-after-free",
+                                  "double-free",
+                                  "invalid-free",
+                                  "mismatched-free",
+                                  "invalid-access",
+                                  "crash",
+                                  "leak",
+                                  "out-of-memory",
+                                  NULL};
 const char *const leak_class_names[] = {"direct", "indirect", "reachable", NULL};
 const char *const access_names[] = {"unknown", "read", "write", "call", "free", NULL};
 const char *const noticed_names[] = {"instruction", "call", "poison", "free", "reuse", "exit", "crash", NULL};
@@ -162,20 +171,32 @@ void leak_totals_write(Writer *writer, const LeakFacts totals[LEAK_CLASS_COUNT])
     writer_text(writer, " still reachable");
 }
 
-static void write_leak(Writer *writer, const LeakFacts *leak)
+static void write_leak(Writer *writer, const LeakFacts *leak, bool at_exit)
 {
     static const char *const fates[] = {" that nothing points to", " that only leaked blocks point to",
                                         " still reachable at exit"};
     write_amount(writer, leak);
     if (leak->uniform && leak->blocks > 1)
         writer_format(writer, " of %lu", leak->bytes / leak->blocks);
-    writer_text(writer, fates[leak->leak_class]);
+    writer_text(writer, at_exit ? fates[leak->leak_class] : " in use");
+}
+
+const char *incident_title(const Incident *incident)
+{
+    return incident->kind == KIND_LEAK && incident->leak.leak_class == LEAK_REACHABLE ? "held"
+                                                                                      : kind_names[incident->kind];
 }
 
 void incident_verdict(Writer *writer, const Incident *incident)
 {
     if (incident->kind == KIND_LEAK) {
-        write_leak(writer, &incident->leak);
+        write_leak(writer, &incident->leak, incident->noticed == NOTICED_AT_EXIT);
+    } else if (incident->kind == KIND_OUT_OF_MEMORY) {
+        writer_text(writer, "an allocation of ");
+        writer_count(writer, incident->length, "byte", "s");
+        writer_text(writer, " failed, with ");
+        writer_count(writer, incident->leak.bytes, "byte", "s");
+        writer_text(writer, " in use");
     } else if (incident->kind == KIND_CRASH) {
         write_crash(writer, incident);
     } else if (incident->noticed == NOTICED_BY_POISON) {

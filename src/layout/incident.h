@@ -13,6 +13,7 @@ typedef enum {
     KIND_INVALID_ACCESS,
     KIND_CRASH,
     KIND_LEAK,
+    KIND_OUT_OF_MEMORY,
 } Kind;
 
 typedef enum { ACCESS_UNKNOWN, ACCESS_READ, ACCESS_WRITE, ACCESS_CALL, ACCESS_FREE } Access;
@@ -67,7 +68,7 @@ typedef struct {
     Family released_as;
     uint64_t declared_size; /* what a sized delete claimed, if that was the mismatch */
     int signal;
-    LeakFacts leak;
+    LeakFacts leak; /* for out of memory, only the bytes that are in use */
 } Incident;
 
 /* The names that JSON uses, indexed by value. Each list ends with NULL. */
@@ -91,7 +92,7 @@ static inline bool incident_is_fatal(const Incident *incident, bool keep_going)
 {
     bool stuck = incident->noticed == NOTICED_BY_POISON && incident->access != ACCESS_FREE;
     return incident->kind != KIND_MISMATCHED_FREE && incident->kind != KIND_LEAK &&
-           (!keep_going || stuck || incident->kind == KIND_CRASH);
+           (!keep_going || stuck || incident->kind == KIND_CRASH || incident->kind == KIND_OUT_OF_MEMORY);
 }
 
 /* The bad address from the start of the block. False without a block, and for poison, which does not tell. */
@@ -99,6 +100,9 @@ bool incident_offset(const Incident *incident, int64_t *offset);
 
 /* "SIGSEGV", or "signal 40". */
 void signal_name(Writer *writer, int number);
+
+/* The word that a report begins with: the kind, except that reachable blocks are not called a leak. */
+const char *incident_title(const Incident *incident);
 
 /* What happened, in one sentence, without the kind. */
 void incident_verdict(Writer *writer, const Incident *incident);

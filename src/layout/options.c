@@ -30,6 +30,14 @@ const Option option_table[] = {
      .needs_launcher = true, FIELD(suppressions)},
     {"gen-suppressions", "FILE", "write a suppression for each finding; - prints them", OPTION_TEXT,
      .needs_launcher = true, FIELD(gen_suppressions)},
+    {"max-heap", "SIZE|N%", "fail allocations beyond this much in use; a share is of the machine or cgroup",
+     OPTION_SIZE_OR_SHARE, FIELD(max_heap), .minimum = 1, .maximum = 4096UL * GIB},
+    {"max-request", "SIZE", "fail allocations larger than this", OPTION_SIZE, FIELD(max_request), .minimum = 1,
+     .maximum = 4096UL * GIB},
+    {"fail-alloc", "N", "fail the Nth allocation of each process, to test its error paths", OPTION_NUMBER,
+     FIELD(fail_alloc), .minimum = 1, .maximum = INT64_MAX},
+    {"on-oom", "null|abort", "when an allocation fails: return null (default), or report it and the largest holders",
+     OPTION_CHOICE, FIELD(on_oom)},
     {"error-exitcode", "N", "exit status after a heap error (default 99); 0: the program's, or 134 if it was ended",
      OPTION_NUMBER, FIELD(error_exitcode), .maximum = 255},
     {"log", "FILE", "write reports to FILE, not to standard error", OPTION_TEXT, FIELD(log)},
@@ -107,11 +115,21 @@ static bool parse_size(const char *text, uint64_t *size)
            !__builtin_add_overflow(saturating_product(whole, unit), fraction * unit / divisor, size);
 }
 
+static bool takes_size(const Option *option)
+{
+    return option->type == OPTION_SIZE || option->type == OPTION_SIZE_OR_SHARE;
+}
+
 static bool parse_scalar(const Option *option, const char *text, uint64_t *value)
 {
     if (option->type == OPTION_CHOICE)
         return parse_choice(option->value, text, value);
-    if (!(option->type == OPTION_SIZE ? parse_size(text, value) : parse_number(text, value)))
+    const char *end = text_number(text, 10, value);
+    if (option->type == OPTION_SIZE_OR_SHARE && end && text_equal(end, "%") && *value >= 1 && *value <= 100) {
+        *value |= PERCENTAGE;
+        return true;
+    }
+    if (!(takes_size(option) ? parse_size(text, value) : parse_number(text, value)))
         return false;
     return *value >= option->minimum && *value <= option->maximum &&
            (option->type != OPTION_POWER_OF_TWO || is_power_of_two(*value));
@@ -122,8 +140,9 @@ static void explain_scalar(const Option *option, const char *text, Writer *error
     writer_format(error, "--%s takes ", option->name);
     if (option->type == OPTION_CHOICE)
         writer_text(error, option->value);
-    else if (option->type == OPTION_SIZE)
-        writer_format(error, "a size such as 64M, up to %luG", option->maximum / GIB);
+    else if (takes_size(option))
+        writer_format(error, "a size such as 64M, from %lu to %luG%s", option->minimum, option->maximum / GIB,
+                      option->type == OPTION_SIZE ? "" : ", or a share from 1% to 100%");
     else
         writer_format(error, "%s from %lu to %lu", option->type == OPTION_NUMBER ? "a number" : "a power of two",
                       option->minimum, option->maximum);
@@ -250,7 +269,7 @@ static void write_scalar_option(Writer *line, const Option *option, uint64_t val
 {
     writer_format(line, " --%s=", option->name);
     if (option->type != OPTION_CHOICE) {
-        writer_format(line, "%lu", value);
+        writer_format(line, "%lu%s", value & ~PERCENTAGE, value & PERCENTAGE ? "%" : "");
         return;
     }
     const char *choice = option->value;

@@ -5,9 +5,13 @@
 
 typedef enum { GUARD_AUTO, GUARD_ALL, GUARD_OFF } GuardMode;
 typedef enum { LEAKS_REPORT, LEAKS_FAIL, LEAKS_ALL, LEAKS_OFF } LeakMode;
+typedef enum { OOM_NULL, OOM_ABORT } OomMode;
 typedef enum { GUARD_BY_BEST, GUARD_BY_MPROTECT } GuardMethod;
 
 enum { MAX_FRAMES = 256, MAX_LIST_ITEMS = 32, NO_FILL = 256, STATUS_OWN_FAILURE = 125 };
+
+/* Marks a value that was given as N%. */
+#define PERCENTAGE ((uint64_t)1 << 63)
 
 typedef struct {
     const char *items[MAX_LIST_ITEMS];
@@ -20,6 +24,10 @@ typedef struct {
     uint64_t guard_method; /* GuardMethod */
     uint64_t leaks;        /* LeakMode */
     uint64_t leak_limit;
+    uint64_t max_heap; /* these three: 0 for no limit */
+    uint64_t max_request;
+    uint64_t fail_alloc;
+    uint64_t on_oom; /* OomMode */
     uint64_t align;
     uint64_t frames;
     uint64_t quarantine;
@@ -42,6 +50,7 @@ typedef enum {
     OPTION_NUMBER,
     OPTION_POWER_OF_TWO,
     OPTION_SIZE,
+    OPTION_SIZE_OR_SHARE,
     OPTION_CHOICE,
     OPTION_TEXT,
     OPTION_LIST

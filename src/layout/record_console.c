@@ -8,6 +8,8 @@ static const char *access_verb(const Incident *incident)
     static const char *const verbs[] = {"accessed", "read", "written", "called", "released"};
     if (incident->kind == KIND_CRASH)
         return "crashed";
+    if (incident->kind == KIND_OUT_OF_MEMORY)
+        return "requested";
     if (incident->kind == KIND_DOUBLE_FREE)
         return "freed again";
     return incident_seen_late(incident) ? "noticed" : verbs[incident->access];
@@ -68,7 +70,7 @@ void record_write_console(Writer *writer, const Record *record)
         return;
     }
     const Incident *incident = &record->incident;
-    writer_format(writer, "inquest: %s: ", kind_names[incident->kind]);
+    writer_format(writer, "inquest: %s: ", incident_title(incident));
     incident_verdict(writer, incident);
     writer_text(writer, "   [");
     escape_terminal(writer, path_basename(record->program));

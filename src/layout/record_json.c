@@ -42,7 +42,7 @@ static void write_incident(Writer *writer, const Incident *incident)
     if (incident->kind == KIND_MISMATCHED_FREE)
         writer_format(writer, ",\"released_as\":\"%s\",\"declared_size\":\"0x%lx\"",
                       family_names[incident->released_as], incident->declared_size);
-    if (incident->kind == KIND_LEAK)
+    if (incident->kind == KIND_LEAK || incident->kind == KIND_OUT_OF_MEMORY)
         writer_format(writer, ",\"class\":\"%s\",\"bytes\":%lu,\"blocks\":%lu%s",
                       leak_class_names[incident->leak.leak_class], incident->leak.bytes, incident->leak.blocks,
                       incident->leak.uniform ? ",\"uniform\":true" : "");

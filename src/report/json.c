@@ -106,6 +106,8 @@ static void fill_incident(json_t *object, const Incident *incident)
         set_text(object, "class", leak_class_names[incident->leak.leak_class]);
         set_amount(object, &incident->leak);
     }
+    if (incident->kind == KIND_OUT_OF_MEMORY)
+        set_number(object, "bytes", incident->leak.bytes);
     if (incident->signal) {
         char name[32];
         Writer writer = WRITER_OVER(name);

@@ -39,7 +39,7 @@ static void write_suppression(FILE *stream, const Finding *finding)
 bool suppressions_write(FILE *stream, const RunResult *result)
 {
     VECTOR_EACH (finding, &result->findings)
-        if (finding->incident.kind != KIND_CRASH && finding_telling_stack(finding)->frames.count > 0)
+        if (!incident_is_fatal(&finding->incident, true) && finding_telling_stack(finding)->frames.count > 0)
             write_suppression(stream, finding);
     return fflush(stream) == 0 && !ferror(stream);
 }

@@ -146,7 +146,7 @@ static void write_stack(TextOutput out, const Finding *finding, StackRole role, 
 void text_write_finding(TextOutput out, const Finding *finding)
 {
     put(out, BOLD, "inquest: ");
-    put(out, RED, kind_names[finding->incident.kind]);
+    put(out, RED, incident_title(&finding->incident));
     fputs(": ", out.stream);
     put(out, BOLD, finding->verdict);
     AUTO_FREE char *process = format_text("   [%s, pid %d]", path_basename(finding->program), finding->pid);

@@ -1,5 +1,6 @@
 /* Programs that leak, and programs that only seem to. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -211,4 +212,27 @@ CASE(held_by_fibers)
 CASE(a_long_list)
 {
     global = make_list((int)strtol(arguments[0], NULL, 10));
+}
+
+/* Prints how many megabytes it got, and then gives them back. */
+CASE(hoard)
+{
+    static void *blocks[1000];
+    size_t count = 0, wanted = (size_t)strtol(arguments[0], NULL, 10);
+    global = make_list(3);
+    while (count < wanted && (blocks[count] = malloc(1 << 20))) // hoarded
+        count++;
+    printf("%zu %s\n", count, count == wanted ? "all" : strerror(errno));
+    while (count > 0)
+        free(blocks[--count]);
+}
+
+CASE(grow_until_refused)
+{
+    size_t size = 0;
+    char *block = NULL, *grown;
+    for (; size < 10 << 20 && (grown = realloc(block, size + 1000)); size += 1000)
+        block = grown;
+    free(block);
+    printf("%zu\n", size);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -201,6 +202,9 @@ static void input_and_output(void)
     READS(send, socket_with_data(), b, n, 0);
     READS(sendto, socket_with_data(), b, n, 0, NULL, 0);
     READS(sendmsg, socket_with_data(), &MESSAGE(b, n), 0);
+    READS(open, s, O_RDONLY);
+    READS(fopen, s, "r");
+    READS(stat, s, (struct stat *)big);
     READS(puts, s);
 }
 

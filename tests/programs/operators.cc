@@ -89,6 +89,22 @@ CASE(dangling_reference)
     OPAQUE(OPAQUE(new shop::Cart<long>)->total(first, OPAQUE(2)));
 }
 
+CASE(count_failures)
+{
+    int thrown = 0, null = 0;
+    for (int i = 0; i < 10; i++) {
+        try {
+            delete OPAQUE(new long);
+        } catch (const std::bad_alloc &) {
+            thrown++;
+        }
+        long *block = OPAQUE(new (std::nothrow) long[2]);
+        null += !block;
+        delete[] block;
+    }
+    printf("%d %d\n", thrown, null);
+}
+
 static int handler_calls;
 
 CASE(contracts)

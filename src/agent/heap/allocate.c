@@ -7,6 +7,7 @@
 
 #include "agent/heap/damage.h"
 #include "agent/heap/emergency.h"
+#include "agent/heap/limits.h"
 #include "agent/heap/paged.h"
 #include "agent/heap/patterns_x86_64.h"
 #include "agent/heap/quarantine.h"
@@ -107,8 +108,8 @@ static bool kernel_would_grant(size_t size)
 
 static void *serve(Cache *cache, Request *request)
 {
-    if (request->size >= ZONE_LIMIT || request->alignment >= ZONE_LIMIT ||
-        (request->size >= HUGE_BLOCK && !kernel_would_grant(request->size)))
+    if (!limits_allow(request->size, request->replaced, head_family(request->flags)) || request->size >= ZONE_LIMIT ||
+        request->alignment >= ZONE_LIMIT || (request->size >= HUGE_BLOCK && !kernel_would_grant(request->size)))
         return NULL;
     Choice choice = sites_choose(request->stack, request->size, &cache->sampler);
     if (choice == CHOICE_FOCUSED && request->size <= MIB) /* headroom would keep the guard away */
@@ -131,10 +132,12 @@ void *heap_serve(Request request)
     void *block = cache             ? serve(cache, &request)
                   : self.locks_held ? emergency_allocate(request.size, request.alignment)
                                     : NULL;
-    if (!block)
+    if (!block) {
+        limits_failed(request.size, request.stack);
         errno = ENOMEM;
-    else if (agent.options.fill != NO_FILL && !request.zeroed)
+    } else if (agent.options.fill != NO_FILL && !request.zeroed) {
         NEXT(memset)(block, (int)agent.options.fill, request.size);
+    }
     return block;
 }
 

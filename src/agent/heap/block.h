@@ -43,9 +43,14 @@ static inline Address block_end(const Block *block)
     return block->start + block->size;
 }
 
+static inline Family head_family(uint64_t head)
+{
+    return (head & SLOT_FAMILY_MASK) >> SLOT_FAMILY_SHIFT;
+}
+
 static inline Family block_family(const Block *block)
 {
-    return (block->head & SLOT_FAMILY_MASK) >> SLOT_FAMILY_SHIFT;
+    return head_family(block->head);
 }
 
 static inline bool range_holds(Range range, Address address)

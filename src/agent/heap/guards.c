@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include "agent/agent.h"
+#include "agent/heap/limits.h"
 #include "agent/region.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -40,12 +40,11 @@ static size_t max_map_count(void)
     return text_number(text, 10, &count) ? count : DEFAULT_MAP_COUNT;
 }
 
-/* Each area wastes up to a page, and together they may take half of the machine's memory. */
+/* Each area wastes up to a page, and together they may take half of the memory. The budget keeps far below that. */
 static COLD void decide(void)
 {
-    struct sysinfo machine = {0};
-    SYSTEM_CALL(SYS_sysinfo, &machine);
-    size_t limit = machine.totalram ? machine.totalram * machine.mem_unit / 2 / PAGE_BYTES : SIZE_MAX;
+    bool pages_many = agent.options.guard == GUARD_ALL || agent.options.focus.count > 0;
+    size_t limit = pages_many ? memory_available() / 2 / PAGE_BYTES : SIZE_MAX;
     bool regions = agent.options.guard_method == GUARD_BY_BEST && regions_work();
     max_areas = regions ? limit : min_u64(limit, max_map_count() / MAP_COUNT_SHARE);
     Method undecided = UNDECIDED;

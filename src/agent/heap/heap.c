@@ -2,6 +2,7 @@
 #include "agent/heap/heap.h"
 
 #include "agent/heap/emergency.h"
+#include "agent/heap/limits.h"
 #include "agent/heap/patterns_x86_64.h"
 #include "agent/heap/quarantine.h"
 #include "agent/heap/room.h"
@@ -12,6 +13,7 @@ void heap_init(void)
     patterns_init();
     zones_init();
     sites_init();
+    limits_init();
     quarantine_init();
 }
 

@@ -7,6 +7,7 @@
 typedef struct {
     size_t size;
     size_t capacity;  /* the size that the block may grow to in place, if that is larger */
+    size_t replaced;  /* the size of the block that realloc will free afterwards */
     size_t alignment; /* 0 for the usual */
     uint64_t flags;   /* the family and flags of the slot's head */
     Stack *stack;

@@ -2,7 +2,10 @@
  * time would take quadratic time, so it gets headroom and stays. */
 #include "agent/heap/heap.h"
 
+#include <errno.h>
+
 #include "agent/heap/emergency.h"
+#include "agent/heap/limits.h"
 #include "agent/heap/patterns_x86_64.h"
 #include "agent/heap/request.h"
 #include "agent/intercept/next.h"
@@ -88,8 +91,16 @@ void *heap_resize(void *pointer, size_t size, size_t alignment, Stack *stack)
     Block block;
     if (!heap_vet(pointer, FAMILY_MALLOC, ANY_SIZE, stack, &block))
         return heap_serve(request); /* the old contents are gone, but the program goes on */
-    if ((Address)pointer == block.start && can_stay(&block, size, alignment) && resize_in_place(&block, size, stack))
-        return pointer;
+    request.replaced = block.size;
+    if ((Address)pointer == block.start && can_stay(&block, size, alignment)) {
+        if (!limits_allow(size, block.size, FAMILY_MALLOC)) {
+            limits_failed(size, stack);
+            errno = ENOMEM;
+            return NULL;
+        }
+        if (resize_in_place(&block, size, stack))
+            return pointer;
+    }
     if (keeps_changing(&block, size) && size > block.size && size - block.size < block.size / 4)
         request.capacity = size + size / 2;
     void *moved = copy_to_new(pointer, block_end(&block) - (Address)pointer, request);

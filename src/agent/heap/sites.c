@@ -1,6 +1,7 @@
 #include "agent/heap/sites.h"
 
 #include "agent/agent.h"
+#include "agent/heap/limits.h"
 #include "agent/lock.h"
 #include "agent/region.h"
 #include "agent/report.h"
@@ -129,7 +130,7 @@ static Choice claim_of_site(Stack *stack)
         site && agent.options.guard == GUARD_AUTO && site->blocks < YOUNG_BLOCKS ? site->blocks++ : YOUNG_BLOCKS;
     if (spend(&allowance) || earlier == 0 || (earlier < YOUNG_BLOCKS && spend(&young_purse)))
         return CHOICE_PAGED;
-    if (earlier >= YOUNG_BLOCKS && agent.options.fill == NO_FILL) /* the fast path does not fill */
+    if (earlier >= YOUNG_BLOCKS && agent.options.fill == NO_FILL && !limits_apply()) /* the fast path does neither */
         stack->settled = true;
     return CHOICE_PACKED;
 }

@@ -18,6 +18,7 @@ void census_add(Census *census, StackId stack, LeakClass leak_class, size_t size
         if (group->facts.blocks == 0 || (group->stack == stack && group->facts.leak_class == leak_class))
             break;
     }
+    census->used += group->facts.blocks == 0;
     group->stack = stack;
     leak_facts_add(&group->facts, &(LeakFacts){leak_class, size, 1, true});
 }

@@ -11,7 +11,8 @@ typedef struct {
 
 typedef struct {
     CensusGroup *groups;
-    size_t count;
+    size_t used;
+    size_t count; /* once sorted */
     size_t capacity;
 } Census;
 

@@ -8,6 +8,8 @@
 #include "agent/stacks/depot.h"
 #include "agent/threads.h"
 
+enum { LISTED_HOLDERS = 10 };
+
 /* Numbers the slots of both zones in one sequence. */
 typedef struct {
     Marker marker;
@@ -138,7 +140,7 @@ static void report_census(const Census *census)
     for (const CensusGroup *group = census->groups; group < census->groups + census->count; group++) {
         leak_facts_add(&totals[group->facts.leak_class], &group->facts);
         if ((group->facts.leak_class != LEAK_REACHABLE || agent.options.leaks == LEAKS_ALL) && listed++ < limit)
-            report_leak(depot_get(group->stack), &group->facts);
+            report_leak(depot_get(group->stack), &group->facts, NOTICED_AT_EXIT);
     }
     report_leak_totals(totals);
 }
@@ -157,6 +159,25 @@ static void halt_and_check(void)
         report_census(&check.census);
     else
         report_leak_totals(NULL);
+}
+
+static void count_as_held(Check *check, const Block *block)
+{
+    /* Other threads run on, and may bring stacks that the table has no room for. */
+    StackId stack = (StackId)(block->head >> SLOT_STACK_SHIFT);
+    if (check->census.used < check->census.capacity / 2)
+        census_add(&check->census, stack, LEAK_REACHABLE, block->size);
+}
+
+void leaks_report_holders(void)
+{
+    Check check = {0};
+    if (!census_init(&check.census, depot_count()))
+        return;
+    visit_blocks(&check, SLOT_LIVE, count_as_held);
+    census_sort(&check.census);
+    for (size_t i = 0; i < check.census.count && i < LISTED_HOLDERS; i++)
+        report_leak(depot_get(check.census.groups[i].stack), &check.census.groups[i].facts, NOTICED_AT_CRASH);
 }
 
 void leaks_check(void)
