@@ -3,13 +3,14 @@
 # Without apt it names them and carries on.
 set -eu
 
+# The servers come from the packages that start no service.
 workloads="sqlite3 python3 perl jq lua5.4 g++ xz-utils"
 wanted=
 for group; do
     case $group in
     build) more="gcc libc6-dev make cmake pkg-config libdw-dev libelf-dev libjansson-dev libiberty-dev zlib1g-dev" ;;
     test) more="$workloads python3-pytest python3-pytest-xdist libcmocka-dev clang llvm binutils gdb valgrind util-linux
-        mariadb-server sysbench redis-server redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless" ;;
+        mariadb-server-core mariadb-client-core sysbench redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless" ;;
     lint) more="clang-format clang-tidy clang libcmocka-dev libjemalloc-dev g++ flake8 mypy shellcheck" ;;
     bench) more="$workloads valgrind" ;;
     *)

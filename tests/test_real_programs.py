@@ -95,7 +95,8 @@ def test_redis_under_its_benchmark(folder):
     def ask(*words):
         return subprocess.check_output(["redis-cli", "-s", socket, *words], text=True).strip()
 
-    with server(folder, "to accept connections", program("redis-server"), "--port", "0", "--unixsocket", socket,
+    (folder / "redis-server").symlink_to(program("redis-check-rdb"))  # one program, which goes by its name
+    with server(folder, "to accept connections", folder / "redis-server", "--port", "0", "--unixsocket", socket,
                 "--dir", folder):
         subprocess.run([program("redis-benchmark"), "-s", socket, "-n", "5000", "-q"], check=True, capture_output=True)
         assert ask("get", "counter:__rand_int__") == "5000"

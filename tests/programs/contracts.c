@@ -122,6 +122,20 @@ CASE(protected_pages_in_a_block)
         free(memset(valloc(1 << 20), 1, 8192));
 }
 
+/* Runtimes such as V8 map memory at addresses of their own choosing. */
+CASE(mappings_in_the_way_of_the_heap)
+{
+    static const size_t sizes[] = {3000, 1 << 20};
+    for (size_t i = 0; i < 2; i++) {
+        uintptr_t ahead = ((uintptr_t)OPAQUE(malloc(sizes[i])) + (9 << 20)) & ~(uintptr_t)4095;
+        char *mine = mmap((void *)ahead, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        memset(mine, 7, 1 << 20);
+        for (size_t total = 0; total < 20 << 20; total += sizes[i])
+            memset(OPAQUE(malloc(sizes[i])), 1, sizes[i]);
+        CHECK(mine[0] == 7 && memcmp(mine, mine + 1, (1 << 20) - 1) == 0);
+    }
+}
+
 CASE(locked_memory)
 {
     for (int i = 0; i < 50; i++) {

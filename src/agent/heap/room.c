@@ -12,6 +12,8 @@ ALWAYS_INLINE size_t paged_room(Address address)
     if (offset >= zone_size(&paged_zone))
         return 0;
     const Span *span = &paged_zone.spans[offset >> SPAN_SHIFT];
+    if (span->kind < SPAN_PAGED)
+        return 0;
     size_t index = span_slot_index(span, offset % SPAN_BYTES - PAGE_BYTES) % MAX_PAGED_SLOTS_IN_SPAN;
     const SpanSlots *slots = zone_slots(&paged_zone, span->kind == SPAN_LARGE ? span->run_first : offset >> SPAN_SHIFT);
     const Extent *extent = &slots->extents[index];
