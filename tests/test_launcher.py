@@ -52,7 +52,8 @@ def test_help_and_unknown_commands():
     assert re.fullmatch(r"inquest \d+\.\d+\.\d+\n", execute([INQUEST, "--version"]).stdout)
     manual = (ROOT / "docs" / "run.md").read_text()
     options = re.findall(r"^  (--[\w-]+)", execute([INQUEST, "run", "--help"]).stdout, re.M)
-    assert len(options) > 10 and [option for option in options if not re.search(rf"^\|.* `{option}\b", manual, re.M)] == []
+    assert len(options) > 10
+    assert [option for option in options if not re.search(rf"^\|.* `{option}\b", manual, re.M)] == []
 
 
 def test_streams_and_arguments_are_the_programs():

@@ -110,6 +110,8 @@ def entry(*lines):
     (entry("Memcheck:Leak", "fun:lose"), False), (entry("Memcheck:Leak", "fun:malloc", "fun:many_alike"), False),
     (entry("Memcheck:Leak", "match-leak-kinds: reachable", "..."), False), (entry("Memcheck:Addr4", "..."), False),
     (entry("Memcheck:Leak", "fun:malloc", "src:leaks.c:1"), False),
+    (entry("Memcheck:Leak", "fun:calloc", "..."), False),
+    (entry("Memcheck:Leak", "fun:other", "...", "fun:main"), False),
 ])
 def test_suppression(text, matches, tmp_path):
     result = suppressed_by(text, tmp_path, build("leaks.c"), "many_alike")
@@ -142,7 +144,7 @@ def test_generated_suppressions_silence_the_rerun(source, case, tmp_path):
 
 @pytest.mark.parametrize("source, case", [
     ("leaks.c", "list_and_cycle"), ("leaks.c", "formatted"), ("bugs.c", "double_free"), ("bugs.c", "freed_read"),
-    ("operators.cc", "array_then_delete"),
+    ("operators.cc", "array_then_delete"), ("leaks.c", "by_many_functions"),
 ])
 def test_valgrinds_own_suppressions_are_understood(source, case, tmp_path):
     program = build(source, "-gdwarf-4")

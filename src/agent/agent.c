@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
@@ -143,11 +144,13 @@ static void after_fork_in_child(void)
     uplink_count(COUNTER_PROCESSES, !agent.own_malloc);
 }
 
-int agent_finish(int status, bool check_leaks)
+int agent_finish(int status, Ending ending)
 {
     heap_publish_counts();
     bool fatal = heap_sweep(NOTICED_AT_EXIT, NULL);
-    if (check_leaks && !fatal)
+    if (ending == ENDING_WITH_FLUSH)
+        fcloseall(); /* the very clean-up that exit would do next, while the threads that it may need still run */
+    if (ending != ENDING_LATER && !fatal)
         leaks_check();
     return report_conclude(status, fatal);
 }
@@ -155,9 +158,7 @@ int agent_finish(int status, bool check_leaks)
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    int final = agent_finish(status, true);
-    if (final != status)
-        exit(final); /* glibc goes on where the first call was: it flushes the streams */
+    SYSTEM_CALL(SYS_exit_group, agent_finish(status, ENDING_WITH_FLUSH));
 }
 
 /* The library is linked to be initialized first, so its fork handlers are the innermost and its exit handler the last.

@@ -1,6 +1,8 @@
 /* What every part of the agent shares: the state of the process and of the calling thread. */
 #pragma once
 
+#include <signal.h>
+
 #include "layout/environment.h"
 #include "layout/options.h"
 
@@ -30,6 +32,8 @@ typedef struct {
     uint64_t pretend_blocked; /* the fault signals that the program believes to be blocked */
     uint64_t mask_witness;    /* the real mask when it last changed them */
     void *alternate_stack;
+    stack_t pretend_stack; /* the program's, if it is too small to be used */
+    bool switches_stacks;
     Address stack_low; /* within the thread's own stack; 0 unless pthread_create made it */
     Address stack_high;
     int halted_tid;
@@ -51,6 +55,11 @@ void agent_prepare(void);
 /* Whether this is a child of vfork or a raw clone. Its memory may be its parent's, so it must change no state. */
 bool agent_in_borrowed_process(void);
 
-/* The last checks, before the process exits. Returns the status to exit with. No more of the program's
- * code may run after a check for leaks. */
-int agent_finish(int status, bool check_leaks);
+typedef enum {
+    ENDING_AT_ONCE,    /* _exit */
+    ENDING_WITH_FLUSH, /* exit, once its handlers have run */
+    ENDING_LATER,      /* quick_exit, whose handlers are still to run */
+} Ending;
+
+/* The last checks. Returns the status to exit with. Unless the end comes later, no more of libc's code may run. */
+int agent_finish(int status, Ending ending);

@@ -1,5 +1,6 @@
 #include "diagnose/suppressions.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -40,6 +41,20 @@ static bool any_frame_matches(const FramePattern *pattern, const FrameList *fram
     return false;
 }
 
+/* What Valgrind calls some of the allocator's functions. */
+static bool is_valgrinds_name(const char *pattern, const Frame *frame)
+{
+    static const char *const names[][2] = {{"memalign", "aligned_alloc"},
+                                           {"memalign", "valloc"},
+                                           {"malloc", "realloc"},
+                                           {"malloc", "reallocarray"},
+                                           {"realloc", "reallocarray"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(pattern, names[i][0]) && text_equal(frame->function, names[i][1]))
+            return true;
+    return frame->symbol && strncmp(pattern, frame->symbol, strlen("_Znw")) == 0; /* any form of the operator */
+}
+
 static bool function_matches(const char *pattern, const Frame *frame)
 {
     if (glob_matches(pattern, frame->symbol) || glob_matches(pattern, frame->function) || text_equal(pattern, "*"))
@@ -48,8 +63,13 @@ static bool function_matches(const char *pattern, const Frame *frame)
         return false;
     if (text_equal(pattern, "(below main)"))
         return text_after(frame->function, "__libc_start_") || text_equal(frame->function, "_start");
-    /* One frame stands for all the forms of an operator. */
-    return frame_is_replaced(frame) && frame->symbol && strncmp(pattern, frame->symbol, strlen("_Znw")) == 0;
+    if (text_equal(pattern, "UnknownInlinedFun"))
+        return frame->inlined;
+    if (frame_is_replaced(frame))
+        return is_valgrinds_name(pattern, frame);
+    /* libc defines its functions under names with leading underscores, and exports them without. */
+    return frame->module && text_after(path_basename(frame->module), "libc.so") &&
+           text_equal(pattern + strspn(pattern, "_"), frame->function + strspn(frame->function, "_"));
 }
 
 static bool frame_matches(const FramePattern *pattern, const Frame *frame)
@@ -61,40 +81,46 @@ static bool frame_matches(const FramePattern *pattern, const Frame *frame)
                (!pattern->line || pattern->line == frame->line);
     if (frame_is_replaced(frame))
         return strstr(pattern->text, "vgpreload") || strstr(pattern->text, "libc") || text_equal(pattern->text, "*");
-    return glob_matches(pattern->text, frame->module ? frame->module : "???");
+    if (glob_matches(pattern->text, frame->module ? frame->module : "???"))
+        return true;
+    AUTO_FREE char *target = frame->module ? realpath(frame->module, NULL) : NULL; /* Valgrind follows links */
+    return glob_matches(pattern->text, target);
 }
 
-/* Valgrind shows what a function that we replace calls in turn: malloc within strdup, libc's own within asprintf. */
-static bool may_lie_within_replaced(const FramePattern *pattern)
+/* How the patterns so far can end at a frame. Valgrind also shows what a function that we replace calls in turn, such
+ * as malloc within strdup, so any patterns may come within such a frame, as long as one then names it. */
+typedef struct {
+    bool before;
+    bool within;
+} Position;
+
+static bool advance(const FramePattern *pattern, const FrameList *frames, Position *at, bool is_last)
 {
-    if (pattern->type == PATTERN_OBJECT)
-        return strstr(pattern->text, "libc") != NULL;
-    return pattern->type == PATTERN_FUNCTION &&
-           (text_equal(pattern->text, "malloc") || text_after(pattern->text, "__") ||
-            text_after(pattern->text, "_IO_") || (pattern->text[0] == 'v' && strstr(pattern->text, "printf")));
+    bool any = false;
+    at[frames->count].before = false;
+    for (size_t i = frames->count; i-- > 0;) {
+        const Frame *frame = &frames->items[i];
+        bool here = at[i].before || at[i].within;
+        bool matches =
+            here && (frame_matches(pattern, frame) || (at[i].within && strstr(pattern->text, frame->function)));
+        at[i + 1].before |= matches;
+        at[i] = (Position){.within = here && frame_is_replaced(frame) && !is_last};
+        any |= matches || at[i].within;
+    }
+    return any;
 }
 
-/* The patterns must match the innermost frames. `reached[i]` says that those so far can match the first i. */
+/* The patterns must match the innermost frames. */
 static bool stack_matches(const Suppression *suppression, const FrameList *frames)
 {
-    AUTO_FREE bool *reached = allocate(frames->count + 1, sizeof *reached);
-    reached[0] = true;
+    AUTO_FREE Position *at = allocate(frames->count + 1, sizeof *at);
+    at[0].before = true;
     VECTOR_EACH (pattern, &suppression->frames) {
         bool any = false;
-        if (pattern->type == PATTERN_ANY_FRAMES) {
-            for (size_t i = 1; i <= frames->count; i++)
-                reached[i] |= reached[i - 1];
-            continue;
-        }
-        reached[frames->count] = false;
-        for (size_t i = frames->count; i-- > 0;) {
-            const Frame *frame = &frames->items[i];
-            bool matches = reached[i] && frame_matches(pattern, frame);
-            reached[i + 1] |= matches;
-            reached[i] = reached[i] && frame_is_replaced(frame) && may_lie_within_replaced(pattern) &&
-                         pattern + 1 < suppression->frames.items + suppression->frames.count;
-            any |= matches || reached[i];
-        }
+        if (pattern->type != PATTERN_ANY_FRAMES)
+            any = advance(pattern, frames, at, pattern + 1 == suppression->frames.items + suppression->frames.count);
+        for (size_t i = 0; pattern->type == PATTERN_ANY_FRAMES && i <= frames->count; i++)
+            at[i].before = any |= at[i].before;
         if (!any)
             return false;
     }

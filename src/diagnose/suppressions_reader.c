@@ -68,6 +68,8 @@ static void add_pattern(Suppression *suppression, PatternType type, const char *
 {
     FramePattern *pattern = VECTOR_ADD(&suppression->frames);
     *pattern = (FramePattern){.type = type, .text = copy_text(text)};
+    if (type == PATTERN_FUNCTION)
+        pattern->text[strcspn(pattern->text, "@")] = '\0'; /* frames have no symbol versions */
     char *colon = type == PATTERN_SOURCE ? strrchr(pattern->text, ':') : NULL;
     uint64_t line;
     const char *end = colon ? text_number(colon + 1, 10, &line) : NULL;

@@ -7,12 +7,11 @@ typedef struct {
     size_t count;
 } Flood;
 
-ALWAYS_INLINE void visit(Flood *flood, uint64_t word)
+static void visit(Flood *flood, uint64_t word)
 {
     const Marker *marker = flood->marker;
     MarkBlock block;
-    if (word - marker->bounds.start >= marker->bounds.end - marker->bounds.start ||
-        !marker->find(marker->context, word, &block))
+    if (!marker->find(marker->context, word, &block))
         return;
     uint8_t *mark = &marker->marks[block.number];
     if (*mark == MARK_NONE) {
@@ -23,16 +22,23 @@ ALWAYS_INLINE void visit(Flood *flood, uint64_t word)
     }
 }
 
+ALWAYS_INLINE bool within(MarkRange bounds, uint64_t word)
+{
+    return word - bounds.start < bounds.end - bounds.start;
+}
+
 static void drain(Flood *flood)
 {
+    const MarkRange bounds = flood->marker->bounds;
     const Marker *marker = flood->marker;
     while (flood->count > 0) {
         MarkRange range = marker->pending[--flood->count];
         range = (MarkRange){align_up(range.start, sizeof(uint64_t)), align_down(range.end, sizeof(uint64_t))};
         for (size_t size; range.start < range.end; range.start += size) {
             const uint64_t *words = marker->read(marker->context, range, &size);
-            for (size_t i = 0; words && i < size / sizeof *words; i++)
-                visit(flood, words[i]);
+            for (size_t i = 0, count = words ? size / sizeof *words : 0; i < count; i++)
+                if (unlikely(within(bounds, words[i])))
+                    visit(flood, words[i]);
         }
     }
 }
@@ -46,7 +52,8 @@ void marker_add_roots(const Marker *marker, MarkRange roots)
 void marker_add_root(const Marker *marker, uint64_t word)
 {
     Flood flood = {.marker = marker, .mark = MARK_REACHABLE};
-    visit(&flood, word);
+    if (within(marker->bounds, word))
+        visit(&flood, word);
     drain(&flood);
 }
 

@@ -295,6 +295,26 @@ CASE(own_fault_handler)
     CHECK(signal(SIGSEGV, SIG_DFL) == (sighandler_t)(void *)recover);
 }
 
+static void *use_tiny_alternate_stack(void *unused)
+{
+    static char stack[4096];
+    stack_t seen;
+    CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0 || errno == ENOMEM);
+    CHECK(sigaltstack(NULL, &seen) == 0 && (seen.ss_sp == stack || errno == ENOMEM));
+    maybe_bug();
+    pthread_barrier_wait(&barrier);
+    pause();
+    return unused;
+}
+
+CASE(tiny_alternate_stack)
+{
+    pthread_t thread;
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_create(&thread, NULL, use_tiny_alternate_stack, NULL);
+    pthread_barrier_wait(&barrier);
+}
+
 CASE(closed_descriptors_and_new_directory)
 {
     fflush(stdout);

@@ -1,4 +1,5 @@
 /* Programs that leak, and programs that only seem to. */
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
@@ -235,4 +236,71 @@ CASE(grow_until_refused)
         block = grown;
     free(block);
     printf("%zu\n", size);
+}
+
+static void exit_in_fiber(void)
+{
+    exit(0);
+}
+
+FRAME void switch_to(char *stack, size_t size)
+{
+    char *volatile block = malloc(111);
+    getcontext(&fibers[0]);
+    fibers[0].uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    makecontext(&fibers[0], exit_in_fiber, 0);
+    swapcontext(&scheduler, &fibers[0]);
+    free(block);
+}
+
+CASE(held_below_a_fiber_in_a_local_array)
+{
+    char stack[1 << 16];
+    switch_to(stack, sizeof stack);
+}
+
+CASE(held_by_a_shared_page_that_is_not_mapped_in)
+{
+    void **shared = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    shared[1000] = malloc(333);
+    madvise(shared, 1 << 20, MADV_DONTNEED);
+}
+
+static void *write_all_at_once(void *fd)
+{
+    static char bytes[1 << 20];
+    ssize_t written = write((int)(long)fd, bytes, sizeof bytes);
+    dprintf(STDOUT_FILENO, "interrupted after %zd\n", written);
+    return NULL;
+}
+
+static void *drain_slowly(void *fd)
+{
+    char bytes[4096];
+    while (poll(&(struct pollfd){(int)(long)fd, POLLIN, 0}, 1, -1) == 1)
+        OPAQUE(read((int)(long)fd, bytes, sizeof bytes));
+    return NULL;
+}
+
+CASE(held_up_in_system_calls)
+{
+    int stuck[2], drained[2];
+    pthread_t thread;
+    CHECK(pipe(stuck) == 0 && pipe(drained) == 0);
+    pthread_create(&thread, NULL, write_all_at_once, (void *)(long)stuck[1]);
+    pthread_create(&thread, NULL, drain_slowly, (void *)(long)drained[0]);
+    poll(&(struct pollfd){stuck[0], POLLIN, 0}, 1, -1);
+    static char buffer[1 << 20];
+    FILE *stream = fdopen(drained[1], "w"); /* its last flush needs the other thread */
+    setvbuf(stream, buffer, _IOFBF, sizeof buffer);
+    fprintf(stream, "%500000s", "");
+}
+
+CASE(by_many_functions)
+{
+    OPAQUE(aligned_alloc(64, 64)), OPAQUE(valloc(10)), OPAQUE(realloc(OPAQUE((void *)NULL), 10));
+    OPAQUE(getcwd(NULL, 0)), OPAQUE(realpath("/", NULL)), OPAQUE((char *)opendir("/"));
+    void *block;
+    CHECK(posix_memalign(&block, 64, 10) == 0);
+    block = OPAQUE((void *)NULL);
 }

@@ -189,12 +189,12 @@ REPLACE_EXEC_LIST(execlp, BY_EXECVPE, false)
 REPLACE_SPAWN(posix_spawn, BY_SPAWN)
 REPLACE_SPAWN(posix_spawnp, BY_SPAWNP)
 
-#define REPLACE_EXIT(name, check_leaks)                                                                          \
-    REPLACE(void, name, int status)                                                                              \
-    {                                                                                                            \
-        NEXT(name)(agent.prepared && !agent_in_borrowed_process() ? agent_finish(status, check_leaks) : status); \
+#define REPLACE_EXIT(name, ending)                                                                          \
+    REPLACE(void, name, int status)                                                                         \
+    {                                                                                                       \
+        NEXT(name)(agent.prepared && !agent_in_borrowed_process() ? agent_finish(status, ending) : status); \
     }
 
-REPLACE_EXIT(_exit, true)
-REPLACE_EXIT(_Exit, true)
-REPLACE_EXIT(quick_exit, false) /* its handlers are still to run */
+REPLACE_EXIT(_exit, ENDING_AT_ONCE)
+REPLACE_EXIT(_Exit, ENDING_AT_ONCE)
+REPLACE_EXIT(quick_exit, ENDING_LATER)

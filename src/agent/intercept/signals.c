@@ -143,22 +143,23 @@ REPLACE(int, epoll_pwait2, int fd, struct epoll_event *events, int count, const 
     return NEXT(epoll_pwait2)(fd, events, count, timeout, WITHOUT_FAULTS(set));
 }
 
-static void unblock_faults_in(ucontext_t *context)
+static void before_switch_to(ucontext_t *context)
 {
+    self.switches_stacks = true;
     if (*sigset_bits(&context->uc_sigmask) & FAULT_SIGNALS)
         *sigset_bits(&context->uc_sigmask) &= ~FAULT_SIGNALS;
 }
 
 REPLACE_BY_JUMP(setcontext, ucontext_t *context)
 {
-    unblock_faults_in(context);
+    before_switch_to(context);
     return next_address(&next_setcontext);
 }
 
 REPLACE_BY_JUMP(swapcontext, ucontext_t *saved, ucontext_t *context)
 {
     (void)saved;
-    unblock_faults_in(context);
+    before_switch_to(context);
     return next_address(&next_swapcontext);
 }
 

@@ -154,7 +154,6 @@ static void halt_and_check(void)
     Check check;
     bool counted = halted && take_census(&check, others);
     roots_close();
-    halt_release();
     if (counted)
         report_census(&check.census);
     else

@@ -17,11 +17,27 @@
 #define PAGE_GUARD (1UL << 58)
 
 /* Asking which pages were ever touched pays only for longer ranges. */
-enum { MIN_SPARSE_RANGE = 64 * KIB, PAGEMAP_ENTRIES = 512, UNOPENED = -1000000, MAX_LINE = 256 };
+enum {
+    MIN_SPARSE_RANGE = 64 * KIB,
+    PAGEMAP_ENTRIES = 512,
+    UNOPENED = -1000000,
+    MAX_LINE = 256,
+    MAX_ASKED_SHARED = 256 * MIB
+};
 
 static int pagemap = UNOPENED;
 static uint64_t entries[PAGEMAP_ENTRIES];
 static size_t entries_first, entries_count;
+
+/* A page of a shared mapping can hold data without being in our page tables. */
+static MarkRange shared_mapping;
+
+static bool is_in_page_cache(Address address)
+{
+    uint8_t resident = 0;
+    return address - shared_mapping.start < shared_mapping.end - shared_mapping.start &&
+           SYSTEM_CALL(SYS_mincore, align_down(address, PAGE_BYTES), 1, &resident) == 0 && (resident & 1);
+}
 
 /* Where the kernel will not tell, as after setuid, every page counts as touched. */
 static bool was_touched(Address address, Address end)
@@ -38,7 +54,7 @@ static bool was_touched(Address address, Address end)
     if (page - entries_first >= entries_count)
         return true;
     uint64_t entry = entries[page - entries_first];
-    return (entry & (PAGE_PRESENT | PAGE_SWAPPED)) && !(entry & PAGE_GUARD);
+    return ((entry & (PAGE_PRESENT | PAGE_SWAPPED)) && !(entry & PAGE_GUARD)) || is_in_page_cache(address);
 }
 
 const uint64_t *roots_read(void *context, MarkRange range, size_t *size)
@@ -65,12 +81,12 @@ typedef struct {
 } Roots;
 
 /* Below its stack pointer a stack holds only leftovers, which would hide leaks. A thread that is on some other stack,
- * such as a fiber's, has frames of unknown extent on its own. */
+ * such as a fiber's, has frames of unknown extent on its own; and a fiber's stack may be a local array. */
 static MarkRange dead_stack(const Self *thread, Address sp, MarkRange mapping, bool is_main_stack)
 {
     Address low = is_main_stack ? mapping.start : max_u64(thread->stack_low, mapping.start);
     bool on_it = sp > low && sp <= mapping.end && (is_main_stack || sp < thread->stack_high);
-    return on_it ? (MarkRange){low, sp} : (MarkRange){0};
+    return on_it && !thread->switches_stacks ? (MarkRange){low, sp} : (MarkRange){0};
 }
 
 /* Keeps the hole that starts first among those that reach into the range. */
@@ -113,6 +129,8 @@ static void mark_line(const Roots *roots, const char *line)
     if (!rest || !text_number(rest + 1, 16, &mapping.end))
         return;
     const char *permissions = after_fields(line, 1), *path = after_fields(line, 5);
+    shared_mapping =
+        permissions[3] == 's' && mapping.end - mapping.start <= MAX_ASKED_SHARED ? mapping : (MarkRange){0};
     bool anonymous = !path[0] || text_after(path, "[anon") || text_after(path, "[heap");
     bool device = text_after(path, "/dev/") && !text_after(path, "/dev/zero") && !text_after(path, "/dev/shm/");
     bool loader = text_after(path_basename(path), "ld-linux") != NULL;

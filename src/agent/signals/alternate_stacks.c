@@ -7,6 +7,9 @@
 
 enum { STACK_STRIDE = PAGE_BYTES + ALTERNATE_STACK_BYTES };
 
+/* A smaller one, such as the classic SIGSTKSZ, has no room for the kernel's frame and a report. */
+enum { MIN_USABLE_BYTES = 12 * KIB };
+
 /* Linked through their first words. */
 static void *spare_stacks;
 
@@ -75,8 +78,17 @@ int alternate_stack_change(const stack_t *stack, stack_t *old)
     if (result < 0)
         return result;
     if (old && is_ours(old))
-        *old = (stack_t){.ss_flags = SS_DISABLE};
-    if (stack)
-        alternate_stack_install(self.alternate_stack);
+        *old = self.pretend_stack.ss_size
+                   ? (stack_t){self.pretend_stack.ss_sp, old->ss_flags, self.pretend_stack.ss_size}
+                   : (stack_t){.ss_flags = SS_DISABLE};
+    if (!stack)
+        return 0;
+    stack_t theirs = current_stack();
+    bool too_small = self.alternate_stack && theirs.ss_size > 0 && theirs.ss_size < MIN_USABLE_BYTES;
+    if (!agent_in_borrowed_process())
+        self.pretend_stack = too_small ? theirs : (stack_t){0};
+    if (too_small)
+        SYSTEM_CALL(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    alternate_stack_install(self.alternate_stack);
     return 0;
 }

@@ -1,7 +1,6 @@
 /* What the kernel tells a signal handler about the interrupted instruction. */
 #pragma once
 
-#include <errno.h>
 #include <signal.h>
 #include <ucontext.h>
 
@@ -49,13 +48,6 @@ static inline void context_registers(const ucontext_t *context, Address *general
     *general_end = (Address)&context->uc_mcontext.gregs[REG_RIP];
     *vector = (Address)state;
     *vector_end = *vector + (extended ? *(const uint32_t *)(state + SIZE_FIELD) : state ? LEGACY_SIZE : 0);
-}
-
-/* Whether the signal made a system call fail with EINTR. The instruction leaves its own end in rcx. */
-static inline bool context_call_was_interrupted(const ucontext_t *context)
-{
-    const greg_t *registers = context->uc_mcontext.gregs;
-    return registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP];
 }
 
 /* What rt_sigaction takes. libc's wrapper refuses its own signals. */

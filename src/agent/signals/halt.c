@@ -2,7 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
+
 #include <stdatomic.h>
 #include <sys/single_threaded.h>
 
@@ -16,7 +16,7 @@ enum { HALT_SIGNAL = 33, HALT_CODE = -0x48, ROUND_MS = 10, MAX_IDLE_ROUNDS = 200
 
 static KernelSigaction libc_action;
 static HaltedThread *_Atomic halted;
-static _Atomic uint32_t halted_count, awaited_count, released;
+static _Atomic uint32_t halted_count, awaited_count;
 
 static void on_halt_signal(int number, siginfo_t *info, void *context)
 {
@@ -27,16 +27,12 @@ static void on_halt_signal(int number, siginfo_t *info, void *context)
     }
     self.halted_tid = (int)SYSTEM_CALL(SYS_gettid);
     HaltedThread thread = {context, &self, halted};
-    if (!released) {
-        while (!atomic_compare_exchange_weak(&halted, &thread.next, &thread))
-            continue;
-        if (++halted_count >= awaited_count)
-            futex_wake(&halted_count, 1);
-    }
-    while (!released)
-        futex_wait(&released, 0, -1);
-    while (context_call_was_interrupted(context))
-        futex_wait(&released, 1, -1);
+    while (!atomic_compare_exchange_weak(&halted, &thread.next, &thread))
+        continue;
+    if (++halted_count >= awaited_count)
+        futex_wake(&halted_count, 1);
+    for (;;)
+        SYSTEM_CALL(SYS_pause);
 }
 
 static bool is_halted(int tid)
@@ -111,10 +107,4 @@ bool halt_others(const HaltedThread **threads)
     }
     *threads = halted;
     return running == 0;
-}
-
-void halt_release(void)
-{
-    released = 1;
-    futex_wake(&released, INT_MAX);
 }

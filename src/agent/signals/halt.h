@@ -1,4 +1,5 @@
-/* Halts every other thread of a process that is ending, and shows where they are. It needs no ptrace. */
+/* Halts every other thread of a process that is ending, and shows where they are. It needs no ptrace. They never run
+ * again, since they would see the calls that it interrupted fail or come up short. */
 #pragma once
 
 #include <ucontext.h>
@@ -11,8 +12,5 @@ typedef struct HaltedThread {
     struct HaltedThread *next;
 } HaltedThread;
 
-/* False if some thread could not be found or did not stop. Call halt_release in either case, and this only once. */
+/* False if some thread could not be found or did not stop. Call it only once. */
 bool halt_others(const HaltedThread **threads);
-
-/* A thread whose system call was interrupted stays halted, since it would otherwise see an EINTR that we caused. */
-void halt_release(void);
