@@ -144,7 +144,7 @@ def test_generated_suppressions_silence_the_rerun(source, case, tmp_path):
 
 @pytest.mark.parametrize("source, case", [
     ("leaks.c", "list_and_cycle"), ("leaks.c", "formatted"), ("bugs.c", "double_free"), ("bugs.c", "freed_read"),
-    ("operators.cc", "array_then_delete"), ("leaks.c", "by_many_functions"),
+    ("operators.cc", "array_then_delete"), ("leaks.c", "by_many_functions"), ("leaks.c", "in_a_thread_that_ended"),
 ])
 def test_valgrinds_own_suppressions_are_understood(source, case, tmp_path):
     program = build(source, "-gdwarf-4")

@@ -67,9 +67,11 @@ static bool function_matches(const char *pattern, const Frame *frame)
         return frame->inlined;
     if (frame_is_replaced(frame))
         return is_valgrinds_name(pattern, frame);
-    /* libc defines its functions under names with leading underscores, and exports them without. */
-    return frame->module && text_after(path_basename(frame->module), "libc.so") &&
-           text_equal(pattern + strspn(pattern, "_"), frame->function + strspn(frame->function, "_"));
+    if (!frame->module || !text_after(path_basename(frame->module), "libc.so"))
+        return false;
+    /* libc defines its functions under names with leading underscores. Under Valgrind it does without clone3. */
+    const char *wanted = pattern + strspn(pattern, "_"), *name = frame->function + strspn(frame->function, "_");
+    return text_equal(wanted, name) || (text_equal(wanted, "clone") && text_equal(name, "clone3"));
 }
 
 static bool frame_matches(const FramePattern *pattern, const Frame *frame)

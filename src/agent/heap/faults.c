@@ -106,8 +106,8 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
     if (info->si_code == SEGV_MAPERR && heap_owns((void *)address) && !block_at(address, &block)) {
         Report report = block_access_report(NULL, address, context_access(context), NOTICED_AT_INSTRUCTION);
         report.context = context;
-        report_finding(&report);
-        report_die();
+        report_error(&report);
+        return false; /* nothing is there to step over, so it is the program's fault to handle */
     }
     if (!is_guarded(address, &block))
         return false;

@@ -128,7 +128,6 @@ static bool address_space_is_limited(void)
 
 void quarantine_add_paged(const Block *block)
 {
-
     lock_acquire(LOCK_QUARANTINE);
     block->extent->next_quarantined = 0;
     *(paged.oldest ? &paged.newest->next_quarantined : &paged.oldest) = block->area.start;
