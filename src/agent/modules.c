@@ -105,7 +105,7 @@ static Module describe(const struct dl_find_object *found)
     } else {
         module.identity = hash_bytes(1, path_basename(record->path), strlen(path_basename(record->path)));
         if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, record->path, &status, 0) == 0)
-            record->modified = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+            record->modified = modified_nanoseconds(&status);
     }
     return module;
 }

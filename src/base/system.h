@@ -2,6 +2,7 @@
  * another preloaded library. A failure is a negative errno value. */
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/syscall_x86_64.h"
@@ -24,6 +25,12 @@ int system_write_all(int fd, const void *data, size_t size);
 
 /* Reads the start of a file into `buffer`, NUL-terminated. Returns its length. */
 long system_read_file(const char *path, char *buffer, size_t capacity);
+
+/* The agent and the launcher compare these to tell whether a file is the one that was loaded. */
+static inline uint64_t modified_nanoseconds(const struct stat *status)
+{
+    return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+}
 
 /* Appends `path`, with the working directory before it unless it is absolute. */
 void system_absolute_path(Writer *writer, const char *path);

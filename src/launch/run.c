@@ -105,32 +105,30 @@ static int exit_status(const Session *session)
     return result->program_status == 0 && blind ? STATUS_OWN_FAILURE : result->program_status;
 }
 
-/* Returns whether the program was started; if not, `*error` says why. */
-static bool start_program(Session *session, const Server *server, char *const *arguments, const char *path,
-                          Child *child, Error **error)
+static Error *start_program(Session *session, const Server *server, char *const *arguments, const char *path,
+                            Child *child)
 {
     Obstacle obstacle = program_obstacle(path);
     AUTO_FREE char **environment = NULL;
-    if ((*error = prepare_environment(session->options, server_address(server), obstacle, &environment)))
-        return false;
+    Error *error = prepare_environment(session->options, server_address(server), obstacle, &environment);
+    if (error)
+        return error;
     if (obstacle != OBSTACLE_NONE)
         note_unchecked(session, path, obstacle);
-    *error = child_spawn(child, arguments, environment, &session->result->status);
-    return !*error;
+    return child_spawn(child, arguments, environment, &session->result->status);
 }
 
-static void ledger_release(Ledger **ledger)
+static void session_deinit(Session *session)
 {
-    ledger_deinit(*ledger);
+    ledger_deinit(&session->ledger);
 }
 
 Error *launch_run(const Options *options, char *const *arguments, const RunObserver *observer, RunResult *result)
 {
     *result = (RunResult){.status = STATUS_OWN_FAILURE};
-    Session session = {.options = options, .observer = observer, .result = result};
-    CLEANUP(ledger_release) __attribute__((unused)) Ledger *ledger = &session.ledger;
+    CLEANUP(session_deinit) Session session = {.options = options, .observer = observer, .result = result};
     Server *server;
-    Error *error = ledger_init(ledger, options, result);
+    Error *error = ledger_init(&session.ledger, options, result);
     if (error || (error = server_create(&server)))
         return error;
     char path[PATH_MAX];
@@ -139,7 +137,8 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
 
     AUTO_FREE ServerTotals *totals = NEW(ServerTotals);
     Child child;
-    bool started = start_program(&session, server, arguments, path, &child, &error);
+    error = start_program(&session, server, arguments, path, &child);
+    bool started = !error;
     if (!started || (error = server_start(server, handle_request, &session))) {
         server_destroy(server, totals);
         if (started) /* it reports by itself now */

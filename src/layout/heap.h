@@ -143,6 +143,12 @@ ALWAYS_INLINE Address packed_block_start(Address slot_start, uint64_t head)
     return align_up(slot_start + FRONT_CANARY, (uint64_t)1 << (head >> SLOT_ALIGNMENT_SHIFT & 63));
 }
 
+/* How many slots belong to the span at this index. A large block counts in the first span of its run. */
+static inline size_t span_own_slots(const Span *span, size_t index)
+{
+    return span->kind == SPAN_LARGE ? span->run_first == index : span->slot_count;
+}
+
 static inline uint32_t span_reciprocal(uint32_t slot_size)
 {
     return (uint32_t)((1UL << RECIPROCAL_SHIFT) / slot_size + 1);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 
 enum { MAX_SOURCE_BYTES = 64 * MIB, MAX_SHOWN_BYTES = 100 };
@@ -32,7 +33,7 @@ char *source_line(const char *path, unsigned line, uint64_t built, bool *changed
     struct stat status;
     if (path[0] != '/' || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_SOURCE_BYTES)
         return NULL;
-    *changed = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec > built;
+    *changed = modified_nanoseconds(&status) > built;
     FILE *file = *changed ? NULL : fopen(path, "re");
     if (!file)
         return NULL;

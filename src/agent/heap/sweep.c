@@ -40,7 +40,7 @@ static bool plainly_sound(const Slot *slot, Address start, size_t size)
 static bool sweep_span(Zone *zone, uint32_t index, Noticed noticed, const ucontext_t *context)
 {
     Span span = zone->spans[index];
-    size_t count = span.kind == SPAN_LARGE ? span.run_first == index : span.slot_count;
+    size_t count = span_own_slots(&span, index);
     if (zone == &packed_zone && count * span.slot_size > SPAN_BYTES - FIRST_PACKED_SLOT) /* it is being recut */
         return false;
     const Slot *slots = zone_slots(zone, index)->slots;

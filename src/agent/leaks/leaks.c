@@ -20,12 +20,6 @@ typedef struct {
 
 static Zone *const zones[2] = {&packed_zone, &paged_zone};
 
-static size_t slots_in(const Zone *zone, size_t index)
-{
-    const Span *span = &zone->spans[index];
-    return span->kind == SPAN_LARGE ? span->run_first == index : span->slot_count;
-}
-
 static MarkBlock mark_block_of(const Check *check, const Block *block)
 {
     return (MarkBlock){{block->start, block_end(block)},
@@ -55,7 +49,7 @@ static bool check_init(Check *check)
             return false;
         for (size_t i = 0; i < spans; i++) {
             check->first_number[z][i] = check->slot_count;
-            check->slot_count += slots_in(zones[z], i);
+            check->slot_count += span_own_slots(&zones[z]->spans[i], i);
         }
     }
     check->marker = (Marker){find_block,
@@ -75,7 +69,7 @@ ALWAYS_INLINE void visit_blocks(Check *check, unsigned state, BlockVisitor *visi
     for (size_t z = 0; z < COUNT_OF(zones); z++) {
         for (uint32_t span = 1; span < zone_size(zones[z]) >> SPAN_SHIFT; span++) {
             const Slot *slots = zone_slots(zones[z], span)->slots;
-            for (uint32_t i = 0, count = (uint32_t)slots_in(zones[z], span); i < count; i++) {
+            for (uint32_t i = 0, count = (uint32_t)span_own_slots(&zones[z]->spans[span], span); i < count; i++) {
                 if (slot_state(atomic_load_explicit(&slots[i].head, memory_order_relaxed)) != state)
                     continue;
                 Block block = block_in_span(zones[z], span, i);

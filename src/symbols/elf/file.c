@@ -10,6 +10,7 @@
 #include <zlib.h>
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
@@ -35,7 +36,7 @@ bool elf_file_open(ElfFile *file, const char *path)
     ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
     file->build_id = id;
     file->build_id_size = size > 0 ? (size_t)size : 0;
-    file->modified = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+    file->modified = modified_nanoseconds(&status);
     return true;
 }
 
