@@ -56,13 +56,15 @@ inquest_folder(base)
 inquest_folder(layout USES base)
 inquest_folder(unwind USES base)
 inquest_folder(mark USES base)
+inquest_folder(census USES mark layout base)
 inquest_folder(model USES layout base)
-inquest_folder(target USES base)
-inquest_folder(symbols USES model layout base LIBRARIES PkgConfig::ELFUTILS PkgConfig::ZLIB ${IBERTY})
+inquest_folder(target USES unwind base LIBRARIES Threads::Threads)
+inquest_folder(symbols USES model unwind layout base LIBRARIES PkgConfig::ELFUTILS PkgConfig::ZLIB ${IBERTY})
+inquest_folder(heap USES symbols target model census mark layout base)
 inquest_folder(diagnose USES symbols model layout base)
 inquest_folder(launch USES diagnose symbols target model layout base LIBRARIES PkgConfig::JANSSON Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON)
-inquest_folder(cli USES report launch target model layout base)
+inquest_folder(cli USES report launch diagnose heap target model layout base)
 target_include_directories(symbols SYSTEM PRIVATE ${IBERTY_HEADERS})
 target_compile_definitions(cli PRIVATE INQUEST_VERSION="${PROJECT_VERSION}")
 file(RELATIVE_PATH AGENT_FROM_BIN ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/inquest)
@@ -73,8 +75,9 @@ target_link_libraries(inquest PRIVATE cli)
 
 # The agent compiles the shared folders again, with its own rules: ASan cannot run inside an allocator, fortified calls
 # would come back to its own checks, and a lazily bound call needs more stack than a fiber may have.
-file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/mark/*.c src/unwind/*.c src/layout/*.c)
-add_library(agent SHARED ${AGENT_SOURCES} src/base/escape.c src/base/system.c src/base/writer.c)
+file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/census/*.c src/mark/*.c src/unwind/*.c src/layout/*.c)
+add_library(agent SHARED ${AGENT_SOURCES} src/base/cgroup.c src/base/escape.c src/base/maps.c src/base/sink.c
+            src/base/system.c src/base/writer.c)
 set_target_properties(agent PROPERTIES OUTPUT_NAME inquest)
 target_include_directories(agent PRIVATE src)
 target_compile_options(agent PRIVATE -U_FORTIFY_SOURCE -fno-stack-protector -fno-plt -ftls-model=initial-exec
@@ -94,6 +97,7 @@ file(GLOB INTERCEPT_SOURCES src/agent/intercept/*.c)
 set_source_files_properties(${INTERCEPT_SOURCES} PROPERTIES COMPILE_OPTIONS "${KEEP_FRAMES}")
 
 install(TARGETS inquest)
+install(DIRECTORY include/inquest TYPE INCLUDE)
 install(TARGETS agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/inquest)
 
 if(INQUEST_UNIT_TESTS)

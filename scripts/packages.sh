@@ -12,7 +12,7 @@ for group; do
     test) more="$workloads python3-pytest python3-pytest-xdist libcmocka-dev clang llvm binutils gdb valgrind util-linux
         mariadb-server-core mariadb-client-core sysbench redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless" ;;
     lint) more="clang-format clang-tidy clang libcmocka-dev libjemalloc-dev g++ flake8 mypy shellcheck" ;;
-    bench) more="$workloads valgrind" ;;
+    bench) more="$workloads valgrind mariadb-server-core mariadb-client-core sysbench" ;;
     *)
         echo "packages.sh: unknown group '$group'" >&2
         exit 2

@@ -9,7 +9,7 @@ from harness import AGENT, ROOT, execute
 def test_includes_follow_the_declared_uses():
     declared = re.findall(r"^inquest_folder\((\w+)(?: USES ([a-z ]+))?", (ROOT / "CMakeLists.txt").read_text(), re.M)
     uses = {name: {name, *used.split()} for name, used in declared}
-    uses["agent"] = {"agent", "mark", "unwind", "layout", "base"}
+    uses["agent"] = {"agent", "census", "mark", "unwind", "layout", "base"}
     sources = list((ROOT / "src").glob("*/**/*.[ch]"))
     assert len(sources) > 50
     for path in sources:
@@ -30,7 +30,7 @@ def test_the_agent_exports_only_what_it_replaces():
                            for name in ("libc.so.6", "libstdc++.so.6")))
     newer_glibc = re.compile(r"(__)?(str|wcs)lc(py|at)(_chk)?|__isoc23_\w+|free_(aligned_)?sized")
     assert len(exports(AGENT)) > 200
-    assert [name for name in exports(AGENT) - theirs if not newer_glibc.fullmatch(name)] == []
+    assert [name for name in exports(AGENT) - theirs if not newer_glibc.fullmatch(name)] == ["inquest_pool"]
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "tests" / "unit").glob("test_*.c")))

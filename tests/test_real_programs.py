@@ -1,6 +1,4 @@
 """Real programs give their native results, with no false alarm."""
-import contextlib
-import getpass
 import json
 import os
 import re
@@ -11,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, PROGRAMS, ROOT, TIMEOUT, build, execute, functions, run
+from harness import INQUEST, PROGRAMS, ROOT, build, execute, functions, run
+from holder import leaks
+from mariadb import MariaDB, serving
 
 WORKLOADS = ROOT / "bench" / "workloads" / "run.sh"
 CACHE = {"WORKLOAD_CACHE": str(ROOT / "build" / "workloads")}
@@ -48,45 +48,34 @@ def folder():
         yield Path(path)
 
 
-@contextlib.contextmanager
-def server(folder, ready, *command):
-    """Runs a server under inquest. It is stopped by a signal that must pass through the launcher."""
-    with open(folder / "output", "w") as output:
-        process = subprocess.Popen([INQUEST, "run", "--json", folder / "json", "--log", folder / "log", "--", *command],
-                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        try:
-            assert any(output.write(line) and ready in line for line in process.stdout), "it did not start"
-            yield
-        finally:
-            process.terminate()
-            output.write(process.communicate(timeout=TIMEOUT)[0])
+def checked(folder):
+    return [INQUEST, "run", "--json", folder / "json", "--log", folder / "log", "--"]
+
+
+def assert_ended_clean(process, folder):
+    """The signal that stopped it had to pass through the launcher."""
     result = json.loads((folder / "json").read_text())
     assert (process.returncode, errors_in(result), result["unchecked"]) == (0, [], []), (folder / "log").read_text()
     assert result["summary"]["blocks"] > 50000
 
 
-def test_mariadb_under_sysbench(folder):
-    user, socket = getpass.getuser(), folder / "socket"
-    settings = ["--no-defaults", f"--datadir={folder}/data", f"--user={user}", "--innodb-log-file-size=16M",
-                "--innodb-flush-log-at-trx-commit=0"]
-    subprocess.run([program("mariadb-install-db"), *settings, "--auth-root-authentication-method=normal"], check=True,
-                   capture_output=True)
-
-    def query(text):
-        return subprocess.check_output(["mariadb", "--no-defaults", "-uroot", "-S", socket, "-Ne", text], text=True)
-
-    def sysbench(*words):
-        return subprocess.check_output([program("sysbench"), "oltp_read_write", f"--mysql-socket={socket}",
-                                        "--mysql-user=root", "--tables=4", "--table-size=5000", *words], text=True)
-
-    with server(folder, "ready for connections", program("mariadbd"), *settings, f"--socket={socket}",
-                "--skip-networking"):
-        query("create database sbtest")
-        sysbench("prepare")
-        report = sysbench("--threads=64", "--events=3000", "--time=0", "--rand-type=uniform", "run")
-        assert re.search(r"transactions: +3000 ", report)
-        assert query("select count(*), sum(id) from sbtest.sbtest1") == "5000\t12502500\n"
-        assert query("check table sbtest.sbtest1").endswith("OK\n")
+def test_mariadb_under_sysbench_and_a_leak_planted_in_it(folder):
+    program("mariadbd")
+    database = MariaDB(folder)
+    with database.running(checked(folder)) as server:
+        assert re.search(r"transactions: +3000 ", database.load(64, 3000))
+        assert leaks(server.pid, "--lost")["findings"] == []
+        database.plant_leak()
+        database.load(4, 1000)
+        leaks(server.pid, "-o", folder / "before", "--top=1")
+        database.load(4, 4000)
+        grown = leaks(server.pid, "--since", folder / "before", "--top=1")["findings"][0]
+        assert functions(grown["stacks"]["allocated"])[:2] == ["malloc", "leaky"] and grown["blocks"] >= 4000
+        lost = leaks(server.pid, "--lost")["findings"]
+        assert {functions(leak["stacks"]["allocated"])[1] for leak in lost} == {"leaky"}
+        assert database.query("select count(*), sum(id) from sbtest.sbtest1") == "5000\t12502500\n"
+        assert database.query("check table sbtest.sbtest1").endswith("OK\n")
+    assert_ended_clean(server, folder)
 
 
 def test_redis_under_its_benchmark(folder):
@@ -96,12 +85,13 @@ def test_redis_under_its_benchmark(folder):
         return subprocess.check_output(["redis-cli", "-s", socket, *words], text=True).strip()
 
     (folder / "redis-server").symlink_to(program("redis-check-rdb"))  # one program, which goes by its name
-    with server(folder, "to accept connections", folder / "redis-server", "--port", "0", "--unixsocket", socket,
-                "--dir", folder):
+    with serving([*checked(folder), folder / "redis-server", "--port", "0", "--unixsocket", socket, "--dir", folder],
+                 "to accept connections") as server:
         subprocess.run([program("redis-benchmark"), "-s", socket, "-n", "5000", "-q"], check=True, capture_output=True)
         assert ask("get", "counter:__rand_int__") == "5000"
         assert ask("eval", "return cjson.encode({redis.call('llen', 'mylist')})", "0") == "[5000]"
         assert ask("bgsave") == "Background saving started"
+    assert_ended_clean(server, folder)
 
 
 def test_a_jvm_keeps_its_faults():

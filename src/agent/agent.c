@@ -9,10 +9,12 @@
 #include <unistd.h>
 
 #include "agent/heap/heap.h"
+#include "agent/heap/statistics.h"
 #include "agent/intercept/next.h"
 #include "agent/intercept/operators.h"
 #include "agent/intercept/other_allocators.h"
 #include "agent/leaks/leaks.h"
+#include "agent/leaks/snapshots.h"
 #include "agent/lock.h"
 #include "agent/modules.h"
 #include "agent/region.h"
@@ -23,11 +25,13 @@
 #include "agent/uplink.h"
 #include "base/escape.h"
 #include "base/system.h"
+#include "layout/guardrails.h"
 
 extern void *__libc_stack_end;
 extern void _IO_list_lock(void), _IO_list_unlock(void), _IO_list_resetlock(void);
 
 Agent agent;
+Directory directory = {.magic = DIRECTORY_MAGIC, .self = &directory, .version = DIRECTORY_VERSION};
 __thread Self self;
 
 /* Copies of what came from the environment, which a program may overwrite to set its title. */
@@ -57,11 +61,11 @@ static char *keep(Writer *store, const char *text, bool as_absolute_path)
     return copy;
 }
 
-static _Noreturn void refuse_options(const char *reason)
+static _Noreturn void refuse_options(const char *source, const char *reason)
 {
     char buffer[1024];
     Writer message = WRITER_OVER(buffer);
-    writer_text(&message, "inquest: " OPTIONS_VARIABLE ": ");
+    writer_format(&message, "inquest: %s", source);
     escape_terminal(&message, reason);
     writer_char(&message, '\n');
     system_write_all(STDERR_FILENO, buffer, message.length);
@@ -82,11 +86,29 @@ static void read_settings(void)
     Writer error = WRITER_OVER(reason);
     agent.options = options_default();
     if (line && !store.overflowed && !options_parse_line(&agent.options, line, agent.preload.channel != NULL, &error))
-        refuse_options(reason);
+        refuse_options(OPTIONS_VARIABLE ": ", reason);
     agent.options.log = keep(&store, agent.options.log, true);
     agent.options.out = keep(&store, agent.options.out, true);
     if (store.overflowed)
-        refuse_options("longer than 32K");
+        refuse_options(OPTIONS_VARIABLE ": ", "longer than 32K");
+}
+
+/* Under a launcher, the file has been read and echoed there. */
+static void apply_guardrails(void)
+{
+    static char letters[MAX_GUARDRAILS_BYTES], buffer[4 * MAX_GUARDRAILS_BYTES + 64];
+    if (agent.preload.channel && !agent.options.guardrails)
+        return;
+    Writer message = WRITER_OVER(buffer);
+    if (!guardrails_apply(&agent.options, letters, &message))
+        refuse_options("", buffer);
+    if (agent.preload.channel || !agent.options.letters.active)
+        return;
+    message = WRITER_OVER(buffer);
+    writer_text(&message, "inquest: ");
+    guardrails_echo(&message, &agent.options);
+    writer_char(&message, '\n');
+    system_write_all(STDERR_FILENO, buffer, message.length);
 }
 
 void agent_prepare(void)
@@ -96,14 +118,18 @@ void agent_prepare(void)
     agent.prepared = true;
     agent.pid = (int)SYSTEM_CALL(SYS_getpid);
     next_resolve_all();
-    agent.own_malloc = !next_we_are_first("malloc");
+    directory.own_malloc = !next_we_are_first("malloc");
     regions_init();
     modules_init();
     read_settings();
+    apply_guardrails();
+    directory.frames = agent.options.frames;
+    directory.thread_stacks = (char *)&self.stacks - (char *)__builtin_thread_pointer();
     depot_init();
     heap_init();
     operators_init();
     uplink_join(agent.preload.channel);
+    directory.ready = true;
 }
 
 bool agent_in_borrowed_process(void)
@@ -141,15 +167,24 @@ static void after_fork_in_child(void)
     signals_after_fork();
     report_after_fork();
     heap_after_fork();
-    uplink_count(COUNTER_PROCESSES, !agent.own_malloc);
+    snapshots_after_fork();
+    uplink_count(COUNTER_PROCESSES, !directory.own_malloc);
 }
 
 int agent_finish(int status, Ending ending)
 {
+    static atomic_flag finished = ATOMIC_FLAG_INIT;
     heap_publish_counts();
     bool fatal = heap_sweep(NOTICED_AT_EXIT, NULL);
     if (ending == ENDING_WITH_FLUSH)
         fcloseall(); /* the very clean-up that exit would do next, while the threads that it may need still run */
+    if (fatal && agent.options.die_by_signal)
+        report_die();
+    if (!atomic_flag_test_and_set(&finished)) { /* quick_exit's handlers may call _exit */
+        snapshots_at_exit();
+        if (agent.options.stats && !directory.own_malloc)
+            statistics_report();
+    }
     if (ending != ENDING_LATER && !fatal)
         leaks_check();
     return report_conclude(status, fatal);
@@ -167,13 +202,14 @@ __attribute__((constructor)) static void start(void)
 {
     agent_prepare();
     threads_init();
+    snapshots_init();
     signals_init();
     signals_claim_faults(heap_claim_fault, heap_before_crash);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     on_exit(at_exit, NULL);
 
-    uplink_count(COUNTER_PROCESSES, !agent.own_malloc);
-    if (!agent.own_malloc)
+    uplink_count(COUNTER_PROCESSES, !directory.own_malloc);
+    if (!directory.own_malloc)
         other_allocators_take_over();
     else if (dynamic_search(dynamic_first(), "__sanitizer_print_stack_trace", NULL))
         report_unchecked(modules_program_path(), OBSTACLE_SANITIZER);

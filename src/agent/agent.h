@@ -3,16 +3,17 @@
 
 #include <signal.h>
 
+#include "layout/directory.h"
 #include "layout/environment.h"
-#include "layout/options.h"
+#include "mark/roots.h"
 
 typedef struct {
     Options options;
     Preload preload; /* how this process was put under the agent, to be handed on at exec */
     int pid;
     bool prepared;
-    bool forked;     /* since the last exec */
-    bool own_malloc; /* the program's malloc is not ours */
+    bool forked; /* since the last exec */
+
 } Agent;
 
 struct Cache;
@@ -31,11 +32,8 @@ typedef struct {
 
     uint64_t pretend_blocked; /* the fault signals that the program believes to be blocked */
     uint64_t mask_witness;    /* the real mask when it last changed them */
-    void *alternate_stack;
+    ThreadStacks stacks;
     stack_t pretend_stack; /* the program's, if it is too small to be used */
-    bool switches_stacks;
-    Address stack_low; /* within the thread's own stack; 0 unless pthread_create made it */
-    Address stack_high;
     int halted_tid;
     Address scanning; /* where a libc function that reads on until it finds something was started, during the call */
 
@@ -47,6 +45,7 @@ typedef struct {
 } Self;
 
 extern HIDDEN Agent agent;
+extern HIDDEN Directory directory;
 extern HIDDEN __thread Self self;
 
 /* Sets up whatever an allocation needs. The loader may allocate before any constructor has run. */

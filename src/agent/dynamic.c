@@ -141,13 +141,10 @@ void *dynamic_search(const LinkMap *map, const char *name, const LinkMap **defin
     return NULL;
 }
 
-const char *dynamic_name_at(const LinkMap *map, Address address)
+Exports dynamic_exports(const LinkMap *map)
 {
     Tables tables = tables_of(map);
-    for (size_t i = 1, count = symbol_count(&tables); i < count; i++)
-        if (address - map->l_addr - tables.symbols[i].st_value < tables.symbols[i].st_size)
-            return tables.names + tables.symbols[i].st_name;
-    return NULL;
+    return (Exports){tables.symbols, symbol_count(&tables), tables.names, entry_value(map, DT_STRSZ), map->l_addr};
 }
 
 const Elf64_Phdr *dynamic_segments(const LinkMap *map, size_t *count)

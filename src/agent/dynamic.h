@@ -4,7 +4,7 @@
 
 #include <link.h>
 
-#include "base/compiler.h"
+#include "layout/trace.h"
 
 typedef struct link_map LinkMap;
 
@@ -21,8 +21,7 @@ void *dynamic_address(const LinkMap *map, const Elf64_Sym *symbol);
 /* The first definition in `map` or a module after it, or NULL. `definer` may be NULL. */
 void *dynamic_search(const LinkMap *map, const char *name, const LinkMap **definer);
 
-/* The name of the symbol of `map` that holds this address, or NULL. */
-const char *dynamic_name_at(const LinkMap *map, Address address);
+Exports dynamic_exports(const LinkMap *map);
 
 /* Maps a symbol's name to the function that shall take its place, or to NULL. */
 typedef void *Substitute(const char *name, const LinkMap *map);

@@ -20,8 +20,7 @@
 _Atomic uint64_t modules_salt;
 
 static Module *modules;
-static _Atomic size_t module_count;
-static ModuleId program;
+
 static char path_buffer[PATH_MAX]; /* under the lock */
 
 Module *module_get(ModuleId id)
@@ -82,7 +81,8 @@ static const char *find_path(const LinkMap *map, const Elf64_Phdr *first_load)
 static Module describe(const struct dl_find_object *found)
 {
     const LinkMap *map = found->dlfo_link_map;
-    Module module = {.record.bias = map->l_addr};
+    Module module = {
+        .record = {.bias = map->l_addr, .range = {(Address)found->dlfo_map_start, (Address)found->dlfo_map_end}}};
     const Elf64_Phdr *first_load = NULL;
     size_t count;
     const Elf64_Phdr *segments = dynamic_segments(map, &count);
@@ -100,19 +100,15 @@ static Module describe(const struct dl_find_object *found)
     RecordModule *record = &module.record;
     record->path = find_path(map, first_load);
     struct stat status = {0};
-    if (record->build_id_size) {
-        module.identity = hash_bytes(0, record->build_id, record->build_id_size);
-    } else {
-        module.identity = hash_bytes(1, path_basename(record->path), strlen(path_basename(record->path)));
-        if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, record->path, &status, 0) == 0)
-            record->modified = modified_nanoseconds(&status);
-    }
+    if (!record->build_id_size && SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, record->path, &status, 0) == 0)
+        record->modified = modified_nanoseconds(&status);
+    module.identity = record_module_identity(record);
     return module;
 }
 
 static ModuleId find_loaded(const LinkMap *map)
 {
-    for (size_t id = 1, count = module_count; id < count; id++)
+    for (size_t id = 1, count = directory.modules.count; id < count; id++)
         if (modules[id].map == map)
             return (ModuleId)id;
     return MODULE_NONE;
@@ -122,19 +118,21 @@ static ModuleId find_loaded(const LinkMap *map)
 static ModuleId find_or_add(const Module *module)
 {
     size_t id = 1;
-    for (; id < module_count; id++)
+    for (; id < directory.modules.count; id++)
         if (!modules[id].map && modules[id].identity == module->identity &&
             modules[id].record.bias == module->record.bias && modules[id].record.modified == module->record.modified &&
             text_equal(modules[id].record.path, module->record.path))
             return (ModuleId)id;
 
     size_t path_size = strlen(module->record.path) + 1;
-    char *path = id <= UINT16_MAX ? region_take(REGION_PATHS, path_size) : NULL;
-    if (!path || !region_reach(REGION_MODULES, (id + 1) * sizeof *module))
+    bool fits = id <= UINT16_MAX && region_reach(REGION_MODULES, (id + 1) * sizeof *module);
+    char *path = fits ? region_take(REGION_PATHS, path_size) : NULL;
+    if (!path)
         return MODULE_NONE;
     modules[id] = *module;
     modules[id].record.path = memcpy(path, module->record.path, path_size);
-    module_count = id + 1;
+    directory.paths.count += path_size;
+    directory.modules.count = id + 1;
     return (ModuleId)id;
 }
 
@@ -147,7 +145,8 @@ static COLD ModuleId register_module(const struct dl_find_object *found)
     Module module = describe(found);
     id = find_or_add(&module);
     if (id != MODULE_NONE) {
-        heap_watch(found->dlfo_link_map);
+        heap_flag(found->dlfo_link_map, SLOT_WATCHED);
+        modules[id].record.unloaded = false;
         modules[id].map = found->dlfo_link_map;
     }
     return id;
@@ -174,24 +173,28 @@ void modules_forget(const void *map)
     if (id == MODULE_NONE)
         return;
     modules[id].map = NULL;
+    modules[id].record.unloaded = true;
     modules_salt = hash_word(modules_salt, id);
 }
 
 void modules_init(void)
 {
-    modules = region_base(REGION_MODULES);
-    module_count = 1;
+    directory.modules.items = modules = region_base(REGION_MODULES);
+    directory.module_stride = sizeof *modules;
+    directory.paths.items = region_base(REGION_PATHS);
+    directory.replaced = dynamic_exports(dynamic_agent());
+    directory.modules.count = 1;
     modules_find((Address)modules_init);
     modules_find((Address)gnu_get_libc_version()); /* its data, as a function's address may be a stub in the program */
-    program = modules_find((Address)dynamic_first()->l_ld);
+    directory.program = modules_find((Address)dynamic_first()->l_ld);
 }
 
 const char *modules_program_path(void)
 {
-    return program ? modules[program].record.path : "";
+    return directory.program ? modules[directory.program].record.path : "";
 }
 
 const char *modules_agent_path(void)
 {
-    return module_count > MODULE_AGENT ? modules[MODULE_AGENT].record.path : AGENT_FILE_NAME;
+    return directory.modules.count > MODULE_AGENT ? modules[MODULE_AGENT].record.path : AGENT_FILE_NAME;
 }

@@ -7,11 +7,6 @@
 #include "layout/record.h"
 #include "unwind/cfi.h"
 
-/* 0 is code that belongs to no module, such as a JIT compiler's. */
-typedef uint16_t ModuleId;
-
-enum { MODULE_NONE, MODULE_AGENT, MODULE_LIBC };
-
 typedef enum { OPERATORS_UNKNOWN, OPERATORS_SHARED, OPERATORS_PRIVATE } ModuleOperators;
 
 typedef struct {

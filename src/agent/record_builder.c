@@ -25,19 +25,29 @@ static int list_module(Record *record, ModuleId id)
     if (index == record->module_count) {
         listed[record->module_count++] = id;
         record->modules[index] = module_get(id)->record;
-        record->modules[index].unloaded = !module_get(id)->map;
     }
     return (int)index;
+}
+
+static size_t frame_limit(const Record *record, StackRole role)
+{
+    if (record->type == RECORD_SITE ||
+        (record->type == RECORD_STATISTICS && record->statistics.ranking != RANKING_PEAK))
+        return 1 + SITE_FRAMES;
+    uint64_t callers = role == ROLE_ALLOCATED ? agent.options.letters.allocation_frames
+                       : role == ROLE_FREED   ? agent.options.letters.free_frames
+                                              : 0;
+    return callers ? min_u64(1 + callers, agent.options.frames) : agent.options.frames;
 }
 
 static RecordStack *add_frames(Record *record, StackRole role, const TraceView *trace)
 {
     RecordStack *stack = &record->stacks[role];
-    size_t limit = record->type == RECORD_SITE ? 1 + SITE_FRAMES : agent.options.frames;
+    size_t limit = frame_limit(record, role);
     stack->present = true;
     stack->end = trace->end;
     stack->count = 0;
-    FrameReader reader = {.trace = trace};
+    FrameReader reader = {.trace = trace, .replaced = &directory.replaced};
     for (VisibleFrame frame; frames_next(&reader, &frame);) {
         if (stack->count == limit) {
             stack->end = STACK_TOO_DEEP;

@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "agent/agent.h"
 #include "base/hash.h"
 #include "base/system.h"
 
@@ -33,21 +34,12 @@ void regions_init(void)
         regions[id].base = base;
         base += limit_of(id);
     }
+    directory.regions = (Range){regions[0].base, base};
 }
 
 void *region_base(RegionId id)
 {
     return (void *)regions[id].base;
-}
-
-Address regions_end(void)
-{
-    return regions[REGION_COUNT - 1].base + limit_of(REGION_COUNT - 1);
-}
-
-size_t region_taken(RegionId id)
-{
-    return regions[id].taken;
 }
 
 int memory_map_at(Address start, size_t size)
@@ -70,7 +62,8 @@ bool region_reach(RegionId id, size_t size)
     size_t growth = align_up(size - mapped, huge ? HUGE_PAGE_BYTES : MIN_GROWTH);
     if (size > limit_of(id) || memory_map_at(regions[id].base + mapped, growth) < 0)
         return false;
-    if (id == REGION_ALTERNATE_STACKS || id == REGION_CACHES || id == REGION_LEAKS) /* these are mostly never touched */
+    if (id == REGION_ALTERNATE_STACKS || id == REGION_CACHES || id == REGION_LEAKS ||
+        id == REGION_USAGE) /* these are mostly never touched */
         SYSTEM_CALL(SYS_madvise, regions[id].base + mapped, growth, MADV_NOHUGEPAGE);
     if (huge)
         SYSTEM_CALL(SYS_madvise, regions[id].base + mapped, growth, MADV_HUGEPAGE);
@@ -86,14 +79,22 @@ void *region_take(RegionId id, size_t size)
     return (void *)(regions[id].base + regions[id].taken - size);
 }
 
-void *scratch_map(size_t size)
+uint64_t memory_resident(Address start, size_t size)
 {
-    long result = SYSTEM_CALL(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_FLAGS, -1, 0);
-    return result < 0 ? NULL : (void *)result;
+    uint64_t bytes = 0;
+    for (size_t done = 0; done < size; done += MIN_GROWTH) {
+        uint8_t pages[MIN_GROWTH / PAGE_BYTES] = {0};
+        SYSTEM_CALL(SYS_mincore, start + done, min_u64(size - done, MIN_GROWTH), pages);
+        for (size_t i = 0; i < COUNT_OF(pages); i++)
+            bytes += pages[i] & 1 ? PAGE_BYTES : 0;
+    }
+    return bytes;
 }
 
-void scratch_unmap(void *memory, size_t size)
+uint64_t regions_resident(void)
 {
-    if (memory)
-        SYSTEM_CALL(SYS_munmap, memory, size);
+    uint64_t bytes = 0;
+    for (RegionId id = 0; id < REGION_COUNT; id++)
+        bytes += memory_resident(regions[id].base, regions[id].mapped);
+    return bytes;
 }

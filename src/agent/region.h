@@ -5,9 +5,7 @@
  * `ulimit -v`, mlockall and core dumps behave. */
 #pragma once
 
-#include "base/compiler.h"
-
-#define ZONE_LIMIT ((uint64_t)2 << 40)
+#include "layout/heap.h"
 
 /* The two zones come first, so one comparison tells whether an address may be the heap's. */
 typedef enum {
@@ -26,6 +24,9 @@ typedef enum {
     REGION_CACHES,
     REGION_BATCHES,
     REGION_LEAKS,
+    REGION_MAPPINGS,
+    REGION_POOLED,
+    REGION_USAGE,
     REGION_COUNT,
 } RegionId;
 
@@ -35,12 +36,6 @@ enum { ADVICE_GUARD_INSTALL = 102, ADVICE_GUARD_REMOVE = 103 };
 void regions_init(void);
 
 void *region_base(RegionId id);
-
-/* All regions lie between the base of the first and this. */
-Address regions_end(void);
-
-/* How much region_take has handed out. */
-size_t region_taken(RegionId id);
 
 /* Makes the first `size` bytes usable. They start as zeros. Each region is guarded by a lock of its user. */
 bool region_reach(RegionId id, size_t size);
@@ -54,6 +49,6 @@ int memory_map_at(Address start, size_t size);
 /* Replaces our own pages with fresh ones. */
 bool memory_replace(Address start, size_t size, int protection);
 
-/* Short-lived memory, from anywhere. NULL if there is none. */
-void *scratch_map(size_t size);
-void scratch_unmap(void *memory, size_t size);
+/* How many bytes are in memory: of a range, and of all that region_reach has mapped. */
+uint64_t memory_resident(Address start, size_t size);
+uint64_t regions_resident(void);

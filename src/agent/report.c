@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
+
 #include <unistd.h>
 
 #include "agent/agent.h"
@@ -64,7 +64,7 @@ static void turn_end(const Turn *turn)
     masks_leave_agent(turn->mask);
 }
 
-static void print(const Writer *message)
+void report_print(const Writer *message)
 {
     CLEANUP(system_close)
     int log = agent.options.log ? system_open(agent.options.log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY, 0666) : -1;
@@ -75,11 +75,10 @@ static void print(const Writer *message)
 static Record *begin_record(RecordType type, const char *program)
 {
     Record *record = record_begin(type);
-    struct timespec now = {0};
-    SYSTEM_CALL(SYS_clock_gettime, CLOCK_REALTIME, &now);
+
     SYSTEM_CALL(SYS_uname, &machine);
     record->pid = (int)SYSTEM_CALL(SYS_getpid);
-    record->time = (uint64_t)now.tv_sec;
+    record->time = system_nanoseconds(CLOCK_REALTIME) / NANOSECONDS;
     record->host = machine.nodename;
     record->program = program;
     return record;
@@ -94,7 +93,7 @@ static void keep_record(const Record *record, const Writer *json)
     writer_text(&message, "inquest: cannot keep the record in ");
     escape_terminal(&message, agent.options.out);
     writer_format(&message, ": %s\n", strerrordesc_np(-result));
-    print(&message);
+    report_print(&message);
 }
 
 /* Returns whether the launcher took it. */
@@ -110,7 +109,7 @@ static bool deliver(const Record *record, Reply *reply)
         keep_record(record, &writer);
     writer = WRITER_OVER(text);
     record_write_console(&writer, record);
-    print(&writer);
+    report_print(&writer);
     return false;
 }
 
@@ -192,14 +191,21 @@ static void print_counts(void)
         entry->printed = false;
     }
     if (writer.length)
-        print(&writer);
+        report_print(&writer);
+}
+
+int report_last_words(void)
+{
+    heap_publish_counts();
+    /* The program has no status of its own here, so with --error-exitcode 0 it ends as if it had aborted. */
+    return report_conclude(128 + SIGABRT, true);
 }
 
 _Noreturn void report_die(void)
 {
-    /* The program has no status of its own here, so with --error-exitcode 0 it ends as if it had aborted. */
-    int status = report_conclude(128 + SIGABRT, true);
-    heap_publish_counts();
+    int status = report_last_words();
+    if (agent.options.die_by_signal)
+        signals_abort();
     for (;;)
         SYSTEM_CALL(SYS_exit_group, status);
 }
@@ -235,7 +241,7 @@ void report_leak(const Stack *allocated, const LeakFacts *facts, Noticed noticed
 void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT])
 {
     uplink_count(totals ? COUNTER_LEAK_CHECKS : COUNTER_LEAK_CHECKS_FAILED, 1);
-    for (LeakClass i = 0; totals && i < LEAK_CLASS_COUNT; i++) {
+    for (LeakClass i = 0; totals && i < LEAK_UNJUDGED; i++) {
         uplink_count(COUNTER_LEAK_BYTES + i, totals[i].bytes);
         uplink_count(COUNTER_LEAK_BLOCKS + i, totals[i].blocks);
     }
@@ -248,8 +254,18 @@ void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT])
     if (totals)
         leak_totals_write(&writer, totals);
     writer_char(&writer, '\n');
-    print(&writer);
+    report_print(&writer);
     printed_failure |= leaked && agent.options.leaks == LEAKS_FAIL;
+}
+
+void report_statistics(const Statistics *statistics, const Stack *allocated)
+{
+    CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
+    Record *record = begin_record(RECORD_STATISTICS, modules_program_path());
+    record->statistics = *statistics;
+    record_add_stack(record, ROLE_ALLOCATED, (Actor){.stack = allocated});
+    Reply reply;
+    deliver(record, &reply);
 }
 
 static Answer ask(RecordType type, const char *program, Obstacle obstacle, const Stack *allocated)

@@ -32,6 +32,12 @@ void report_error(const Report *report);
 
 _Noreturn void report_die(void);
 
+/* All that report_die does before the end. Returns the status that it would exit with. */
+int report_last_words(void);
+
+/* Writes to --log, or else to standard error. */
+void report_print(const Writer *message);
+
 /* Waits for a report that another thread is making. Returns the status that the process should exit with. */
 int report_conclude(int status, bool fatal);
 
@@ -42,6 +48,9 @@ void report_leak(const Stack *allocated, const LeakFacts *facts, Noticed noticed
 
 /* NULL says that leaks could not be checked. */
 void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT]);
+
+/* `allocated` is for an entry of a ranking. */
+void report_statistics(const Statistics *statistics, const Stack *allocated);
 
 void report_unchecked(const char *program, Obstacle obstacle);
 

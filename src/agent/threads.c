@@ -21,7 +21,7 @@ typedef struct {
 extern void *__libc_stack_end;
 
 static uint32_t entry_count = 1;
-static uint32_t first_of_this_process;
+
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
@@ -51,22 +51,17 @@ static void end_entry(void)
 
 void threads_note_stack(size_t size)
 {
-    self.stack_high = (Address)__builtin_thread_pointer();
-    self.stack_low = self.stack_high + 2UL * PAGE_BYTES - size;
-}
-
-bool threads_is_inherited(uint32_t number)
-{
-    return number < first_of_this_process;
+    self.stacks.own.end = (Address)__builtin_thread_pointer();
+    self.stacks.own.start = self.stacks.own.end + 2UL * PAGE_BYTES - size;
 }
 
 /* glibc keeps the stack for another thread, and drops all but its last 16K. Pointers left there would hide leaks. */
 static NOINLINE void wipe_dead_frames(void)
 {
     Address here = (Address)__builtin_frame_address(0);
-    if (agent.options.leaks == LEAKS_OFF || here <= self.stack_low + PAGE_BYTES || here >= self.stack_high)
+    if (agent.options.leaks == LEAKS_OFF || here <= self.stacks.own.start + PAGE_BYTES || here >= self.stacks.own.end)
         return;
-    volatile uint64_t dead[min_u64(here - self.stack_low - PAGE_BYTES, 20UL * KIB) / sizeof(uint64_t) + 1];
+    volatile uint64_t dead[min_u64(here - self.stacks.own.start - PAGE_BYTES, 20UL * KIB) / sizeof(uint64_t) + 1];
     for (size_t i = 0; i < COUNT_OF(dead); i++)
         dead[i] = 0;
 }
@@ -87,7 +82,7 @@ void threads_register(void)
     self.registered = true;
     add_entry();
     masks_adopt();
-    if (!self.alternate_stack)
+    if (!self.stacks.alternate.start)
         alternate_stack_install(alternate_stack_take());
     if (has_exit_key)
         pthread_setspecific(exit_key, &self);
@@ -102,7 +97,7 @@ void threads_init(void)
 
 void threads_after_fork(void)
 {
-    first_of_this_process = entry_count;
+    directory.first_own_thread = entry_count;
     if (self.registered && !self.locks_held) {
         end_entry();
         add_entry();
@@ -128,7 +123,7 @@ void threads_describe(uint32_t number, int *tid, char name[THREAD_NAME_BYTES])
     char path[48], line[THREAD_NAME_BYTES + 1];
     Writer writer = WRITER_OVER(path);
     writer_format(&writer, "/proc/self/task/%d/comm", *tid);
-    long length = number >= first_of_this_process ? system_read_file(path, line, sizeof line) : 0;
+    long length = number >= directory.first_own_thread ? system_read_file(path, line, sizeof line) : 0;
     if (entry_of(number)->ended) { /* checked last: the ID may have passed to another thread */
         memcpy(name, entry_of(number)->last_name, THREAD_NAME_BYTES);
     } else if (length > 0) {

@@ -19,6 +19,3 @@ bool threads_on_stack(Address address);
 
 /* Tells the size of the calling thread's stack, which ends a little above its thread pointer. */
 void threads_note_stack(size_t size);
-
-/* Whether the thread belongs to a process that this one was forked from. */
-bool threads_is_inherited(uint32_t number);

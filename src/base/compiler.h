@@ -19,6 +19,11 @@
 /* An address in the watched program, which need not be this process. */
 typedef uint64_t Address;
 
+typedef struct {
+    Address start;
+    Address end;
+} Range;
+
 enum { KIB = 1 << 10, MIB = 1 << 20, GIB = 1 << 30 };
 
 ALWAYS_INLINE uint64_t min_u64(uint64_t a, uint64_t b)
@@ -29,6 +34,17 @@ ALWAYS_INLINE uint64_t min_u64(uint64_t a, uint64_t b)
 ALWAYS_INLINE uint64_t max_u64(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
+}
+
+ALWAYS_INLINE bool range_holds(Range range, Address address)
+{
+    return address >= range.start && address < range.end;
+}
+
+/* Either may be empty. */
+ALWAYS_INLINE Range range_union(Range a, Range b)
+{
+    return a.start >= a.end ? b : b.start >= b.end ? a : (Range){min_u64(a.start, b.start), max_u64(a.end, b.end)};
 }
 
 ALWAYS_INLINE bool is_power_of_two(uint64_t value)

@@ -22,3 +22,9 @@ ALWAYS_INLINE void cpu_relax(void)
 {
     __builtin_ia32_pause();
 }
+
+/* A clock of steady but unknown speed. */
+ALWAYS_INLINE uint64_t cpu_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}

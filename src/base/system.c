@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <time.h>
+#include <sys/mman.h>
 
 int system_open(const char *path, int flags, unsigned mode)
 {
@@ -57,4 +57,31 @@ void futex_wait(const _Atomic uint32_t *word, uint32_t expected, long timeout_ms
 void futex_wake(const _Atomic uint32_t *word, int count)
 {
     SYSTEM_CALL(SYS_futex, word, FUTEX_WAKE, count);
+}
+
+void *scratch_map(size_t size)
+{
+    long result =
+        SYSTEM_CALL(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return result < 0 ? NULL : (void *)result;
+}
+
+void scratch_unmap(void *memory, size_t size)
+{
+    if (memory)
+        SYSTEM_CALL(SYS_munmap, memory, size);
+}
+
+uint64_t system_limit(int resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    SYSTEM_CALL(SYS_prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur;
+}
+
+uint64_t system_nanoseconds(int clock)
+{
+    struct timespec now = {0};
+    SYSTEM_CALL(SYS_clock_gettime, clock, &now);
+    return (uint64_t)now.tv_sec * NANOSECONDS + (uint64_t)now.tv_nsec;
 }

@@ -2,8 +2,10 @@
  * another preloaded library. A failure is a negative errno value. */
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "base/syscall_x86_64.h"
 #include "base/writer.h"
@@ -13,6 +15,8 @@
 
 /* SYSTEM_CALL(SYS_close, fd) */
 #define SYSTEM_CALL(...) SYSTEM_CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+enum { NANOSECONDS = 1000000000 };
 
 /* Opens with O_CLOEXEC. */
 int system_open(const char *path, int flags, unsigned mode);
@@ -29,7 +33,7 @@ long system_read_file(const char *path, char *buffer, size_t capacity);
 /* The agent and the launcher compare these to tell whether a file is the one that was loaded. */
 static inline uint64_t modified_nanoseconds(const struct stat *status)
 {
-    return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    return (uint64_t)status->st_mtim.tv_sec * NANOSECONDS + (uint64_t)status->st_mtim.tv_nsec;
 }
 
 /* Appends `path`, with the working directory before it unless it is absolute. */
@@ -38,3 +42,12 @@ void system_absolute_path(Writer *writer, const char *path);
 /* Sleeps while `*word` is `expected`, for at most `timeout_ms` unless that is negative. Works between processes. */
 void futex_wait(const _Atomic uint32_t *word, uint32_t expected, long timeout_ms);
 void futex_wake(const _Atomic uint32_t *word, int count);
+
+/* Short-lived memory, from anywhere. NULL if there is none. */
+void *scratch_map(size_t size);
+void scratch_unmap(void *memory, size_t size);
+
+/* The soft limit. */
+uint64_t system_limit(int resource);
+
+uint64_t system_nanoseconds(int clock);

@@ -32,6 +32,14 @@ static inline char ascii_lower(char character)
     return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
 }
 
+static inline const char *text_after_any_case(const char *text, const char *prefix)
+{
+    while (*prefix)
+        if (ascii_lower(*text++) != ascii_lower(*prefix++))
+            return NULL;
+    return text;
+}
+
 /* Reads the digits at the start of `text` in base 10 or 16. Returns what follows, or NULL if there are none or they
  * overflow. */
 static inline const char *text_number(const char *text, unsigned base, uint64_t *number)
@@ -45,4 +53,17 @@ static inline const char *text_number(const char *text, unsigned base, uint64_t 
         if (__builtin_mul_overflow(*number, base, number) || __builtin_add_overflow(*number, digit, number))
             return NULL;
     }
+}
+
+/* Reads pairs of hex digits to the end of `text`. Returns how many, or 0 if it holds anything else, or too many. */
+static inline size_t hex_to_bytes(const char *text, uint8_t *bytes, size_t capacity)
+{
+    size_t count = 0;
+    for (uint64_t byte; *text; text += 2) {
+        char pair[3] = {text[0], text[1]};
+        if (count == capacity || text_number(pair, 16, &byte) != pair + 2)
+            return 0;
+        bytes[count++] = (uint8_t)byte;
+    }
+    return count;
 }

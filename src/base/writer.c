@@ -102,3 +102,26 @@ void writer_hex_bytes(Writer *writer, const uint8_t *bytes, size_t size)
     for (size_t i = 0; i < size; i++)
         write_number(writer, bytes[i], 16, 2);
 }
+
+/* `units` ends with NULL. */
+static void write_scaled(Writer *writer, uint64_t value, uint64_t step, const char *const *units)
+{
+    uint64_t unit = 1;
+    for (; value / unit >= step && units[1]; units++)
+        unit *= step;
+    uint64_t tenths = value / unit * 10 + (value % unit * 10 + unit / 2) / unit;
+    if (tenths < 100 && tenths % 10 != 0)
+        writer_format(writer, "%lu.%lu%s", tenths / 10, tenths % 10, *units);
+    else
+        writer_format(writer, "%lu%s", (tenths + 5) / 10, *units);
+}
+
+void writer_size(Writer *writer, uint64_t bytes)
+{
+    write_scaled(writer, bytes, KIB, (const char *[]){"", "K", "M", "G", "T", NULL});
+}
+
+void writer_duration(Writer *writer, uint64_t nanoseconds)
+{
+    write_scaled(writer, nanoseconds, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
+}

@@ -30,3 +30,7 @@ void writer_count(Writer *writer, uint64_t count, const char *noun, const char *
 void writer_grouped(Writer *writer, uint64_t number);
 
 void writer_hex_bytes(Writer *writer, const uint8_t *bytes, size_t size);
+
+/* Rounded, in the forms that options take: "512", "1.5K", "64M"; "80ns", "2.5ms", "12s". */
+void writer_size(Writer *writer, uint64_t bytes);
+void writer_duration(Writer *writer, uint64_t nanoseconds);

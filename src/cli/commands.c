@@ -6,8 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-
-enum { STATUS_BAD_USAGE = 2 };
+#include "cli/arguments.h"
 
 static const struct {
     const char *name;
@@ -15,6 +14,7 @@ static const struct {
     int (*run)(char **words);
 } commands[] = {
     {"run", "run a program and its children, and report their heap errors and leaks", command_run},
+    {"leaks", "list the blocks in use, lost or growing, of a running process or of snapshots", command_leaks},
 };
 
 TextOutput cli_text_output(FILE *stream)
@@ -30,9 +30,19 @@ void cli_complain(const char *text)
     fflush(stderr);
 }
 
+int cli_conclude(Error *error, int failure_status)
+{
+    if (!error)
+        return EXIT_SUCCESS;
+    cli_complain(error->message);
+    error_destroy(error);
+    return failure_status;
+}
+
 static void print_usage(FILE *stream)
 {
-    fputs("usage: inquest COMMAND [OPTION]...\n\nFinds out why a program corrupted memory, without rebuilding it.\n\n",
+    fputs("usage: inquest COMMAND [OPTION]...\n\nFinds out why a program corrupted memory or leaked, without "
+          "rebuilding it.\n\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);

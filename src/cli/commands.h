@@ -1,11 +1,16 @@
 /* The commands. Each takes the words after its name, ending with NULL, and returns the exit status. */
 #pragma once
 
+#include "base/error.h"
 #include "report/text.h"
 
 int cli_main(int argc, char **argv);
 
 int command_run(char **words);
+int command_leaks(char **words);
+
+/* Prints and destroys the error, if there is one. Returns 0, or else `failure_status`. */
+int cli_conclude(Error *error, int failure_status);
 
 /* With colour if the stream is a terminal that wants it. */
 TextOutput cli_text_output(FILE *stream);

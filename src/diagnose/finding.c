@@ -27,7 +27,7 @@ static const char *advice_for(const Incident *incident)
     case KIND_OUT_OF_MEMORY:
         return "see whether the size asked for is sane; if it is, look at the largest holders, which follow";
     case KIND_LEAK:
-        if (incident->noticed != NOTICED_AT_EXIT)
+        if (incident->leak.leak_class == LEAK_UNJUDGED)
             return "see whether the program needs this many at once";
         return incident->leak.leak_class == LEAK_DIRECT
                    ? "find where the last pointer to such a block is dropped, and free it there"
@@ -98,8 +98,8 @@ Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Opti
                                        "--focus %08x --underrun tests that",
                                        neighbour->size, neighbour->address, neighbour->site));
     for (StackRole role = 0; role < ROLE_COUNT; role++)
-        finding.stacks[role] =
-            symbolize_stack(symbolizer, record, role, role == ROLE_NEIGHBOUR ? NULL : &finding.notes);
+        finding.stacks[role] = symbolize_stack(symbolizer, &record->stacks[role], record->modules, record->pid,
+                                               role == ROLE_NEIGHBOUR ? NULL : &finding.notes);
     finding.rerun = rerun_options(&record->incident, options);
     finding.next = next_step(&finding);
     return finding;

@@ -1,11 +1,11 @@
 #include "diagnose/suppressions.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdio.h>
+
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lines.h"
 #include "base/text.h"
 
 enum { MAX_FILE_BYTES = 16 * MIB, MAX_PATTERNS = 500, ALL_CLASSES = (1 << LEAK_CLASS_COUNT) - 1 };
@@ -18,30 +18,23 @@ enum {
 
 typedef struct {
     const char *path;
-    char *rest;
+    LineReader *lines;
     size_t line;
+    Error *error; /* why the file could not be read to its end */
 } Reader;
-
-static char *trim(char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
-        *--end = '\0';
-    return text;
-}
 
 /* The next line that says something, or NULL. Valgrind's own messages, which begin "==PID==", say nothing. */
 static char *next_line(Reader *reader)
 {
-    while (reader->rest) {
-        char *line = reader->rest, *end = strpbrk(line, "\r\n");
-        reader->rest = end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
-        if (end)
-            *end = '\0';
-        reader->line++;
-        line = trim(text_after(line, "\xef\xbb\xbf") ? line + 3 : line);
-        if (*line && *line != '#' &&
+    for (Line raw; !reader->error && line_reader_next(reader->lines, &raw);) {
+        reader->line = raw.number;
+        if (line_reader_consumed(reader->lines) > MAX_FILE_BYTES)
+            reader->error =
+                error_create(0, "%s is larger than 16M, the most that a suppressions file may be", reader->path);
+        else if (strlen(raw.text) < raw.length)
+            reader->error = error_create(0, "%s is not plain text", reader->path);
+        char *line = trim(raw.text);
+        if (!reader->error && *line && *line != '#' &&
             !((text_after(line, "==") || text_after(line, "--")) && isdigit((unsigned char)line[2])))
             return line;
     }
@@ -216,35 +209,21 @@ static Error *read_valgrind_entry(Reader *reader, Suppression *suppression)
                                                   : bad_line(reader, "a frame", line);
 }
 
-static Error *read_file(const char *path, char **text)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return error_create(errno, "cannot read %s", path);
-    *text = allocate(MAX_FILE_BYTES + 2, 1);
-    size_t size = fread(*text, 1, MAX_FILE_BYTES + 1, file);
-    int code = ferror(file) ? errno : 0;
-    fclose(file);
-    if (code)
-        return error_create(code, "cannot read %s", path);
-    if (size > MAX_FILE_BYTES)
-        return error_create(0, "%s is larger than 16M, the most that a suppressions file may be", path);
-    return strlen(*text) < size ? error_create(0, "%s is not plain text; if it is UTF-16, save it as UTF-8", path)
-                                : NULL;
-}
-
 Error *suppressions_read(Suppressions *suppressions, const char *path)
 {
-    AUTO_FREE char *text = NULL;
-    Error *error = read_file(path, &text);
-    Reader reader = {path, text, 0};
+    CLEANUP(line_reader_close) LineReader *lines;
+    Error *error = line_reader_open(path, &lines);
+    Reader reader = {.path = path, .lines = lines};
     for (char *line; !error && (line = next_line(&reader));) {
         Suppression *suppression = VECTOR_ADD(suppressions);
         suppression->leak_classes = ALL_CLASSES;
         error = text_equal(line, "{") ? read_valgrind_entry(&reader, suppression)
                                       : read_sanitizer_line(&reader, line, suppression);
     }
-    return error;
+    Error *cause = reader.error || !lines ? reader.error : line_reader_error(lines);
+    if (cause)
+        error_destroy(error);
+    return cause ? cause : error;
 }
 
 void suppressions_deinit(Suppressions *suppressions)

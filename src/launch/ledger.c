@@ -17,18 +17,15 @@ void ledger_deinit(Ledger *ledger)
 {
     symbolizer_destroy(ledger->symbolizer);
     suppressions_deinit(&ledger->suppressions);
-    free(ledger->suppressed.items);
+    index_deinit(&ledger->suppressed);
+    index_deinit(&ledger->places);
 }
 
 static void suppress(Ledger *ledger, Finding *finding)
 {
     const LeakFacts *leak = &finding->incident.leak;
     leak_facts_add(&ledger->suppressed_leaks[leak->leak_class], leak);
-    bool known = false;
-    VECTOR_EACH (identity, &ledger->suppressed)
-        known |= *identity == finding->identity;
-    if (!known)
-        *VECTOR_ADD(&ledger->suppressed) = finding->identity;
+    index_intern(&ledger->suppressed, finding->identity, 0);
     finding_deinit(finding);
 }
 
@@ -40,20 +37,47 @@ static LedgerEntry entry_for(const Ledger *ledger, const Finding *finding, bool 
 
 LedgerEntry ledger_enter(Ledger *ledger, const Record *record)
 {
-    VECTOR_EACH (known, &ledger->result->findings) {
-        if (known->identity == record->identity) {
-            diagnose_repeat(known, record);
-            return entry_for(ledger, known, false);
-        }
+    FindingList *findings = &ledger->result->findings;
+    size_t place = index_find(&ledger->places, record->identity);
+    if (place != NOT_INDEXED) {
+        diagnose_repeat(&findings->items[place], record);
+        return entry_for(ledger, &findings->items[place], false);
     }
     Finding finding = diagnose_record(ledger->symbolizer, record, ledger->options);
     if (!incident_is_fatal(&finding.incident, true) && suppressions_match(&ledger->suppressions, &finding)) {
         suppress(ledger, &finding);
         return (LedgerEntry){.tally = NO_TALLY};
     }
-    Finding *added = VECTOR_ADD(&ledger->result->findings);
+    index_intern(&ledger->places, record->identity, findings->count);
+    Finding *added = VECTOR_ADD(findings);
     *added = finding;
     return entry_for(ledger, added, true);
+}
+
+void ledger_enter_statistics(Ledger *ledger, const Record *record)
+{
+    RunResult *result = ledger->result;
+    if (record->statistics.ranking == RANKING_NONE) {
+        *VECTOR_ADD(&result->statistics) = (ProcessStatistics){
+            .pid = record->pid, .program = copy_text(record->program), .totals = record->statistics};
+        return;
+    }
+    for (size_t i = result->statistics.count; i-- > 0;) {
+        if (result->statistics.items[i].pid == record->pid) {
+            CLEANUP(text_list_deinit) TextList notes = {0};
+            *VECTOR_ADD(&result->statistics.items[i].ranked) =
+                (RankedSite){record->statistics, symbolize_stack(ledger->symbolizer, &record->stacks[ROLE_ALLOCATED],
+                                                                 record->modules, record->pid, &notes)};
+            return;
+        }
+    }
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    uint64_t a = ((const ProcessStatistics *)left)->totals.figures[FIGURE_ALLOCATIONS],
+             b = ((const ProcessStatistics *)right)->totals.figures[FIGURE_ALLOCATIONS];
+    return (a < b) - (a > b);
 }
 
 static int compare_leaks(const void *left, const void *right)
@@ -91,7 +115,7 @@ static LeakFacts remaining(const Ledger *ledger, const ServerTotals *totals, Lea
              blocks = totals->counters[COUNTER_LEAK_BLOCKS + leak_class];
     const LeakFacts *suppressed = &ledger->suppressed_leaks[leak_class];
     return (LeakFacts){leak_class, bytes - min_u64(bytes, suppressed->bytes),
-                       blocks - min_u64(blocks, suppressed->blocks), false};
+                       blocks - min_u64(blocks, suppressed->blocks), false, SOURCE_HEAP};
 }
 
 void ledger_close(Ledger *ledger, const ServerTotals *totals)
@@ -104,4 +128,6 @@ void ledger_close(Ledger *ledger, const ServerTotals *totals)
     for (LeakClass leak_class = 0; leak_class < LEAK_CLASS_COUNT; leak_class++)
         result->leak_totals[leak_class] = remaining(ledger, totals, leak_class);
     result->suppressed = ledger->suppressed.count;
+    if (result->statistics.count > 0)
+        qsort(result->statistics.items, result->statistics.count, sizeof(ProcessStatistics), compare_processes);
 }

@@ -1,6 +1,7 @@
 /* Collects the findings of a run from the records of all its processes: repeats merged, suppressions applied. */
 #pragma once
 
+#include "base/index.h"
 #include "diagnose/suppressions.h"
 #include "launch/server.h"
 #include "symbols/symbolizer.h"
@@ -10,7 +11,8 @@ typedef struct {
     RunResult *result;
     Symbolizer *symbolizer;
     Suppressions suppressions;
-    VECTOR(uint64_t) suppressed; /* identities */
+    Index places; /* of the findings; both by identity */
+    Index suppressed;
     LeakFacts suppressed_leaks[LEAK_CLASS_COUNT];
 } Ledger;
 
@@ -25,6 +27,8 @@ Error *ledger_init(Ledger *ledger, const Options *options, RunResult *result);
 void ledger_deinit(Ledger *ledger);
 
 LedgerEntry ledger_enter(Ledger *ledger, const Record *record);
+
+void ledger_enter_statistics(Ledger *ledger, const Record *record);
 
 /* Completes the counts and the totals of leaks, and puts the findings in order. */
 void ledger_close(Ledger *ledger, const ServerTotals *totals);

@@ -100,7 +100,18 @@ static Incident read_incident(Reader *reader, const json_t *root)
                       .signal = (int)read_number(reader, root, "signal", UINT8_MAX),
                       .leak = {read_name(reader, root, "class", leak_class_names),
                                read_number(reader, root, "bytes", INT64_MAX),
-                               read_number(reader, root, "blocks", INT64_MAX), read_flag(root, "uniform")}};
+                               read_number(reader, root, "blocks", INT64_MAX), read_flag(root, "uniform"),
+                               read_name(reader, root, "source", source_names)}};
+}
+
+static void read_statistics(Reader *reader, const json_t *root, Statistics *statistics)
+{
+    statistics->ranking = read_name(reader, root, "ranking", ranking_names);
+    statistics->site = (uint32_t)read_hex(reader, root, "site");
+    for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
+        statistics->figures[figure] = read_number(reader, root, figure_names[figure], INT64_MAX);
+    for (size_t i = 0; i < SIZE_BUCKETS; i++)
+        statistics->sizes[i] = (uint64_t)json_integer_value(json_array_get(json_object_get(root, "sizes"), i));
 }
 
 static void read_module(Reader *reader, const json_t *object, RecordModule *module)
@@ -110,14 +121,8 @@ static void read_module(Reader *reader, const json_t *object, RecordModule *modu
     module->modified = read_hex(reader, object, "modified");
     module->unloaded = read_flag(object, "unloaded");
     const char *hex = read_raw_text(reader, object, "build_id");
-    for (; hex && *hex && !reader->bad_key; hex += 2) {
-        char pair[3] = {hex[0], hex[1]};
-        uint64_t byte;
-        check(reader, "build_id", text_number(pair, 16, &byte) == pair + 2 && module->build_id_size < MAX_BUILD_ID);
-        if (reader->bad_key)
-            break;
-        module->build_id[module->build_id_size++] = (uint8_t)byte;
-    }
+    module->build_id_size = hex ? hex_to_bytes(hex, module->build_id, MAX_BUILD_ID) : 0;
+    check(reader, "build_id", !hex || !*hex || module->build_id_size > 0);
 }
 
 static void read_stack(Reader *reader, const json_t *object, RecordStack *stack)
@@ -151,6 +156,7 @@ static void read_record(Reader *reader, const json_t *root)
     record->obstacle = read_name(reader, root, "obstacle", obstacle_names);
     record->identity = read_hex(reader, root, "identity");
     record->incident = read_incident(reader, root);
+    read_statistics(reader, root, &record->statistics);
     record->module_count = read_count(reader, root, "modules", MAX_RECORD_MODULES);
     for (size_t i = 0; i < record->module_count; i++)
         read_module(reader, json_array_get(json_object_get(root, "modules"), i), &record->modules[i]);
@@ -181,8 +187,6 @@ Error *record_parse(const char *json, size_t size, ParsedRecord **parsed)
 
 void parsed_record_destroy(ParsedRecord *parsed)
 {
-    VECTOR_EACH (text, &parsed->strings)
-        free(*text);
-    free(parsed->strings.items);
+    text_list_deinit(&parsed->strings);
     free(parsed);
 }

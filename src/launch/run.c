@@ -69,8 +69,11 @@ static Reply handle_request(const char *json, size_t size, void *context)
         note_unchecked(session, record->program, record->obstacle);
     } else if (record->type == RECORD_SITE) {
         CLEANUP(call_stack_deinit)
-        CallStack site = symbolize_stack(session->ledger.symbolizer, record, ROLE_ALLOCATED, NULL);
+        CallStack site = symbolize_stack(session->ledger.symbolizer, &record->stacks[ROLE_ALLOCATED], record->modules,
+                                         record->pid, NULL);
         reply.answer = focus_matches(&session->options->focus, &site) ? ANSWER_FOCUS : ANSWER_CONTINUE;
+    } else if (record->type == RECORD_STATISTICS) {
+        ledger_enter_statistics(&session->ledger, record);
     } else {
         reply = note_finding(session, record, json, size);
     }

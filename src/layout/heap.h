@@ -29,6 +29,8 @@ enum {
     THREAD_NUMBER_BITS = 20,
 };
 
+#define ZONE_LIMIT ((uint64_t)2 << 40)
+
 /* No valid UTF-8 holds this byte, it ends no string, and a word of it is no pointer. */
 enum { CANARY_BYTE = 0xc1 };
 
@@ -56,8 +58,8 @@ typedef struct {
     uint32_t previous;
 } Span;
 
-/* Slot.head, from bit 0: state (2), family (2), flags (4), log2 of an alignment above the usual (8), the bytes of a
- * packed slot that are neither block nor front canary (16), the allocation's stack (32). */
+/* Slot.head, from bit 0: state (2), family (2), flags (4), log2 of an alignment above the usual (6), more flags (2),
+ * the bytes of a packed slot that are neither block nor front canary (16), the allocation's stack (32). */
 enum {
     SLOT_UNUSED = 0,
     SLOT_LIVE = 1,
@@ -71,7 +73,9 @@ enum {
     SLOT_EXCUSED = 1 << 6, /* its damage has been reported */
     SLOT_RETIRED = 1 << 7, /* its guards were tampered with, so it is never reused */
     SLOT_ALIGNMENT_SHIFT = 8,
-    SLOT_ALIGNMENT_MASK = 0xff << SLOT_ALIGNMENT_SHIFT,
+    SLOT_ALIGNMENT_MASK = 0x3f << SLOT_ALIGNMENT_SHIFT,
+    SLOT_HOST = 1 << 14,    /* a pool has declared blocks within it */
+    SLOT_COUNTED = 1 << 15, /* by --stats */
     SLOT_SLACK_SHIFT = 16,
     SLOT_STACK_SHIFT = 32,
 };
@@ -100,13 +104,15 @@ typedef struct {
 typedef struct {
     uint64_t available[MAX_SLOTS_IN_SPAN / 64]; /* a bit for each slot */
     union {
+        char whole_pages[MAX_SLOTS_IN_SPAN * sizeof(Slot) + PAGE_BYTES - MAX_SLOTS_IN_SPAN / 8];
         Slot slots[MAX_SLOTS_IN_SPAN];
         struct {
             Slot paged_slots[MAX_PAGED_SLOTS_IN_SPAN];
             Extent extents[MAX_PAGED_SLOTS_IN_SPAN];
         };
     };
-} __attribute__((aligned(PAGE_BYTES))) SpanSlots;
+} SpanSlots;
+static_assert(sizeof(SpanSlots) % PAGE_BYTES == 0, "they are mapped span by span");
 static_assert(offsetof(SpanSlots, extents) + MAX_PAGED_SLOTS_IN_SPAN * sizeof(Extent) <= PAGE_BYTES,
               "paged slots need one page");
 
@@ -116,6 +122,7 @@ typedef struct {
     Span *spans;
     char *slots;
     size_t slots_stride;
+    bool paged;
 } Zone;
 
 ALWAYS_INLINE SpanSlots *zone_slots(const Zone *zone, size_t span)
@@ -131,6 +138,11 @@ ALWAYS_INLINE Address zone_span_address(const Zone *zone, size_t span)
 ALWAYS_INLINE unsigned slot_state(uint64_t head)
 {
     return head & SLOT_STATE_MASK;
+}
+
+ALWAYS_INLINE StackId slot_stack(uint64_t head)
+{
+    return (StackId)(head >> SLOT_STACK_SHIFT);
 }
 
 ALWAYS_INLINE size_t slot_slack(uint64_t head)
@@ -158,6 +170,32 @@ static inline uint32_t span_reciprocal(uint32_t slot_size)
 ALWAYS_INLINE size_t span_slot_index(const Span *span, uint32_t offset)
 {
     return (uint64_t)offset * span->reciprocal >> RECIPROCAL_SHIFT;
+}
+
+/* Finds the slot that holds an address of the span at `*index`, or the nearest. For a large block it moves `*index` to
+ * the first span of the run. False if the span holds no slots. */
+ALWAYS_INLINE bool span_locate(const Zone *zone, const Span *span, Address address, size_t *index, size_t *slot)
+{
+    uint32_t offset = address % SPAN_BYTES, first = zone->paged ? PAGE_BYTES : FIRST_PACKED_SLOT;
+    bool large = span->kind == SPAN_LARGE && span->run_first;
+    *index = large ? span->run_first : *index;
+    *slot = large || offset < first ? 0 : min_u64(span_slot_index(span, offset - first), span->slot_count - 1U);
+    return large || span->slot_count > 0;
+}
+
+ALWAYS_INLINE Address packed_slot_start(const Zone *zone, size_t index, const Span *span, size_t slot)
+{
+    return zone_span_address(zone, index) + FIRST_PACKED_SLOT + slot * span->slot_size;
+}
+
+/* The block that is in a slot, or was there last. */
+ALWAYS_INLINE Range slot_block(const Zone *zone, size_t index, const Span *span, const SpanSlots *slots, size_t slot,
+                               uint64_t head)
+{
+    Address start =
+        zone->paged ? slots->extents[slot].start : packed_block_start(packed_slot_start(zone, index, span, slot), head);
+    return (Range){
+        start, start + (zone->paged ? slots->extents[slot].size : span->slot_size - FRONT_CANARY - slot_slack(head))};
 }
 
 /* Size classes are 16 bytes apart up to 256, and then eight to each doubling. */

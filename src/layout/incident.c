@@ -14,7 +14,8 @@ const char *const kind_names[] = {"heap-overflow",
                                   "leak",
                                   "out-of-memory",
                                   NULL};
-const char *const leak_class_names[] = {"direct", "indirect", "reachable", NULL};
+const char *const leak_class_names[] = {"direct", "indirect", "reachable", "in-use", NULL};
+const char *const source_names[] = {"heap", "mmap", "pool", NULL};
 const char *const access_names[] = {"unknown", "read", "write", "call", "free", NULL};
 const char *const noticed_names[] = {"instruction", "call", "poison", "free", "reuse", "exit", "crash", NULL};
 const char *const family_names[] = {"malloc", "new", "new[]", NULL};
@@ -138,21 +139,33 @@ void leak_facts_add(LeakFacts *sum, const LeakFacts *more)
     sum->uniform =
         more->uniform && (sum->blocks == 0 || (sum->uniform && sum->bytes / sum->blocks == more->bytes / more->blocks));
     sum->leak_class = more->leak_class;
+    sum->source = more->source;
     sum->bytes += more->bytes;
     sum->blocks += more->blocks;
 }
 
 int leak_facts_compare(const LeakFacts *a, const LeakFacts *b)
 {
-    int by_class = (a->leak_class == LEAK_REACHABLE) - (b->leak_class == LEAK_REACHABLE);
+    int by_class = leak_is_lost(b) - leak_is_lost(a);
     return by_class ? by_class : (a->bytes < b->bytes) - (a->bytes > b->bytes);
 }
 
-static void write_amount(Writer *writer, const LeakFacts *facts)
+void leak_amount_write(Writer *writer, const LeakFacts *facts)
 {
+    static const char *const nouns[] = {"block", "mapping", "pool block"};
     writer_count(writer, facts->bytes, "byte", "s");
     writer_text(writer, " in ");
-    writer_count(writer, facts->blocks, "block", "s");
+    writer_count(writer, facts->blocks, nouns[facts->source], "s");
+}
+
+void source_totals_write(Writer *writer, const LeakFacts totals[SOURCE_COUNT])
+{
+    for (Source source = 0; source < SOURCE_COUNT; source++) {
+        if (source == SOURCE_HEAP || totals[source].blocks > 0) {
+            writer_text(writer, source == SOURCE_HEAP ? "" : "; ");
+            leak_amount_write(writer, &totals[source]);
+        }
+    }
 }
 
 void leak_totals_write(Writer *writer, const LeakFacts totals[LEAK_CLASS_COUNT])
@@ -161,36 +174,35 @@ void leak_totals_write(Writer *writer, const LeakFacts totals[LEAK_CLASS_COUNT])
         writer_text(writer, "no leaks");
     } else {
         writer_text(writer, "leaked ");
-        write_amount(writer, &totals[LEAK_DIRECT]);
+        leak_amount_write(writer, &totals[LEAK_DIRECT]);
         writer_text(writer, " directly and ");
-        write_amount(writer, &totals[LEAK_INDIRECT]);
+        leak_amount_write(writer, &totals[LEAK_INDIRECT]);
         writer_text(writer, " indirectly");
     }
     writer_text(writer, "; ");
-    write_amount(writer, &totals[LEAK_REACHABLE]);
+    leak_amount_write(writer, &totals[LEAK_REACHABLE]);
     writer_text(writer, " still reachable");
 }
 
-static void write_leak(Writer *writer, const LeakFacts *leak, bool at_exit)
+static void write_leak(Writer *writer, const LeakFacts *leak)
 {
     static const char *const fates[] = {" that nothing points to", " that only leaked blocks point to",
-                                        " still reachable at exit"};
-    write_amount(writer, leak);
+                                        " still reachable at exit", " in use"};
+    leak_amount_write(writer, leak);
     if (leak->uniform && leak->blocks > 1)
         writer_format(writer, " of %lu", leak->bytes / leak->blocks);
-    writer_text(writer, at_exit ? fates[leak->leak_class] : " in use");
+    writer_text(writer, fates[leak->leak_class]);
 }
 
 const char *incident_title(const Incident *incident)
 {
-    return incident->kind == KIND_LEAK && incident->leak.leak_class == LEAK_REACHABLE ? "held"
-                                                                                      : kind_names[incident->kind];
+    return incident->kind == KIND_LEAK && !leak_is_lost(&incident->leak) ? "held" : kind_names[incident->kind];
 }
 
 void incident_verdict(Writer *writer, const Incident *incident)
 {
     if (incident->kind == KIND_LEAK) {
-        write_leak(writer, &incident->leak, incident->noticed == NOTICED_AT_EXIT);
+        write_leak(writer, &incident->leak);
     } else if (incident->kind == KIND_OUT_OF_MEMORY) {
         writer_text(writer, "an allocation of ");
         writer_count(writer, incident->length, "byte", "s");

@@ -46,13 +46,22 @@ typedef struct {
     bool freed;
 } BlockFacts;
 
-typedef enum { LEAK_DIRECT, LEAK_INDIRECT, LEAK_REACHABLE, LEAK_CLASS_COUNT } LeakClass;
+typedef enum {
+    LEAK_DIRECT,
+    LEAK_INDIRECT,
+    LEAK_REACHABLE,
+    LEAK_UNJUDGED, /* in use; nobody has looked for pointers to it */
+    LEAK_CLASS_COUNT
+} LeakClass;
+
+typedef enum { SOURCE_HEAP, SOURCE_MAPPED, SOURCE_POOL, SOURCE_COUNT } Source;
 
 typedef struct {
     LeakClass leak_class;
     uint64_t bytes;
     uint64_t blocks;
     bool uniform; /* the blocks are all of one size */
+    Source source;
 } LeakFacts;
 
 typedef struct {
@@ -72,10 +81,19 @@ typedef struct {
 } Incident;
 
 /* The names that JSON uses, indexed by value. Each list ends with NULL. */
-extern const char *const kind_names[],
-    *const access_names[], *const noticed_names[], *const family_names[], *const area_names[],
-                                                                              *const placement_names[],
-                                                                                  *const leak_class_names[];
+extern const char *const kind_names[];
+extern const char *const access_names[];
+extern const char *const noticed_names[];
+extern const char *const family_names[];
+extern const char *const area_names[];
+extern const char *const placement_names[];
+extern const char *const leak_class_names[];
+extern const char *const source_names[];
+
+static inline bool leak_is_lost(const LeakFacts *leak)
+{
+    return leak->leak_class < LEAK_REACHABLE;
+}
 
 static inline bool kind_is_heap_error(Kind kind)
 {
@@ -118,3 +136,9 @@ int leak_facts_compare(const LeakFacts *a, const LeakFacts *b);
 
 /* One sentence about the totals of each class. */
 void leak_totals_write(Writer *writer, const LeakFacts totals[LEAK_CLASS_COUNT]);
+
+/* The same for the totals of each source. */
+void source_totals_write(Writer *writer, const LeakFacts totals[SOURCE_COUNT]);
+
+/* "1,900 bytes in 100 blocks", or mappings, or pool blocks. */
+void leak_amount_write(Writer *writer, const LeakFacts *facts);

@@ -5,6 +5,7 @@
 #include "layout/incident.h"
 #include "layout/options.h"
 #include "layout/program.h"
+#include "layout/statistics.h"
 
 enum {
     RECORD_FORMAT = 1,
@@ -20,6 +21,7 @@ typedef enum {
     RECORD_FINDING,
     RECORD_SITE,      /* asks whether --focus names a function in the allocated stack */
     RECORD_UNCHECKED, /* says that `program` cannot be checked */
+    RECORD_STATISTICS,
 } RecordType;
 
 typedef enum { ROLE_ACCESS, ROLE_FREED, ROLE_ALLOCATED, ROLE_NEIGHBOUR, ROLE_COUNT } StackRole;
@@ -33,6 +35,7 @@ typedef enum {
 typedef struct {
     const char *path;
     Address bias; /* what the loader added to the file's addresses */
+    Range range;  /* empty if it is not known */
     uint8_t build_id[MAX_BUILD_ID];
     size_t build_id_size;
     uint64_t modified; /* the file's time in nanoseconds, which stands in for a missing build ID */
@@ -63,6 +66,7 @@ typedef struct {
     const char *program;
     Obstacle obstacle;
     Incident incident;
+    Statistics statistics;
     uint64_t identity; /* equal for repeats of one error, in any process */
     RecordStack stacks[ROLE_COUNT];
     size_t module_count;
@@ -70,6 +74,9 @@ typedef struct {
 } Record;
 
 extern const char *const record_type_names[], *const role_names[], *const stack_end_names[];
+
+/* The same in every process and at every address. */
+uint64_t record_module_identity(const RecordModule *module);
 
 void record_write_json(Writer *writer, const Record *record);
 
@@ -79,5 +86,6 @@ void record_write_console(Writer *writer, const Record *record);
 /* `read by thread 415 "worker"` */
 void record_write_heading(Writer *writer, const Incident *incident, StackRole role, int tid, const char *thread_name);
 
-/* Saves a record's JSON as a new file in `directory`, which is created if need be. Returns 0 or a negative errno. */
+/* Saves a record's JSON as a new file in `directory`, which is created if need be. Returns 0 or a negative errno. For
+ * one thread at a time. */
 int record_store(const char *directory, const Record *record, const char *json, size_t size);

@@ -61,6 +61,27 @@ static void write_modules(Writer *writer, const Record *record)
     }
 }
 
+static void write_process(Writer *writer, const Record *record)
+{
+    writer_text(writer, "   [");
+    escape_terminal(writer, path_basename(record->program));
+    writer_format(writer, ", pid %d]\n", record->pid);
+}
+
+static void write_statistics(Writer *writer, const Record *record)
+{
+    bool ranked = record->statistics.ranking != RANKING_NONE;
+    writer_text(writer, ranked ? "inquest: " : "inquest: statistics");
+    if (!ranked)
+        write_process(writer, record);
+    statistics_write(writer, &record->statistics);
+    if (ranked) {
+        write_process(writer, record);
+        write_stack(writer, record, ROLE_ALLOCATED);
+        write_modules(writer, record);
+    }
+}
+
 void record_write_console(Writer *writer, const Record *record)
 {
     if (record->type == RECORD_UNCHECKED) {
@@ -69,12 +90,14 @@ void record_write_console(Writer *writer, const Record *record)
         writer_char(writer, '\n');
         return;
     }
+    if (record->type == RECORD_STATISTICS) {
+        write_statistics(writer, record);
+        return;
+    }
     const Incident *incident = &record->incident;
     writer_format(writer, "inquest: %s: ", incident_title(incident));
     incident_verdict(writer, incident);
-    writer_text(writer, "   [");
-    escape_terminal(writer, path_basename(record->program));
-    writer_format(writer, ", pid %d]\n", record->pid);
+    write_process(writer, record);
     for (StackRole role = 0; role < ROLE_COUNT; role++)
         if (record->stacks[role].present)
             write_stack(writer, record, role);

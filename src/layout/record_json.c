@@ -1,14 +1,24 @@
 #include "layout/record.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <string.h>
 
 #include "base/escape.h"
+#include "base/hash.h"
 #include "base/system.h"
+#include "base/text.h"
+#include "layout/output_file.h"
 
-const char *const record_type_names[] = {"finding", "site", "unchecked", NULL};
+const char *const record_type_names[] = {"finding", "site", "unchecked", "statistics", NULL};
 const char *const role_names[] = {"access", "freed", "allocated", "neighbour", NULL};
 const char *const stack_end_names[] = {"whole", "too-deep", "cut", NULL};
+
+uint64_t record_module_identity(const RecordModule *module)
+{
+    const char *name = path_basename(module->path);
+    return module->build_id_size ? hash_bytes(0, module->build_id, module->build_id_size)
+                                 : hash_bytes(1, name, strlen(name));
+}
 
 static void write_string(Writer *writer, const char *key, const char *text)
 {
@@ -46,10 +56,23 @@ static void write_incident(Writer *writer, const Incident *incident)
         writer_format(writer, ",\"class\":\"%s\",\"bytes\":%lu,\"blocks\":%lu%s",
                       leak_class_names[incident->leak.leak_class], incident->leak.bytes, incident->leak.blocks,
                       incident->leak.uniform ? ",\"uniform\":true" : "");
+    if (incident->leak.source != SOURCE_HEAP)
+        write_string(writer, "source", source_names[incident->leak.source]);
     if (incident->signal)
         writer_format(writer, ",\"signal\":%d", incident->signal);
     write_block(writer, "block", &incident->block);
     write_block(writer, "neighbour", &incident->neighbour);
+}
+
+static void write_statistics(Writer *writer, const Statistics *statistics)
+{
+    write_string(writer, "ranking", ranking_names[statistics->ranking]);
+    writer_format(writer, ",\"site\":\"%08x\"", statistics->site);
+    for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
+        writer_format(writer, ",\"%s\":%lu", figure_names[figure], min_u64(statistics->figures[figure], INT64_MAX));
+    for (size_t i = 0; i < SIZE_BUCKETS; i++)
+        writer_format(writer, "%s%lu", i ? "," : ",\"sizes\":[", statistics->sizes[i]);
+    writer_char(writer, ']');
 }
 
 static void write_frame(Writer *writer, const RecordFrame *frame)
@@ -104,6 +127,8 @@ void record_write_json(Writer *writer, const Record *record)
     write_string(writer, "program", record->program);
     if (record->type == RECORD_UNCHECKED)
         write_string(writer, "obstacle", obstacle_names[record->obstacle]);
+    if (record->type == RECORD_STATISTICS)
+        write_statistics(writer, &record->statistics);
     if (record->type == RECORD_FINDING) {
         writer_format(writer, ",\n\"identity\":\"0x%lx\"", record->identity);
         write_incident(writer, &record->incident);
@@ -125,37 +150,17 @@ void record_write_json(Writer *writer, const Record *record)
     writer_text(writer, "]}\n");
 }
 
-/* The host comes from the watched process, so it is kept from steering the path. */
-static void write_file_name(Writer *name, const Record *record, unsigned serial)
-{
-    writer_text(name, "inquest-");
-    for (size_t i = 0; i < 64 && record->host[i]; i++) {
-        char c = record->host[i];
-        bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' || c == '-';
-        writer_char(name, (char)(plain ? c : '_'));
-    }
-    writer_format(name, "-%d-%u.json", record->pid, serial);
-}
-
 int record_store(const char *directory, const Record *record, const char *json, size_t size)
 {
-    SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, directory, 0777);
-    CLEANUP(system_close) int folder = system_open(directory, O_PATH | O_DIRECTORY, 0);
-    if (folder < 0)
-        return folder;
-    for (unsigned serial = 1;; serial++) {
-        char buffer[128];
-        Writer name = WRITER_OVER(buffer);
-        write_file_name(&name, record, serial);
-        CLEANUP(system_close)
-        int fd = (int)SYSTEM_CALL(SYS_openat, folder, buffer, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd == -EEXIST)
-            continue;
-        if (fd < 0)
-            return fd;
-        int result = system_write_all(fd, json, size);
-        if (result < 0)
-            SYSTEM_CALL(SYS_unlinkat, folder, buffer, 0);
-        return result;
-    }
+    static OutputFile file; /* too large for a handler's stack */
+    if (size > system_limit(RLIMIT_FSIZE))
+        return -EFBIG;
+    output_file_create_numbered(&file, directory, record->host, record->pid, ".json");
+    if (file.fd < 0)
+        return file.fd;
+    int result = system_write_all(file.fd, json, size);
+    if (result == 0)
+        return output_file_publish(&file);
+    output_file_discard(&file);
+    return result;
 }

@@ -27,10 +27,14 @@
     X(API_MALLOCX, "mallocx")                \
     X(API_RALLOCX, "rallocx")                \
     X(API_DALLOCX, "dallocx")                \
-    X(API_SDALLOCX, "sdallocx")
+    X(API_SDALLOCX, "sdallocx")              \
+    X(API_MMAP, "mmap")                      \
+    X(API_MREMAP, "mremap")                  \
+    X(API_MPROTECT, "mprotect")              \
+    X(API_POOL, "INQUEST_POOL_ALLOC")
 
 #define AS_ENUMERATOR(id, name) id,
-typedef enum { ALLOCATOR_FUNCTIONS(AS_ENUMERATOR) } Api;
+typedef enum { ALLOCATOR_FUNCTIONS(AS_ENUMERATOR) API_COUNT } Api;
 #undef AS_ENUMERATOR
 
 /* A stack's place in the array, in units. Stack 0 has no frames and stands for one that could not be stored. */

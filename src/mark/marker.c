@@ -1,17 +1,24 @@
 #include "mark/marker.h"
 
+/* Each block costs three misses of the cache: its slot, its mark and its words. So that they overlap, a pointer and
+ * then its block each wait a while in a queue. */
+enum { WAITING_WORDS = 16, WAITING_BLOCKS = 16 };
+
 typedef struct {
     const Marker *marker;
     Mark mark;
     size_t leader; /* the lost block that this flood began at */
-    size_t count;
+    size_t count;  /* of the marker's pending blocks */
+    size_t words_in;
+    size_t words_out;
+    uint64_t *words;
 } Flood;
 
 static void visit(Flood *flood, uint64_t word)
 {
     const Marker *marker = flood->marker;
-    MarkBlock block;
-    if (!marker->find(marker->context, word, &block))
+    GraphBlock block;
+    if (!marker->graph->find(marker->graph, word, &block))
         return;
     uint8_t *mark = &marker->marks[block.number];
     if (*mark == MARK_NONE) {
@@ -22,28 +29,65 @@ static void visit(Flood *flood, uint64_t word)
     }
 }
 
-ALWAYS_INLINE bool within(MarkRange bounds, uint64_t word)
+static void enqueue(Flood *flood, uint64_t word)
+{
+    const Marker *marker = flood->marker;
+    __builtin_prefetch(&marker->marks[marker->graph->foresee(marker->graph, word)], 1);
+    if (flood->words_in - flood->words_out == WAITING_WORDS)
+        visit(flood, flood->words[flood->words_out++ % WAITING_WORDS]);
+    flood->words[flood->words_in++ % WAITING_WORDS] = word;
+}
+
+ALWAYS_INLINE bool within(Range bounds, uint64_t word)
 {
     return word - bounds.start < bounds.end - bounds.start;
 }
 
-static void drain(Flood *flood)
+static void scan(Flood *flood, Range range)
 {
-    const MarkRange bounds = flood->marker->bounds;
     const Marker *marker = flood->marker;
-    while (flood->count > 0) {
-        MarkRange range = marker->pending[--flood->count];
-        range = (MarkRange){align_up(range.start, sizeof(uint64_t)), align_down(range.end, sizeof(uint64_t))};
-        for (size_t size; range.start < range.end; range.start += size) {
-            const uint64_t *words = marker->read(marker->context, range, &size);
-            for (size_t i = 0, count = words ? size / sizeof *words : 0; i < count; i++)
-                if (unlikely(within(bounds, words[i])))
-                    visit(flood, words[i]);
-        }
+    const Range bounds = marker->graph->bounds;
+    range = (Range){align_up(range.start, sizeof(uint64_t)), align_down(range.end, sizeof(uint64_t))};
+    for (size_t size; range.start < range.end; range.start += size) {
+        const uint64_t *words = marker->words.read(marker->words.context, range, &size);
+        for (size_t i = 0, count = words ? size / sizeof *words : 0; i < count; i++)
+            if (unlikely(within(bounds, words[i])))
+                enqueue(flood, words[i]);
     }
 }
 
-void marker_add_roots(const Marker *marker, MarkRange roots)
+static void scan_around_nested(Flood *flood, Range range)
+{
+    const HeapGraph *graph = flood->marker->graph;
+    const Range *nested = graph->nested + graph_nested_after(graph, range.start),
+                *end = graph->nested + graph->nested_count;
+    bool is_nested = nested < end && nested->start == range.start && nested->end == range.end;
+    for (; !is_nested && nested < end && nested->start < range.end; range.start = nested++->end)
+        scan(flood, (Range){range.start, nested->start});
+    scan(flood, range);
+}
+
+static void drain(Flood *flood)
+{
+    const Marker *marker = flood->marker;
+    uint64_t words[WAITING_WORDS];
+    Range blocks[WAITING_BLOCKS];
+    flood->words = words;
+    for (size_t in = 0, out = 0;;) {
+        while (in - out < WAITING_BLOCKS && flood->count > 0)
+            marker->words.foresee(marker->words.context,
+                                  blocks[in++ % WAITING_BLOCKS] = marker->pending[--flood->count]);
+        if (in > out)
+            (marker->graph->nested_count ? scan_around_nested : scan)(flood, blocks[out++ % WAITING_BLOCKS]);
+        else if (flood->words_in > flood->words_out)
+            visit(flood, words[flood->words_out++ % WAITING_WORDS]);
+        else
+            break;
+    }
+    flood->words = NULL;
+}
+
+void marker_add_roots(const Marker *marker, Range roots)
 {
     marker->pending[0] = roots;
     drain(&(Flood){.marker = marker, .mark = MARK_REACHABLE, .count = 1});
@@ -52,16 +96,32 @@ void marker_add_roots(const Marker *marker, MarkRange roots)
 void marker_add_root(const Marker *marker, uint64_t word)
 {
     Flood flood = {.marker = marker, .mark = MARK_REACHABLE};
-    if (within(marker->bounds, word))
+    if (within(marker->graph->bounds, word))
         visit(&flood, word);
     drain(&flood);
 }
 
-void marker_classify(const Marker *marker, const MarkBlock *block)
+static void mark_if_pinned(void *context, const GraphEntry *entry)
 {
-    if (marker->marks[block->number] != MARK_NONE)
+    const Marker *marker = context;
+    if (!entry->pinned || marker->marks[entry->block.number] != MARK_NONE)
         return;
-    marker->marks[block->number] = MARK_DIRECT;
-    marker->pending[0] = block->range;
-    drain(&(Flood){.marker = marker, .mark = MARK_INDIRECT, .leader = block->number, .count = 1});
+    marker->marks[entry->block.number] = MARK_REACHABLE;
+    marker_add_roots(marker, entry->block.range);
+}
+
+static void classify(void *context, const GraphEntry *entry)
+{
+    const Marker *marker = context;
+    if (marker->marks[entry->block.number] != MARK_NONE)
+        return;
+    marker->marks[entry->block.number] = MARK_DIRECT;
+    marker->pending[0] = entry->block.range;
+    drain(&(Flood){.marker = marker, .mark = MARK_INDIRECT, .leader = entry->block.number, .count = 1});
+}
+
+void marker_finish(const Marker *marker)
+{
+    marker->graph->each(marker->graph, mark_if_pinned, (void *)marker);
+    marker->graph->each(marker->graph, classify, (void *)marker);
 }

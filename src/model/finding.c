@@ -19,13 +19,38 @@ const CallStack *finding_telling_stack(const Finding *finding)
     return &finding->stacks[incident_seen_late(&finding->incident) ? ROLE_ALLOCATED : ROLE_ACCESS];
 }
 
+int64_t finding_bytes(const Finding *finding)
+{
+    return finding->growth.history.count ? finding->growth.bytes
+                                         : (int64_t)min_u64(finding->incident.leak.bytes, INT64_MAX);
+}
+
+int64_t finding_blocks(const Finding *finding)
+{
+    return finding->growth.history.count ? finding->growth.blocks
+                                         : (int64_t)min_u64(finding->incident.leak.blocks, INT64_MAX);
+}
+
+void text_list_deinit(TextList *list)
+{
+    VECTOR_EACH (text, list)
+        free(*text);
+    free(list->items);
+}
+
+void findings_deinit(FindingList *findings)
+{
+    VECTOR_EACH (finding, findings)
+        finding_deinit(finding);
+    free(findings->items);
+}
+
 void finding_deinit(Finding *finding)
 {
     for (StackRole role = 0; role < ROLE_COUNT; role++)
         call_stack_deinit(&finding->stacks[role]);
-    VECTOR_EACH (note, &finding->notes)
-        free(*note);
-    free(finding->notes.items);
+    text_list_deinit(&finding->notes);
+    free(finding->growth.history.items);
     free(finding->program);
     free(finding->verdict);
     free(finding->rerun);
@@ -42,12 +67,17 @@ size_t run_result_heap_errors(const RunResult *result)
 
 void run_result_deinit(RunResult *result)
 {
-    VECTOR_EACH (finding, &result->findings)
-        finding_deinit(finding);
+    findings_deinit(&result->findings);
+    VECTOR_EACH (process, &result->statistics) {
+        VECTOR_EACH (entry, &process->ranked)
+            call_stack_deinit(&entry->stack);
+        free(process->ranked.items);
+        free(process->program);
+    }
     VECTOR_EACH (unchecked, &result->unchecked) {
         free(unchecked->program);
         free(unchecked->message);
     }
-    free(result->findings.items);
+    free(result->statistics.items);
     free(result->unchecked.items);
 }

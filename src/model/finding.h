@@ -5,8 +5,16 @@
 
 typedef VECTOR(char *) TextList;
 
+/* The change in a leak from the first of several snapshots to the last. */
+typedef struct {
+    int64_t bytes;
+    int64_t blocks;
+    VECTOR(uint64_t) history; /* of what it is ranked by; empty if there is only one snapshot */
+} Growth;
+
 typedef struct {
     Incident incident;
+    Growth growth;
     int pid;
     char *program;
     uint64_t identity;
@@ -18,6 +26,20 @@ typedef struct {
     char *next;     /* what to try */
 } Finding;
 
+typedef VECTOR(Finding) FindingList;
+
+typedef struct {
+    Statistics statistics;
+    CallStack stack;
+} RankedSite;
+
+typedef struct {
+    int pid;
+    char *program;
+    Statistics totals;
+    VECTOR(RankedSite) ranked;
+} ProcessStatistics;
+
 typedef struct {
     char *program;
     Obstacle obstacle;
@@ -25,9 +47,10 @@ typedef struct {
 } Unchecked;
 
 typedef struct {
-    VECTOR(Finding) findings; /* errors in their order, then leaks, the largest first */
+    FindingList findings; /* errors in their order, then leaks, the largest first */
     VECTOR(Unchecked) unchecked;
-    uint64_t processes; /* a process counts again after each exec */
+    VECTOR(ProcessStatistics) statistics; /* the busiest first */
+    uint64_t processes;                   /* a process counts again after each exec */
     uint64_t blocks;
     uint64_t paged_blocks;
     uint64_t guards_refused;
@@ -51,6 +74,12 @@ void text_list_add_once(TextList *list, char *text);
 /* The stack that tells the finding from others: where only damage or a leak was seen, that of the allocation. */
 const CallStack *finding_telling_stack(const Finding *finding);
 
+/* Of a leak: its growth, if it has that. */
+int64_t finding_bytes(const Finding *finding);
+int64_t finding_blocks(const Finding *finding);
+
+void text_list_deinit(TextList *list);
 void finding_deinit(Finding *finding);
+void findings_deinit(FindingList *findings);
 size_t run_result_heap_errors(const RunResult *result);
 void run_result_deinit(RunResult *result);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "base/system.h"
 
 enum { JSON_FORMAT = 1 };
 
@@ -103,7 +104,9 @@ static void fill_incident(json_t *object, const Incident *incident)
     if (incident->length)
         set_number(object, "length", incident->length);
     if (incident->kind == KIND_LEAK) {
-        set_text(object, "class", leak_class_names[incident->leak.leak_class]);
+        set_text(object, "class",
+                 incident->leak.leak_class != LEAK_UNJUDGED ? leak_class_names[incident->leak.leak_class] : NULL);
+        set_text(object, "source", source_names[incident->leak.source]);
         set_amount(object, &incident->leak);
     }
     if (incident->kind == KIND_OUT_OF_MEMORY)
@@ -127,11 +130,41 @@ static void fill_incident(json_t *object, const Incident *incident)
         add_block(object, "neighbour", &incident->neighbour);
 }
 
+static void add_frames(json_t *object, const char *key, const CallStack *stack)
+{
+    json_t *frames = add_array(object, key);
+    VECTOR_EACH (frame, &stack->frames)
+        fill_frame(add_object(frames, NULL), frame);
+}
+
+static void add_notes(json_t *object, const TextList *notes)
+{
+    json_t *array = add_array(object, "notes");
+    VECTOR_EACH (note, notes)
+        json_array_append_new(array, text_value(*note));
+}
+
+static void fill_growth(json_t *object, const Finding *finding)
+{
+    json_object_set_new(object, "bytes", json_integer(finding->growth.bytes));
+    json_object_set_new(object, "blocks", json_integer(finding->growth.blocks));
+    if ((uint64_t)finding->growth.bytes !=
+        (uint64_t)finding->growth.blocks * (uint64_t)json_integer_value(json_object_get(object, "each")))
+        json_object_del(object, "each");
+    set_amount(add_object(object, "now"), &finding->incident.leak);
+    json_t *history = add_array(object, "history");
+    VECTOR_EACH (amount, &finding->growth.history)
+        json_array_append_new(history, json_integer((json_int_t)*amount));
+}
+
 static void fill_finding(json_t *object, const Finding *finding)
 {
     fill_incident(object, &finding->incident);
+    if (finding->growth.history.count > 0)
+        fill_growth(object, finding);
     set_text(object, "verdict", finding->verdict);
-    set_number(object, "pid", (uint64_t)finding->pid);
+    if (finding->pid)
+        set_number(object, "pid", (uint64_t)finding->pid);
     set_text(object, "program", finding->program);
     set_number(object, "count", finding->count);
     json_t *stacks = add_object(object, "stacks"), *threads = add_object(object, "threads"),
@@ -140,9 +173,7 @@ static void fill_finding(json_t *object, const Finding *finding)
         const CallStack *stack = &finding->stacks[role];
         if (!stack->present)
             continue;
-        json_t *frames = add_array(stacks, role_names[role]);
-        VECTOR_EACH (frame, &stack->frames)
-            fill_frame(add_object(frames, NULL), frame);
+        add_frames(stacks, role_names[role], stack);
         set_text(ends, role_names[role], stack_end_names[stack->end]);
         if (stack->tid) {
             json_t *thread = add_object(threads, role_names[role]);
@@ -150,9 +181,7 @@ static void fill_finding(json_t *object, const Finding *finding)
             set_text(thread, "name", stack->thread_name);
         }
     }
-    json_t *notes = add_array(object, "notes");
-    VECTOR_EACH (note, &finding->notes)
-        json_array_append_new(notes, text_value(*note));
+    add_notes(object, &finding->notes);
     set_text(object, "rerun", finding->rerun);
     set_text(object, "next", finding->next);
 }
@@ -170,27 +199,94 @@ static void fill_summary(json_t *object, const RunResult *result)
     set_number(object, "leak_checks", result->leak_checks);
     set_number(object, "failed_leak_checks", result->failed_leak_checks);
     json_t *leaks = result->leak_checks > 0 ? add_object(object, "leaks") : NULL;
-    for (LeakClass leak_class = 0; leaks && leak_class < LEAK_CLASS_COUNT; leak_class++)
+    for (LeakClass leak_class = 0; leaks && leak_class < LEAK_UNJUDGED; leak_class++)
         set_amount(add_object(leaks, leak_class_names[leak_class]), &result->leak_totals[leak_class]);
     set_flag(object, "left_running", result->left_running);
 }
 
-bool json_write_run(FILE *stream, const RunResult *result)
+static void set_figures(json_t *object, const Statistics *statistics, size_t count)
 {
-    json_t *root = json_object();
-    set_number(root, "format", JSON_FORMAT);
-    json_t *findings = add_array(root, "findings"), *unchecked = add_array(root, "unchecked");
-    VECTOR_EACH (finding, &result->findings)
-        fill_finding(add_object(findings, NULL), finding);
+    for (Figure figure = 0; figure < count; figure++)
+        set_number(object, figure_names[figure], statistics->figures[figure]);
+}
+
+static void fill_statistics(json_t *object, const ProcessStatistics *process)
+{
+    set_number(object, "pid", (uint64_t)process->pid);
+    set_text(object, "program", process->program);
+    set_figures(object, &process->totals, FIGURE_COUNT);
+    set_number(object, "allocations_per_second", statistics_rate(&process->totals, FIGURE_ALLOCATIONS));
+    set_number(object, "frees_per_second", statistics_rate(&process->totals, FIGURE_FREES));
+    json_t *sizes = add_array(object, "sizes");
+    for (size_t i = 0; i < SIZE_BUCKETS; i++)
+        if (process->totals.sizes[i] > 0)
+            json_array_append_new(sizes, json_pack("{sIsI}", "up_to", (json_int_t)1 << (i + FIRST_BUCKET_SHIFT),
+                                                   "allocations", (json_int_t)process->totals.sizes[i]));
+    for (Ranking ranking = RANKING_PEAK; ranking < RANKING_COUNT; ranking++)
+        add_array(object, ranking_names[ranking]);
+    VECTOR_EACH (ranked, &process->ranked) {
+        json_t *entry = add_object(json_object_get(object, ranking_names[ranked->statistics.ranking]), NULL);
+        json_object_set_new(entry, "site", json_sprintf("%08x", ranked->statistics.site));
+        set_figures(entry, &ranked->statistics, SITE_FIGURES);
+        add_frames(entry, "stack", &ranked->stack);
+    }
+}
+
+/* Takes over the value. */
+static void dump(FILE *stream, json_t *value, size_t flags)
+{
+    json_dumpf(value, stream, JSON_INDENT(2) | JSON_ENSURE_ASCII | flags);
+    json_decref(value);
+}
+
+/* There may be very many findings, so only one at a time is built. Takes over `rest`, which has the other keys. */
+static void write_document(FILE *stream, const FindingList *findings, json_t *rest)
+{
+    fprintf(stream, "{\n  \"format\": %d,\n  \"findings\": [", JSON_FORMAT);
+    VECTOR_EACH (finding, findings) {
+        json_t *object = json_object();
+        fill_finding(object, finding);
+        fputs(finding == findings->items ? "" : ", ", stream);
+        dump(stream, object, 0);
+    }
+    fputs("],", stream);
+    dump(stream, rest, JSON_EMBED);
+    fputs("}\n", stream);
+}
+
+void json_write_run(FILE *stream, const RunResult *result)
+{
+    json_t *root = json_object(), *unchecked = add_array(root, "unchecked");
     VECTOR_EACH (program, &result->unchecked) {
         json_t *object = add_object(unchecked, NULL);
         set_text(object, "program", program->program);
         set_text(object, "reason", obstacle_names[program->obstacle]);
         set_text(object, "message", program->message);
     }
+    json_t *statistics = result->statistics.count > 0 ? add_array(root, "statistics") : NULL;
+    VECTOR_EACH (process, &result->statistics)
+        fill_statistics(add_object(statistics, NULL), process);
     fill_summary(add_object(root, "summary"), result);
-    bool written = json_dumpf(root, stream, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0 && fputc('\n', stream) != EOF &&
-                   fflush(stream) == 0;
-    json_decref(root);
-    return written;
+    write_document(stream, &result->findings, root);
+}
+
+void json_write_holdings(FILE *stream, const Holdings *holdings)
+{
+    json_t *root = json_object(), *summary = add_object(root, "summary");
+    set_text(summary, "verdict", holdings->verdict);
+    if (holdings->pid)
+        set_number(summary, "pid", (uint64_t)holdings->pid);
+    set_text(summary, "program", holdings->program);
+    if (holdings->time)
+        set_number(summary, "time", holdings->time / NANOSECONDS);
+    set_number(summary, "snapshots", holdings->snapshots);
+    set_number(summary, "stacks", holdings->stacks);
+    for (Source source = 0; source < SOURCE_COUNT; source++)
+        set_amount(add_object(summary, source_names[source]), &holdings->totals[source]);
+    if (holdings->pause)
+        set_number(summary, "pause_ns", holdings->pause);
+    set_flag(summary, "cut_short", holdings->cut_short);
+    add_notes(summary, &holdings->notes);
+    set_text(summary, "next", holdings->next);
+    write_document(stream, &holdings->findings, root);
 }

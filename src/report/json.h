@@ -1,9 +1,9 @@
-/* The result of a run as one JSON object; docs/formats.md describes it. */
+/* The result of a command as one JSON object; docs/formats.md describes it. A failure shows in the stream's error. */
 #pragma once
 
 #include <stdio.h>
 
-#include "model/finding.h"
+#include "model/holdings.h"
 
-/* Returns false, with errno set, if it cannot be written. */
-bool json_write_run(FILE *stream, const RunResult *result);
+void json_write_run(FILE *stream, const RunResult *result);
+void json_write_holdings(FILE *stream, const Holdings *holdings);

@@ -15,7 +15,7 @@ static void write_pattern(FILE *stream, const char *key, const char *text)
 
 static void write_suppression(FILE *stream, const Finding *finding)
 {
-    static const char *const leak_kinds[] = {"definite", "indirect", "possible,reachable"};
+    static const char *const leak_kinds[] = {"definite", "indirect", "possible,reachable", "all"};
     const Incident *incident = &finding->incident;
     fprintf(stream, "{\n   %s-%08x\n", kind_names[incident->kind], (uint32_t)finding->identity);
     if (incident->kind == KIND_LEAK)
@@ -36,10 +36,9 @@ static void write_suppression(FILE *stream, const Finding *finding)
     fputs("}\n", stream);
 }
 
-bool suppressions_write(FILE *stream, const RunResult *result)
+void suppressions_write(FILE *stream, const RunResult *result)
 {
     VECTOR_EACH (finding, &result->findings)
         if (!incident_is_fatal(&finding->incident, true) && finding_telling_stack(finding)->frames.count > 0)
             write_suppression(stream, finding);
-    return fflush(stream) == 0 && !ferror(stream);
 }

@@ -5,5 +5,4 @@
 
 #include "model/finding.h"
 
-/* Returns false, with errno set, if they cannot be written. */
-bool suppressions_write(FILE *stream, const RunResult *result);
+void suppressions_write(FILE *stream, const RunResult *result);

@@ -1,129 +1,10 @@
 #include "report/text.h"
 
-#include <string.h>
-
-#include "base/escape.h"
-#include "base/text.h"
-
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define RED "\033[1;31m"
-#define GREEN "\033[1;32m"
-#define CYAN "\033[36m"
-#define PLAIN ""
-
-/* Longer names push their own line out, and do not widen the column for all. */
-enum { MAX_COLUMN = 44, MAX_WHOLE_NAME = 80 };
-
-static void put(TextOutput out, const char *style, const char *text)
-{
-    size_t capacity = 4 * strlen(text) + 1;
-    AUTO_FREE char *safe = allocate(capacity, 1);
-    Writer writer = writer_over(safe, capacity);
-    escape_terminal(&writer, text);
-    bool styled = out.colour && *style;
-    fprintf(out.stream, "%s%s%s", styled ? style : "", safe, styled ? "\033[0m" : "");
-}
-
-static void put_line(TextOutput out, const char *style, const char *label, const char *text)
-{
-    put(out, style, label);
-    put(out, PLAIN, text);
-    fputc('\n', out.stream);
-}
+#include "report/text_parts.h"
 
 void text_write_message(TextOutput out, const char *text)
 {
     put_line(out, BOLD, "inquest: ", text);
-}
-
-static char *place_of(const Frame *frame)
-{
-    const char *remark = frame->inlined ? " (inlined)" : frame->unloaded ? " (unloaded)" : "";
-    if (frame->file)
-        return format_text("%s:%u%s", path_basename(frame->file), frame->line, remark);
-    if (frame->module)
-        return format_text("%s+0x%lx%s", path_basename(frame->module), frame->offset, remark);
-    return frame->address ? format_text("0x%lx (in no module)", frame->address) : copy_text("");
-}
-
-static const char *name_of(const Frame *frame)
-{
-    return frame->function ? frame->function : "??";
-}
-
-/* Template arguments can push the place off the screen. JSON has the whole name. */
-static char *short_name_of(const Frame *frame)
-{
-    const char *name = name_of(frame);
-    size_t length = strlen(name), used = 0;
-    if (length <= MAX_WHOLE_NAME)
-        return copy_text(name);
-    char *shortened = allocate(length + 1, 1);
-    int depth = 0;
-    for (const char *at = name; *at && depth >= 0; at++) {
-        depth -= *at == '>';
-        if (depth == 0)
-            shortened[used++] = *at;
-        depth += *at == '<';
-    }
-    return depth == 0 ? shortened : memcpy(shortened, name, length + 1); /* unbalanced, as in operator<< */
-}
-
-/* What called main is always the same. */
-static size_t shown_frames(const CallStack *stack)
-{
-    for (size_t i = stack->frames.count; i-- > 0;)
-        if (text_equal(name_of(&stack->frames.items[i]), "main"))
-            return i + 1;
-    return stack->frames.count;
-}
-
-typedef struct {
-    int name;
-    int place;
-} Columns;
-
-static int widened(int width, const char *text)
-{
-    size_t length = strlen(text);
-    return length <= MAX_COLUMN && (int)length > width ? (int)length : width;
-}
-
-static Columns columns_for(const Finding *finding)
-{
-    Columns columns = {0};
-    for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++) {
-        for (size_t i = 0, count = shown_frames(&finding->stacks[role]); i < count; i++) {
-            const Frame *frame = &finding->stacks[role].frames.items[i];
-            AUTO_FREE char *place = place_of(frame), *name = short_name_of(frame);
-            columns.name = widened(columns.name, name);
-            columns.place = frame->source ? widened(columns.place, place) : columns.place;
-        }
-    }
-    return columns;
-}
-
-static void pad(TextOutput out, const char *after, int width)
-{
-    int length = (int)min_u64(strlen(after), (uint64_t)width);
-    fprintf(out.stream, "%*s", width - length + 2, "");
-}
-
-static void write_frame(TextOutput out, const Frame *frame, size_t index, size_t count, Columns columns)
-{
-    AUTO_FREE char *place = place_of(frame), *name = short_name_of(frame);
-    fprintf(out.stream, "  #%-*zu ", count > 100 ? 3 : count > 10 ? 2 : 1, index);
-    put(out, frame->source ? BOLD : PLAIN, name);
-    if (*place) {
-        pad(out, name, columns.name);
-        put(out, frame->file ? CYAN : DIM, place);
-    }
-    if (frame->source) {
-        pad(out, place, columns.place);
-        put(out, PLAIN, frame->source);
-    }
-    fputc('\n', out.stream);
 }
 
 static void write_stack(TextOutput out, const Finding *finding, StackRole role, Columns columns)
@@ -133,14 +14,7 @@ static void write_stack(TextOutput out, const Finding *finding, StackRole role, 
     Writer writer = WRITER_OVER(heading);
     record_write_heading(&writer, &finding->incident, role, stack->tid, stack->thread_name ? stack->thread_name : "");
     put_line(out, BOLD, heading, ":");
-    size_t count = shown_frames(stack);
-    for (size_t i = 0; i < count; i++)
-        write_frame(out, &stack->frames.items[i], i, count, columns);
-    if (stack->end != STACK_WHOLE && (count == 0 || !text_equal(name_of(&stack->frames.items[count - 1]), "main")))
-        put_line(out, DIM,
-                 stack->end == STACK_CUT ? "  ... its callers are unknown"
-                                         : "  ... more frames; raise --frames to see them",
-                 "");
+    put_frames(out, stack, columns);
 }
 
 void text_write_finding(TextOutput out, const Finding *finding)
@@ -149,10 +23,11 @@ void text_write_finding(TextOutput out, const Finding *finding)
     put(out, RED, incident_title(&finding->incident));
     fputs(": ", out.stream);
     put(out, BOLD, finding->verdict);
-    AUTO_FREE char *process = format_text("   [%s, pid %d]", path_basename(finding->program), finding->pid);
-    put_line(out, DIM, process, "");
+    put_process(out, finding->program, finding->pid);
     fputc('\n', out.stream);
-    Columns columns = columns_for(finding);
+    Columns columns = {0};
+    for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
+        columns_fit(&columns, &finding->stacks[role]);
     for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
         if (finding->stacks[role].present)
             write_stack(out, finding, role, columns);
@@ -243,14 +118,14 @@ static void write_leak_totals(TextOutput out, const RunResult *result, bool all_
 
 void text_write_summary(TextOutput out, const RunResult *result, size_t leak_limit)
 {
+    text_write_statistics(out, result);
     size_t errors = 0, leaks = 0;
     uint64_t lost_blocks_shown = 0;
     VECTOR_EACH (finding, &result->findings) {
         errors += finding->incident.kind != KIND_LEAK;
         if (finding->incident.kind == KIND_LEAK && (leak_limit == 0 || leaks++ < leak_limit)) {
             text_write_finding(out, finding);
-            lost_blocks_shown +=
-                finding->incident.leak.leak_class == LEAK_REACHABLE ? 0 : finding->incident.leak.blocks;
+            lost_blocks_shown += leak_is_lost(&finding->incident.leak) ? finding->incident.leak.blocks : 0;
         }
     }
     write_outcome(out, result);

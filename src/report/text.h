@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/finding.h"
+#include "model/holdings.h"
 
 typedef struct {
     FILE *stream;
@@ -14,6 +14,11 @@ void text_write_finding(TextOutput out, const Finding *finding);
 
 /* The largest leaks, at most `leak_limit` unless that is 0, and then the totals. */
 void text_write_summary(TextOutput out, const RunResult *result, size_t leak_limit);
+
+void text_write_statistics(TextOutput out, const RunResult *result);
+
+/* At most `limit` stacks, unless that is 0. */
+void text_write_holdings(TextOutput out, const Holdings *holdings, size_t limit);
 
 /* "inquest: TEXT" on a line of its own. */
 void text_write_message(TextOutput out, const char *text);

@@ -161,9 +161,9 @@ static bool is_runtime(const char *path)
            text_after(path_basename(path), "linux-vdso");
 }
 
-CallStack symbolize_stack(Symbolizer *symbolizer, const Record *record, StackRole role, TextList *notes)
+CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const RecordModule *modules, int pid,
+                          TextList *notes)
 {
-    const RecordStack *raw = &record->stacks[role];
     CallStack stack = {.present = raw->present, .tid = raw->tid, .end = raw->end};
     stack.thread_name = raw->thread_name[0] ? copy_text(raw->thread_name) : NULL;
     bool has_source = false;
@@ -174,8 +174,8 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const Record *record, StackRol
             name_frame(added, frame->function);
             continue;
         }
-        const RecordModule *module = &record->modules[frame->module];
-        Image *image = image_of(symbolizer, module, record->pid);
+        const RecordModule *module = &modules[frame->module];
+        Image *image = image_of(symbolizer, module, pid);
         size_t first = stack.frames.count;
         describe(image, module, frame, &stack.frames);
         if (notes && image->problem && !is_runtime(module->path))

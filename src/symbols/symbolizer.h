@@ -10,6 +10,7 @@ typedef struct Symbolizer Symbolizer;
 Symbolizer *symbolizer_create(const OptionList *folders);
 void symbolizer_destroy(Symbolizer *symbolizer);
 
-/* With `notes`, it also fetches the source line of the innermost frame that is the program's own, and adds what is
- * missing and how to get it. */
-CallStack symbolize_stack(Symbolizer *symbolizer, const Record *record, StackRole role, TextList *notes);
+/* `pid` is the process, if it may still be running, or 0. With `notes`, it also fetches the source line of the
+ * innermost frame that is the program's own, and adds what is missing and how to get it. */
+CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const RecordModule *modules, int pid,
+                          TextList *notes);

@@ -10,6 +10,9 @@ enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 }
 /* rbx, rbp and r12 to r15 survive a call. */
 enum { CALLEE_SAVED_REGISTERS = 1 << 3 | 1 << 6 | 0xf << 12 };
 
+/* A function may use this much below the stack pointer. */
+enum { RED_ZONE_BYTES = 128 };
+
 typedef struct {
     uint64_t values[REGISTER_COUNT];
     uint32_t known; /* a bit for each register */

@@ -34,3 +34,8 @@ void plugin_keep(void)
     static __thread void *volatile kept;
     kept = malloc(10);
 }
+
+void *plugin_allocate(size_t size)
+{
+    return malloc(size);
+}

@@ -79,6 +79,7 @@ static void *packed_allocate(Cache *cache, const Request *request)
     canary_fill(block + request->size, start + bin->slot_size);
     if (request->zeroed)
         NEXT(memset)((void *)block, 0, request->size);
+    HOLD_POINTER(block);
     publish_slot(ref, head, bin->slot_size - FRONT_CANARY - request->size);
     return (void *)block;
 }
@@ -108,7 +109,7 @@ static bool kernel_would_grant(size_t size)
 
 static void *serve(Cache *cache, Request *request)
 {
-    if (!limits_allow(request->size, request->replaced, head_family(request->flags)) || request->size >= ZONE_LIMIT ||
+    if ((!request->allowed && !limits_allow(request)) || request->size >= ZONE_LIMIT ||
         request->alignment >= ZONE_LIMIT || (request->size >= HUGE_BLOCK && !kernel_would_grant(request->size)))
         return NULL;
     Choice choice = sites_choose(request->stack, request->size, &cache->sampler);
@@ -122,7 +123,7 @@ static void *serve(Cache *cache, Request *request)
         block = place(cache, request, choice);
     }
     if (block)
-        cache->live_bytes += (int64_t)request->size;
+        cache_count_block(cache, block, (int64_t)request->size);
     return block;
 }
 
@@ -158,6 +159,7 @@ ALWAYS_INLINE void *allocate_quickly(size_t size, Family family, const Stack *st
         size_t slack = bin->slot_size - FRONT_CANARY - size;
         block = packed_zone.base + ref_offset(ref) + FRONT_CANARY;
         slot_canaries_fill(block - FRONT_CANARY, bin->slot_size, slack);
+        HOLD_POINTER(block);
         publish_slot(ref, live_head(family_flags(family), stack), slack);
     }
     cache_return_own(cache);

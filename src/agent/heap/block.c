@@ -15,18 +15,13 @@ Block block_in_span(Zone *zone, uint32_t span, uint32_t index)
     Block block = {.zone = zone, .span = span, .index = index, .slot = &slots->slots[index]};
     block.head = atomic_load_explicit(&block.slot->head, memory_order_acquire);
     block.history = atomic_load_explicit(&block.slot->history, memory_order_relaxed);
-    if (zone == &paged_zone) {
-        block.extent = &slots->extents[index];
-        block.area = (Range){block.extent->area_start, block.extent->area_end};
-        block.start = block.extent->start;
-        block.size = block.extent->size;
-        return block;
-    }
-    size_t slot_size = zone->spans[span].slot_size;
-    block.area.start = zone_span_address(zone, span) + FIRST_PACKED_SLOT + index * slot_size;
-    block.area.end = block.area.start + slot_size;
-    block.start = packed_block_start(block.area.start, block.head);
-    block.size = slot_size - FRONT_CANARY - slot_slack(block.head);
+    Span shape = zone->spans[span];
+    Range range = slot_block(zone, span, &shape, slots, index, block.head);
+    block.start = range.start;
+    block.size = range.end - range.start;
+    block.extent = zone->paged ? &slots->extents[index] : NULL;
+    block.area.start = zone->paged ? block.extent->area_start : packed_slot_start(zone, span, &shape, index);
+    block.area.end = zone->paged ? block.extent->area_end : block.area.start + shape.slot_size;
     return block;
 }
 
@@ -35,17 +30,11 @@ bool block_at(Address address, Block *block)
     Zone *zone = address - packed_zone.base < zone_size(&packed_zone) ? &packed_zone : &paged_zone;
     if (address - zone->base >= zone_size(zone))
         return false;
-    uint32_t index = (uint32_t)((address - zone->base) >> SPAN_SHIFT);
+    size_t index = (address - zone->base) >> SPAN_SHIFT, slot;
     Span span = zone->spans[index];
-    if (span.kind == SPAN_LARGE && span.run_first) {
-        *block = block_in_span(zone, span.run_first, 0);
-        return true;
-    }
-    if (span.slot_count == 0)
+    if (!span_locate(zone, &span, address, &index, &slot))
         return false;
-    uint32_t offset = address % SPAN_BYTES, first = zone == &packed_zone ? FIRST_PACKED_SLOT : PAGE_BYTES;
-    size_t slot = offset < first ? 0 : span_slot_index(&span, offset - first);
-    *block = block_in_span(zone, index, (uint32_t)min_u64(slot, span.slot_count - 1U));
+    *block = block_in_span(zone, (uint32_t)index, (uint32_t)slot);
     return true;
 }
 
@@ -106,7 +95,7 @@ Range block_poison(const Block *block)
 
 static Actor allocator_of(const Block *block)
 {
-    return (Actor){depot_get((StackId)(block->head >> SLOT_STACK_SHIFT)), block->history % (1 << THREAD_NUMBER_BITS)};
+    return (Actor){depot_get(slot_stack(block->head)), block->history % (1 << THREAD_NUMBER_BITS)};
 }
 
 static BlockFacts facts_of(const Block *block)

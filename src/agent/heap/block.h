@@ -4,10 +4,9 @@
 #include "agent/heap/zones.h"
 #include "agent/report.h"
 
-typedef struct {
-    Address start;
-    Address end;
-} Range;
+/* A thread may be stopped anywhere by a check for leaks. This makes the compiler keep the pointer itself, and not
+ * something that it could be worked out from, on the way to here and from here on. */
+#define HOLD_POINTER(address) __asm__ volatile("" : "+r"(address) : : "memory")
 
 typedef struct {
     Zone *zone;
@@ -51,11 +50,6 @@ static inline Family head_family(uint64_t head)
 static inline Family block_family(const Block *block)
 {
     return head_family(block->head);
-}
-
-static inline bool range_holds(Range range, Address address)
-{
-    return address >= range.start && address < range.end;
 }
 
 /* Where the canaries of a live block are, and the poison of a freed one. */

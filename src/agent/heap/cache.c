@@ -2,9 +2,11 @@
 
 #include "agent/heap/heap.h"
 #include "agent/heap/quarantine.h"
+#include "agent/heap/statistics.h"
+#include "agent/leaks/snapshots.h"
 #include "agent/threads.h"
 
-enum { MAX_BIN = 192, MAX_REFILL = 64 };
+enum { MAX_BIN = 192, MAX_REFILL = 64, GROWTH_CHECKS = 256 };
 
 static Cache *spare_caches;
 static Cache *_Atomic all_caches;
@@ -68,8 +70,30 @@ void cache_leave_slowly(Cache *cache)
     spare_caches = cache;
 }
 
+/* The heap cannot grow far without a refill or a slow allocation. The sum over all threads is taken only when this one
+ * has grown by a small part of a step. */
+static void watch_growth(Cache *cache)
+{
+    bool due = cache->live_bytes - cache->lowest_bytes >= (int64_t)(agent.options.snapshot_growth / GROWTH_CHECKS);
+    if (due || cache->live_bytes < cache->lowest_bytes)
+        cache->lowest_bytes = cache->live_bytes;
+    if (due)
+        snapshots_watch_growth();
+}
+
+void cache_count_block(Cache *cache, void *block, int64_t bytes)
+{
+    cache->live_bytes += bytes;
+    if (agent.options.stats)
+        statistics_count_allocation(block);
+    if (agent.options.snapshot_growth)
+        watch_growth(cache);
+}
+
 bool cache_refill(Cache *cache, unsigned size_class)
 {
+    if (agent.options.snapshot_growth)
+        watch_growth(cache);
     Bin *bin = &cache->bins[size_class];
     bin->count = (uint16_t)class_take(size_class, bin->refs, min_u64(max_u64(bin->capacity / 2, 1), MAX_REFILL));
     return bin->count > 0;

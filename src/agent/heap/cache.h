@@ -27,6 +27,7 @@ typedef struct Cache {
     Sampler sampler;
     int64_t live_bytes; /* what was allocated through this cache, less what was freed through it */
     Batch *batch;
+    int64_t lowest_bytes; /* since growth was last looked for */
     struct Cache *next_spare;
     struct Cache *next;
     Bin bins[PACKED_CLASSES];
@@ -66,6 +67,9 @@ static inline void cache_leave(Cache *const *cache)
     else if (*cache)
         cache_leave_slowly(*cache);
 }
+
+/* Accounts for a block that was allocated, or changed its size by `bytes`, other than on the fast path. */
+void cache_count_block(Cache *cache, void *block, int64_t bytes);
 
 /* Fills an empty bin. False if memory has run out. */
 bool cache_refill(Cache *cache, unsigned size_class);

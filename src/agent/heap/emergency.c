@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "agent/region.h"
+#include "base/system.h"
 #include "layout/heap.h"
 
 enum { RESERVE_BYTES = 64 * MIB };

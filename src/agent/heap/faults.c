@@ -89,6 +89,16 @@ static bool finish_step(ucontext_t *context)
     return true;
 }
 
+/* Ends the process after a fatal report. */
+static bool die_at_fault(const siginfo_t *info, ucontext_t *context)
+{
+    if (!agent.options.die_by_signal)
+        report_die();
+    report_last_words();
+    signals_die_on_return(SIGSEGV, info, context);
+    return true;
+}
+
 bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
 {
     if (number == SIGTRAP)
@@ -99,15 +109,15 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
     if (is_poison(address)) {
         Report report = poison_report(address, context_access(context), context);
         report_finding(&report);
-        report_die();
+        return die_at_fault(info, context);
     }
 
     Block block, culprit;
     if (info->si_code == SEGV_MAPERR && heap_owns((void *)address) && !block_at(address, &block)) {
         Report report = block_access_report(NULL, address, context_access(context), NOTICED_AT_INSTRUCTION);
         report.context = context;
-        report_error(&report);
-        return false; /* nothing is there to step over, so it is the program's fault to handle */
+        /* Nothing is there to step over, so if it is not fatal it is the program's fault to handle. */
+        return report_finding(&report) && die_at_fault(info, context);
     }
     if (!is_guarded(address, &block))
         return false;
@@ -120,12 +130,13 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
             report.incident.address = block_end(&culprit); /* it has read the canary on its way here */
             self.scanning = 0;
         }
-        report_error(&report);
+        if (report_finding(&report))
+            return die_at_fault(info, context);
         if (report.incident.block.address && !report.incident.block.freed && report.incident.access == ACCESS_WRITE)
             culprit.slot->head |= SLOT_EXCUSED; /* it has probably broken the canary on its way to the guard */
     }
     if (context_access(context) == ACCESS_CALL)
-        report_die();
+        return die_at_fault(info, context);
     step_over(&block, address, context);
     return true;
 }

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #include "agent/agent.h"
-#include "agent/heap/limits.h"
 #include "agent/region.h"
+#include "base/cgroup.h"
 #include "base/system.h"
 #include "base/text.h"
 

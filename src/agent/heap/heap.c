@@ -6,6 +6,7 @@
 #include "agent/heap/patterns_x86_64.h"
 #include "agent/heap/quarantine.h"
 #include "agent/heap/room.h"
+#include "agent/heap/statistics.h"
 #include "agent/intercept/other_allocators.h"
 
 void heap_init(void)
@@ -15,12 +16,16 @@ void heap_init(void)
     sites_init();
     limits_init();
     quarantine_init();
+    if (agent.options.stats)
+        statistics_init();
 }
 
 void heap_after_fork(void)
 {
     for (Cache *cache = cache_list(); cache; cache = cache->next) /* those blocks are the parent's to count */
         cache->sampler.counted_to = cache->sampler.countdown;
+    if (agent.options.stats)
+        statistics_after_fork();
 }
 
 void heap_publish_counts(void)
@@ -45,11 +50,11 @@ size_t heap_usable_size(void *pointer)
     return size;
 }
 
-void heap_watch(const void *pointer)
+void heap_flag(const void *pointer, uint64_t flag)
 {
     Block block;
-    if (live_block_at(pointer, &block))
-        block.slot->head |= SLOT_WATCHED;
+    if (block_at((Address)pointer, &block) && block_is(&block, SLOT_LIVE) && !(block.head & flag))
+        block.slot->head |= flag;
 }
 
 HeapTotals heap_totals(void)

@@ -34,8 +34,8 @@ size_t heap_usable_size(void *pointer);
 /* Whether the address is in the heap's part of the address space. */
 bool heap_owns(const void *pointer);
 
-/* Has modules_forget called when this block is freed. Ignores what is no block. */
-void heap_watch(const void *pointer);
+/* Sets SLOT_WATCHED or SLOT_HOST on the block that holds this address, if one does. */
+void heap_flag(const void *pointer, uint64_t flag);
 
 typedef struct {
     size_t live_bytes;

@@ -1,7 +1,5 @@
 #include "agent/heap/quarantine.h"
 
-#include <sys/resource.h>
-
 #include "agent/heap/paged.h"
 #include "base/system.h"
 
@@ -119,13 +117,6 @@ static void release_paged(uint64_t limit)
         paged_recycle(&block);
 }
 
-static bool address_space_is_limited(void)
-{
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
-    return limit.rlim_cur != RLIM_INFINITY;
-}
-
 void quarantine_add_paged(const Block *block)
 {
     lock_acquire(LOCK_QUARANTINE);
@@ -135,7 +126,7 @@ void quarantine_add_paged(const Block *block)
     paged.bytes += charge_for(block);
     bool over = paged.bytes > agent.options.quarantine;
     lock_release(LOCK_QUARANTINE);
-    if (block->size > max_u64(agent.options.quarantine, MIB) && address_space_is_limited())
+    if (block->size > max_u64(agent.options.quarantine, MIB) && system_limit(RLIMIT_AS) != RLIM_INFINITY)
         release_paged(0);
     else if (over)
         release_paged(agent.options.quarantine);

@@ -9,10 +9,12 @@
 #include "agent/heap/paged.h"
 #include "agent/heap/patterns_x86_64.h"
 #include "agent/heap/quarantine.h"
+#include "agent/heap/statistics.h"
 #include "agent/intercept/operators.h"
 #include "agent/intercept/other_allocators.h"
 #include "agent/modules.h"
 #include "agent/peek_x86_64.h"
+#include "agent/ranges/ranges.h"
 #include "agent/stacks/depot.h"
 #include "agent/threads.h"
 
@@ -58,7 +60,7 @@ static void check_family(const Block *block, Family family, size_t declared_size
     if (same_family && (declared_size == ANY_SIZE || declared_size == block->size))
         return;
     /* What looks like malloc or free may be some module's own operator new or delete. */
-    const Stack *allocated = depot_get((StackId)(block->head >> SLOT_STACK_SHIFT));
+    const Stack *allocated = depot_get(slot_stack(block->head));
     if (!same_family && ((block_family(block) == FAMILY_MALLOC && operators_may_hide_in(allocated)) ||
                          (family == FAMILY_MALLOC && operators_may_hide_in(stack))))
         return;
@@ -120,6 +122,10 @@ void heap_retire(Block *block, const Stack *stack)
 {
     if (block->head & SLOT_WATCHED)
         modules_forget((void *)block->start);
+    if (block->head & SLOT_HOST)
+        pools_remove((Range){block->start, block_end(block)});
+    if (block->head & SLOT_COUNTED)
+        statistics_count_free(block);
     CLEANUP(cache_leave) Cache *cache = cache_enter();
     note_freer(block->slot, stack);
     if (!cache) /* it stays busy for ever */
@@ -168,6 +174,7 @@ ALWAYS_INLINE bool release_quickly(Address address, Family family, size_t declar
                  !slot_canaries_intact(start, slot_size, slot_slack(head)) || !try_claim(slot, head)))
         return false;
 
+    HOLD_POINTER(address);
     cache_take_own();
     note_freer(slot, stack);
     pattern_fill(start, slot_size, address | POISON_BITS);

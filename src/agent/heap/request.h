@@ -12,6 +12,7 @@ typedef struct {
     uint64_t flags;   /* the family and flags of the slot's head */
     Stack *stack;
     bool zeroed;
+    bool allowed; /* the limits have been asked */
 } Request;
 
 /* The head of a live slot, apart from what its placement adds. */

@@ -8,6 +8,7 @@
 #include "agent/heap/limits.h"
 #include "agent/heap/patterns_x86_64.h"
 #include "agent/heap/request.h"
+#include "agent/heap/statistics.h"
 #include "agent/intercept/next.h"
 #include "agent/intercept/other_allocators.h"
 
@@ -18,7 +19,8 @@ DECLARE_NEXT(void *, memset, void *, int, size_t);
 
 static bool keeps_changing(const Block *block, size_t size)
 {
-    return (block->head & SLOT_RESIZED) && size >= MIN_GROWING_BLOCK && !(block->head & (SLOT_EXCUSED | SLOT_WATCHED));
+    return (block->head & SLOT_RESIZED) && size >= MIN_GROWING_BLOCK &&
+           !(block->head & (SLOT_EXCUSED | SLOT_WATCHED | SLOT_HOST));
 }
 
 static bool can_stay(const Block *block, size_t size, size_t alignment)
@@ -43,6 +45,8 @@ static bool resize_in_place(Block *block, size_t size, const Stack *stack)
         !atomic_compare_exchange_strong(&block->slot->head, &head, (head & ~(uint64_t)SLOT_STATE_MASK) | SLOT_BUSY))
         return false;
 
+    if (head & SLOT_COUNTED)
+        statistics_count_free(block);
     canary_fill(after.start, min_u64(before.start, after.end));
     canary_fill(max_u64(before.end, after.start), after.end);
     if (size > block->size && agent.options.fill != NO_FILL)
@@ -55,7 +59,7 @@ static bool resize_in_place(Block *block, size_t size, const Stack *stack)
     atomic_store_explicit(&block->slot->head, head, memory_order_release);
     CLEANUP(cache_leave) Cache *cache = cache_enter();
     if (cache)
-        cache->live_bytes += (int64_t)(size - block->size);
+        cache_count_block(cache, (void *)block->start, (int64_t)(size - block->size));
     return true;
 }
 
@@ -93,7 +97,7 @@ void *heap_resize(void *pointer, size_t size, size_t alignment, Stack *stack)
         return heap_serve(request); /* the old contents are gone, but the program goes on */
     request.replaced = block.size;
     if ((Address)pointer == block.start && can_stay(&block, size, alignment)) {
-        if (!limits_allow(size, block.size, FAMILY_MALLOC)) {
+        if (!(request.allowed = limits_allow(&request))) {
             limits_failed(size, stack);
             errno = ENOMEM;
             return NULL;

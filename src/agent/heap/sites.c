@@ -40,6 +40,11 @@ void sites_init(void)
     large_purse = LARGE_PURSE;
 }
 
+size_t sites_count(void)
+{
+    return __atomic_load_n(&site_count, __ATOMIC_RELAXED);
+}
+
 static Site *site_at(uint32_t number)
 {
     return (Site *)region_base(REGION_SITES) + number;
@@ -130,7 +135,8 @@ static Choice claim_of_site(Stack *stack)
         site && agent.options.guard == GUARD_AUTO && site->blocks < YOUNG_BLOCKS ? site->blocks++ : YOUNG_BLOCKS;
     if (spend(&allowance) || earlier == 0 || (earlier < YOUNG_BLOCKS && spend(&young_purse)))
         return CHOICE_PAGED;
-    if (earlier >= YOUNG_BLOCKS && agent.options.fill == NO_FILL && !limits_apply()) /* the fast path does neither */
+    if (earlier >= YOUNG_BLOCKS && agent.options.fill == NO_FILL && !limits_apply() &&
+        !agent.options.stats) /* the fast path does none of these */
         stack->settled = true;
     return CHOICE_PACKED;
 }

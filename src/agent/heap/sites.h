@@ -21,6 +21,9 @@ typedef struct {
 
 void sites_init(void);
 
+/* Each Stack.site is below this. */
+size_t sites_count(void);
+
 /* 0 for a stack that is not known. */
 uint32_t site_id_of(const Stack *stack);
 

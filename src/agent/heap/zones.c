@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "agent/agent.h"
 #include "agent/lock.h"
 #include "base/system.h"
 
@@ -24,7 +25,10 @@ void zones_init(void)
     paged_zone = (Zone){.base = (Address)region_base(REGION_PAGED),
                         .spans = region_base(REGION_PAGED_SPANS),
                         .slots = region_base(REGION_PAGED_SLOTS),
-                        .slots_stride = PAGE_BYTES};
+                        .slots_stride = PAGE_BYTES,
+                        .paged = true};
+    directory.zones[0] = &packed_zone;
+    directory.zones[1] = &paged_zone;
 }
 
 void span_list_push(Zone *zone, uint32_t *list, uint32_t index)
@@ -46,7 +50,7 @@ void span_list_remove(Zone *zone, uint32_t *list, uint32_t index)
 
 static uint32_t *list_for(const Zone *zone, size_t length)
 {
-    return &free_runs[zone == &paged_zone][log2_floor(length)];
+    return &free_runs[zone->paged][log2_floor(length)];
 }
 
 static void list_run(Zone *zone, uint32_t first, size_t length)
@@ -85,7 +89,7 @@ static void add_free_run(Zone *zone, uint32_t first, size_t count)
 static int map_spans(const Zone *zone, size_t first, size_t count)
 {
     Address start = zone_span_address(zone, first), slots = (Address)zone_slots(zone, first);
-    if (zone == &paged_zone)
+    if (zone->paged)
         return memory_map_at(slots, count * zone->slots_stride);
     int result = memory_map_at(start, count * SPAN_BYTES);
     if (result < 0)
@@ -157,8 +161,7 @@ uint32_t zone_take(Zone *zone, size_t count)
 {
     for (unsigned collisions = 0; collisions < MAX_COLLISIONS; collisions++) {
         uint32_t first = take_run(zone, count);
-        int result =
-            first && zone == &paged_zone ? memory_map_at(zone_span_address(zone, first), count * SPAN_BYTES) : 0;
+        int result = first && zone->paged ? memory_map_at(zone_span_address(zone, first), count * SPAN_BYTES) : 0;
         if (result == 0)
             return first;
         if (result != -EEXIST) { /* or else the run stays foreign */
@@ -173,7 +176,7 @@ void zone_give(Zone *zone, uint32_t first, size_t count)
 {
     Address start = zone_span_address(zone, first);
     SpanSlots *slots = zone_slots(zone, first);
-    if (zone == &paged_zone) {
+    if (zone->paged) {
         /* This also undoes guards, and whatever the program did to its block with mprotect or mlock. */
         if (SYSTEM_CALL(SYS_munmap, start, count * SPAN_BYTES) < 0)
             return;
@@ -183,4 +186,15 @@ void zone_give(Zone *zone, uint32_t first, size_t count)
         SYSTEM_CALL(SYS_madvise, slots, count * zone->slots_stride, MADV_DONTNEED);
     }
     give_run(zone, first, count);
+}
+
+void zones_resident(uint64_t *blocks, uint64_t *tables)
+{
+    *blocks = 0;
+    *tables = regions_resident();
+    for (size_t i = 0; i < COUNT_OF(directory.zones); i++) {
+        const Zone *zone = directory.zones[i];
+        *blocks += memory_resident(zone->base, zone_size(zone));
+        *tables += memory_resident((Address)zone->slots, (zone_size(zone) >> SPAN_SHIFT) * zone->slots_stride);
+    }
 }

@@ -15,6 +15,9 @@ uint32_t zone_take(Zone *zone, size_t count);
 /* Wipes a run and takes it back. */
 void zone_give(Zone *zone, uint32_t first, size_t count);
 
+/* How many bytes of the zones are in memory, and of all the agent's tables. */
+void zones_resident(uint64_t *blocks, uint64_t *tables);
+
 ALWAYS_INLINE size_t zone_size(const Zone *zone)
 {
     return atomic_load_explicit(&zone->size, memory_order_acquire);

@@ -40,7 +40,7 @@ static void *prepare_for_loading(const NextFunction *next)
 {
     static atomic_bool done;
     agent_prepare();
-    if (!done && !agent.own_malloc)
+    if (!done && !directory.own_malloc)
         dl_iterate_phdr(redefine_all, (void *)&done);
     return next_address(next);
 }

@@ -66,7 +66,7 @@ EXPORT(void *, reallocarray, void *pointer, size_t count, size_t size)
 {
     /* By the public name if the program has an allocator of its own, as glibc's does. */
     static void *(*own_realloc)(void *, size_t);
-    if (agent.own_malloc && !own_realloc)
+    if (directory.own_malloc && !own_realloc)
         own_realloc = dynamic_search(dynamic_first(), "realloc", NULL);
     size_t bytes = saturating_product(count, size);
     return own_realloc ? own_realloc(pointer, bytes) : reallocate(pointer, bytes, 0, CALLER_STACK(API_REALLOCARRAY));

@@ -120,13 +120,13 @@ REPLACE(int, execvpe, const char *path, char *const *arguments, char *const *env
     return execute((Execution){.way = BY_EXECVPE, .path = path, .arguments = arguments, .environment = environment});
 }
 
-REPLACE(int, execveat, int directory, const char *path, char *const *arguments, char *const *environment, int flags)
+REPLACE(int, execveat, int folder, const char *path, char *const *arguments, char *const *environment, int flags)
 {
     return execute((Execution){.way = BY_EXECVEAT,
                                .path = path,
                                .arguments = arguments,
                                .environment = environment,
-                               .directory = directory,
+                               .directory = folder,
                                .flags = flags});
 }
 

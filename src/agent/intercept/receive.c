@@ -5,7 +5,7 @@
 
 #include "agent/intercept/check.h"
 #include "agent/peek_x86_64.h"
-#include "agent/region.h"
+#include "base/system.h"
 
 static struct iovec part_at(const struct iovec *parts, size_t index)
 {

@@ -145,7 +145,7 @@ REPLACE(int, epoll_pwait2, int fd, struct epoll_event *events, int count, const 
 
 static void before_switch_to(ucontext_t *context)
 {
-    self.switches_stacks = true;
+    self.stacks.switches = true;
     if (*sigset_bits(&context->uc_sigmask) & FAULT_SIGNALS)
         *sigset_bits(&context->uc_sigmask) &= ~FAULT_SIGNALS;
 }

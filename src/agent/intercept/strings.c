@@ -176,7 +176,7 @@ static void *duplicate(const void *string, size_t limit, size_t width, Stack *st
 static bool we_allocate(void)
 {
     agent_prepare();
-    return !agent.own_malloc;
+    return !directory.own_malloc;
 }
 
 REPLACE(char *, strdup, const char *string)

@@ -5,8 +5,6 @@
 #include "agent/region.h"
 #include "base/system.h"
 
-enum { STACK_STRIDE = PAGE_BYTES + ALTERNATE_STACK_BYTES };
-
 /* A smaller one, such as the classic SIGSTKSZ, has no room for the kernel's frame and a report. */
 enum { MIN_USABLE_BYTES = 12 * KIB };
 
@@ -23,17 +21,13 @@ void *alternate_stack_take(void)
         spare_stacks = *(void **)stack;
         return stack;
     }
-    char *memory = region_take(REGION_ALTERNATE_STACKS, STACK_STRIDE);
+    char *memory = region_take(REGION_ALTERNATE_STACKS, ALTERNATE_STACK_STRIDE);
     if (!memory)
         return NULL;
     SYSTEM_CALL(SYS_madvise, memory, PAGE_BYTES, ADVICE_GUARD_INSTALL); /* where the kernel can */
+    directory.alternate_stacks.items = (char *)region_base(REGION_ALTERNATE_STACKS) + PAGE_BYTES;
+    directory.alternate_stacks.count++;
     return memory + PAGE_BYTES;
-}
-
-void *alternate_stack_after(void *stack)
-{
-    char *base = region_base(REGION_ALTERNATE_STACKS), *next = stack ? (char *)stack + STACK_STRIDE : base + PAGE_BYTES;
-    return next < base + region_taken(REGION_ALTERNATE_STACKS) ? next : NULL;
 }
 
 void alternate_stack_give(void *stack)
@@ -41,6 +35,11 @@ void alternate_stack_give(void *stack)
     HOLD_LOCK(LOCK_THREADS);
     *(void **)stack = spare_stacks;
     spare_stacks = stack;
+}
+
+static void *own_stack(void)
+{
+    return (void *)self.stacks.alternate.start;
 }
 
 static stack_t current_stack(void)
@@ -52,12 +51,12 @@ static stack_t current_stack(void)
 
 static bool is_ours(const stack_t *stack)
 {
-    return self.alternate_stack && stack->ss_sp == self.alternate_stack;
+    return own_stack() && stack->ss_sp == own_stack();
 }
 
 void alternate_stack_install(void *stack)
 {
-    self.alternate_stack = stack;
+    self.stacks.alternate = (Range){(Address)stack, stack ? (Address)stack + ALTERNATE_STACK_BYTES : 0};
     stack_t ours = {.ss_sp = stack, .ss_size = ALTERNATE_STACK_BYTES};
     if (stack && (current_stack().ss_flags & SS_DISABLE))
         SYSTEM_CALL(SYS_sigaltstack, &ours, NULL);
@@ -66,10 +65,10 @@ void alternate_stack_install(void *stack)
 void alternate_stack_uninstall(void)
 {
     stack_t current = current_stack(), none = {.ss_flags = SS_DISABLE};
-    if (!self.alternate_stack || (is_ours(&current) && SYSTEM_CALL(SYS_sigaltstack, &none, NULL) < 0))
+    if (!own_stack() || (is_ours(&current) && SYSTEM_CALL(SYS_sigaltstack, &none, NULL) < 0))
         return;
-    alternate_stack_give(self.alternate_stack);
-    self.alternate_stack = NULL;
+    alternate_stack_give(own_stack());
+    self.stacks.alternate = (Range){0};
 }
 
 int alternate_stack_change(const stack_t *stack, stack_t *old)
@@ -84,11 +83,11 @@ int alternate_stack_change(const stack_t *stack, stack_t *old)
     if (!stack)
         return 0;
     stack_t theirs = current_stack();
-    bool too_small = self.alternate_stack && theirs.ss_size > 0 && theirs.ss_size < MIN_USABLE_BYTES;
+    bool too_small = own_stack() && theirs.ss_size > 0 && theirs.ss_size < MIN_USABLE_BYTES;
     if (!agent_in_borrowed_process())
         self.pretend_stack = too_small ? theirs : (stack_t){0};
     if (too_small)
         SYSTEM_CALL(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    alternate_stack_install(self.alternate_stack);
+    alternate_stack_install(own_stack());
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <ucontext.h>
 
 #include "layout/incident.h"
+#include "unwind/registers_x86_64.h"
 
 enum { TRAP_PAGE_FAULT = 14, PAGE_FAULT_WRITE = 2, FLAG_TRAP = 0x100 };
 
@@ -31,23 +32,20 @@ static inline void context_single_step(ucontext_t *context, bool on)
     *flags = on ? *flags | FLAG_TRAP : *flags & ~(greg_t)FLAG_TRAP;
 }
 
-/* A function may use 128 bytes below the stack pointer. */
 static inline Address context_lowest_live(const ucontext_t *context)
 {
-    return (Address)context->uc_mcontext.gregs[REG_RSP] - 128;
+    return (Address)context->uc_mcontext.gregs[REG_RSP] - RED_ZONE_BYTES;
 }
 
 /* Where the general and the vector registers are saved. A copy in progress may hold the only pointer to a block. */
-static inline void context_registers(const ucontext_t *context, Address *general, Address *general_end, Address *vector,
-                                     Address *vector_end)
+static inline void context_registers(const ucontext_t *context, Range *general, Range *vector)
 {
     enum { SIZE_FIELD = 480, LEGACY_SIZE = 512, EXTENDED_MAGIC = 0x46505853, MAGIC_FIELD = 464 };
     const char *state = (const char *)context->uc_mcontext.fpregs;
     bool extended = state && *(const uint32_t *)(state + MAGIC_FIELD) == EXTENDED_MAGIC;
-    *general = (Address)context->uc_mcontext.gregs;
-    *general_end = (Address)&context->uc_mcontext.gregs[REG_RIP];
-    *vector = (Address)state;
-    *vector_end = *vector + (extended ? *(const uint32_t *)(state + SIZE_FIELD) : state ? LEGACY_SIZE : 0);
+    size_t size = extended ? *(const uint32_t *)(state + SIZE_FIELD) : state ? LEGACY_SIZE : 0;
+    *general = (Range){(Address)context->uc_mcontext.gregs, (Address)&context->uc_mcontext.gregs[REG_RIP]};
+    *vector = (Range){(Address)state, (Address)state + size};
 }
 
 /* What rt_sigaction takes. libc's wrapper refuses its own signals. */

@@ -9,9 +9,9 @@
 #include "agent/signals/context_x86_64.h"
 #include "base/system.h"
 
-#define OWNED_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT))
+#define CRASH_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT))
 
-enum { STANDARD_SIGNALS = 32, LAST_SIGNAL = 64 };
+enum { LAST_SIGNAL = 64 };
 
 DECLARE_NEXT(int, sigaction, int, const struct sigaction *, struct sigaction *);
 
@@ -22,19 +22,20 @@ DECLARE_NEXT(int, __sigaction, int, const struct sigaction *, struct sigaction *
 static struct {
     struct sigaction copies[2];
     _Atomic unsigned current;
-} wanted[STANDARD_SIGNALS];
+} wanted[LAST_SIGNAL + 1];
 
 /* The fault signals that were taken out of the sa_mask of each other signal. */
 static _Atomic uint64_t unmasked[LAST_SIGNAL + 1];
 
 static atomic_flag changing = ATOMIC_FLAG_INIT;
-static bool initialized;
+static uint64_t owned, requests;
+static void (*serve_request)(int number);
 static FaultClaimant *fault_claimant;
 static CrashHook *crash_hook;
 
 bool signals_owned(int number)
 {
-    return initialized && number > 0 && number < STANDARD_SIGNALS && (OWNED_SIGNALS & SIGNAL_BIT(number));
+    return number > 0 && number <= LAST_SIGNAL && (owned & SIGNAL_BIT(number));
 }
 
 static struct sigaction *wanted_for(int number)
@@ -48,7 +49,7 @@ static bool is_handler(const struct sigaction *action)
 }
 
 /* The signal stays pending until the handler returns, and after that for as long as `blocked` says. */
-static void send_again(int number, siginfo_t *info, ucontext_t *context, bool blocked)
+static void send_again(int number, const siginfo_t *info, ucontext_t *context, bool blocked)
 {
     uint64_t bit = SIGNAL_BIT(number), *mask = sigset_bits(&context->uc_sigmask);
     SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof bit);
@@ -58,14 +59,26 @@ static void send_again(int number, siginfo_t *info, ucontext_t *context, bool bl
         SYSTEM_CALL(SYS_tgkill, pid, tid, number);
 }
 
-/* The process dies once the handler has returned, so a core shows the original registers. */
+void signals_die_on_return(int number, const siginfo_t *info, ucontext_t *context)
+{
+    NEXT(__sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    send_again(number, info, context, false);
+}
+
+void signals_abort(void)
+{
+    uint64_t bit = SIGNAL_BIT(SIGABRT);
+    NEXT(__sigaction)(SIGABRT, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &bit, NULL, sizeof bit);
+    SYSTEM_CALL(SYS_tgkill, SYSTEM_CALL(SYS_getpid), SYSTEM_CALL(SYS_gettid), SIGABRT);
+}
+
 static void die_by(int number, siginfo_t *info, ucontext_t *context)
 {
     if (crash_hook)
         crash_hook(context);
     crash_report(number, info, context);
-    NEXT(__sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    send_again(number, info, context, false);
+    signals_die_on_return(number, info, context);
 }
 
 static void call_program(int number, siginfo_t *info, ucontext_t *context, void (*handler)(int, siginfo_t *, void *))
@@ -81,7 +94,9 @@ static void call_program(int number, siginfo_t *info, ucontext_t *context, void 
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-    bool fault = info->si_code > 0;
+    bool requested = requests & SIGNAL_BIT(number), fault = !requested && info->si_code > 0;
+    if (requested)
+        serve_request(number);
     if (fault && (number == SIGSEGV || number == SIGBUS) && peek_recover(context))
         return;
     if (fault && fault_claimant && fault_claimant(number, info, context))
@@ -93,7 +108,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
         send_again(number, info, context, true);
     else if (!blocked && is_handler(&action))
         call_program(number, info, context, action.sa_sigaction);
-    else if (fault || action.sa_handler == SIG_DFL)
+    else if (fault || (action.sa_handler == SIG_DFL && !requested))
         die_by(number, info, context);
 }
 
@@ -101,7 +116,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
 static int install(int number, const struct sigaction *action)
 {
     /* Ignoring is inherited by exec, so it is done for real wherever the agent does not need the signal itself. */
-    if (action->sa_handler == SIG_IGN && number != SIGSEGV && !(number == SIGTRAP && agent.options.keep_going))
+    bool needed =
+        number == SIGSEGV || (number == SIGTRAP && agent.options.keep_going) || (requests & SIGNAL_BIT(number));
+    if (action->sa_handler == SIG_IGN && !needed)
         return NEXT(__sigaction)(number, action, NULL);
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     if (is_handler(action)) {
@@ -168,12 +185,19 @@ int signals_action(int number, const struct sigaction *action, struct sigaction 
     return 0;
 }
 
+void signals_claim_requests(uint64_t signals, void (*serve)(int number))
+{
+    requests = signals;
+    serve_request = serve;
+}
+
 void signals_init(void)
 {
-    for (int number = 1; number < STANDARD_SIGNALS; number++)
-        if ((OWNED_SIGNALS & SIGNAL_BIT(number)) && NEXT(__sigaction)(number, NULL, wanted_for(number)) == 0)
+    for (int number = 1; number <= LAST_SIGNAL; number++)
+        if (((CRASH_SIGNALS | requests) & SIGNAL_BIT(number)) &&
+            NEXT(__sigaction)(number, NULL, wanted_for(number)) == 0)
             install(number, wanted_for(number));
-    initialized = true;
+    owned = CRASH_SIGNALS | requests;
 }
 
 void signals_claim_faults(FaultClaimant *claimant, CrashHook *before_crash)

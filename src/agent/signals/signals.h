@@ -31,6 +31,17 @@ void signals_init(void);
 /* `claimant` sees each fault before the program does. `before_crash` runs when one is about to kill the process. */
 void signals_claim_faults(FaultClaimant *claimant, CrashHook *before_crash);
 
+/* `serve` runs for each of these signals, before any handler of the program's; their default actions are not taken.
+ * Call it before signals_init. */
+void signals_claim_requests(uint64_t signals, void (*serve)(int number));
+
+/* Makes the signal that is being handled kill the process when its handler returns, so that a core shows the original
+ * registers. */
+void signals_die_on_return(int number, const siginfo_t *info, ucontext_t *context);
+
+/* Dies by SIGABRT, whatever the program has set. */
+void signals_abort(void);
+
 bool signals_owned(int number);
 
 /* sigaction, as the program sees it. */
@@ -60,12 +71,6 @@ uint64_t masks_enter_agent(void);
 void masks_leave_agent(uint64_t mask);
 
 /* Alternate stacks. Each thread gets one from the agent, which gives way to one of the program's. */
-
-/* Roomy, because a handler of the program's that asks for an alternate stack, and has none, runs here. */
-enum { ALTERNATE_STACK_BYTES = 252 * KIB };
-
-/* Lists them all, in use or not, starting from NULL. */
-void *alternate_stack_after(void *stack);
 
 /* Returns its lowest usable byte, or NULL. */
 void *alternate_stack_take(void);

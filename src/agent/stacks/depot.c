@@ -14,13 +14,13 @@ char *depot_base;
 static _Atomic StackId buckets[MAX_BUCKET_COUNT];
 static _Atomic size_t bucket_count = FIRST_BUCKET_COUNT;
 static size_t stack_count;
-static StackId next_id = 1;
 
 void depot_init(void)
 {
     static _Alignas(STACK_UNIT) char last_resort[STACK_UNIT];
     depot_base = region_reach(REGION_DEPOT, STACK_UNIT) ? region_base(REGION_DEPOT) : last_resort;
     depot_get(0)->end = STACK_CUT;
+    directory.depot = (Table){depot_base, 1};
 }
 
 static uint32_t hash_of(Api api, const Trace *trace)
@@ -69,7 +69,7 @@ static void rehash(void)
     for (size_t i = 0; i < bucket_count; i++)
         atomic_store_explicit(&buckets[i], 0, memory_order_relaxed);
     bucket_count = min_u64(bucket_count * 8, MAX_BUCKET_COUNT);
-    for (StackId id = 1; id < next_id; id += units_of(depot_get(id)->count))
+    for (StackId id = 1; id < directory.depot.count; id += units_of(depot_get(id)->count))
         link_stack(depot_get(id));
 }
 
@@ -79,7 +79,7 @@ static Stack *add(uint32_t hash, Api api, Trace *trace)
     Stack *stack = find(hash, api, trace);
     if (stack)
         return stack;
-    StackId end = next_id + units_of(trace->count);
+    StackId next_id = (StackId)directory.depot.count, end = next_id + units_of(trace->count);
     if (end > 1 << STACK_ID_BITS || depot_base != region_base(REGION_DEPOT) ||
         !region_reach(REGION_DEPOT, (size_t)end * STACK_UNIT))
         return depot_get(0);
@@ -95,7 +95,7 @@ static Stack *add(uint32_t hash, Api api, Trace *trace)
     memcpy(stack->pcs, trace->pcs, trace->count * sizeof *trace->pcs);
     memcpy((void *)stack_rules(stack), trace->rules, trace->count * sizeof *trace->rules);
     memcpy((void *)stack_modules(stack), trace->modules, trace->count * sizeof *trace->modules);
-    next_id = end;
+    directory.depot.count = end;
     link_stack(stack);
     if (++stack_count > bucket_count && bucket_count < MAX_BUCKET_COUNT)
         rehash();

@@ -35,7 +35,7 @@ bool elf_file_open(ElfFile *file, const char *path)
     const void *id = NULL;
     ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
     file->build_id = id;
-    file->build_id_size = size > 0 ? (size_t)size : 0;
+    file->build_id_size = size > 0 && size <= MAX_BUILD_ID ? (size_t)size : 0;
     file->modified = modified_nanoseconds(&status);
     return true;
 }
@@ -67,6 +67,15 @@ Elf_Scn *elf_file_section(const ElfFile *file, const char *name)
 bool elf_file_has_dwarf(const ElfFile *file)
 {
     return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
+}
+
+RecordModule elf_file_as_module(const ElfFile *file, const char *path)
+{
+    RecordModule module = {
+        .path = path, .build_id_size = file->build_id_size, .modified = file->build_id_size ? 0 : file->modified};
+    if (file->build_id_size)
+        memcpy(module.build_id, file->build_id, file->build_id_size);
+    return module;
 }
 
 bool elf_file_matches(const ElfFile *file, const RecordModule *module)
@@ -101,7 +110,7 @@ static bool consider(Search *search, const char *path)
                                                  : search->link && text_equal(path_basename(path), search->link) &&
                                                        has_checksum(&file, search->checksum);
     bool complete = matches && elf_file_has_dwarf(&file);
-    if (complete || (matches && !search->best.elf && elf_file_section(&file, ".symtab"))) {
+    if (complete || (matches && !elf_file_section(&search->best, ".symtab"))) {
         ElfFile worse = search->best;
         search->best = file;
         file = worse;

@@ -35,8 +35,8 @@ void symbol_table_init(SymbolTable *table, const ElfFile *binary, const ElfFile 
 {
     *table = (SymbolTable){0};
     table->complete = read_table(table, debug, ".symtab") || read_table(table, binary, ".symtab");
-    if (!table->complete)
-        read_table(table, binary, ".dynsym");
+    if (!table->complete && !read_table(table, binary, ".dynsym"))
+        read_table(table, debug, ".dynsym");
     range_index_sort(&table->ranges);
 }
 

@@ -1,0 +1,26 @@
+/* The guarded heap, and the blocks that pools have declared, as a heap graph. The heap must hold still meanwhile. */
+#pragma once
+
+#include "census/view.h"
+#include "mark/graph.h"
+
+typedef struct {
+    HeapGraph graph;
+    Directory directory;
+    Zone zones[2];
+    struct NumberedSpan *spans[2];
+    const Declared **pooled; /* in order */
+    size_t first_pooled;     /* its number */
+} GuardedGraph;
+
+bool guarded_graph_init(GuardedGraph *guarded, const HeapView *view);
+
+static inline StackId label_stack(uint64_t label)
+{
+    return (StackId)label;
+}
+
+static inline Source label_source(uint64_t label)
+{
+    return (Source)(label >> 32);
+}

@@ -1,0 +1,28 @@
+/* A command's options and operands, and its help. */
+#pragma once
+
+#include "base/error.h"
+#include "layout/option_parser.h"
+
+enum { STATUS_FAILED = 1, STATUS_BAD_USAGE = 2 };
+
+typedef struct {
+    const char *name;
+    const char *usage; /* what follows the name, then a blank line and a description */
+    const char *epilogue;
+    const Option *options;
+    bool runs_program; /* its options end at the first operand */
+} Syntax;
+
+typedef struct {
+    char **operands; /* ends with NULL */
+    size_t operand_count;
+    uint64_t given; /* a bit for each option */
+    bool helped;    /* the help was asked for, and has been printed */
+} Arguments;
+
+/* Moves the operands to the start of `words`. */
+Error *arguments_parse(const Syntax *syntax, char **words, void *values, Arguments *arguments);
+
+/* A complaint about the command line, with a pointer to the help. */
+Error *usage_error(const Syntax *syntax, const char *reason);

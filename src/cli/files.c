@@ -1,0 +1,104 @@
+#include "cli/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+/* Appending lets processes that outlive us add to the log. */
+Error *open_stream(const char *path, FILE **stream)
+{
+    int fd =
+        text_equal(path, "-")
+            ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+            : open(path,
+                   O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | (text_after(path, "/dev/") ? 0 : O_TRUNC),
+                   0666);
+    *stream = fd < 0 ? NULL : fdopen(fd, "w");
+    return *stream ? NULL : error_create(errno, "cannot write to %s", path);
+}
+
+/* A link is the user's own choice here, as it is after ">". */
+Error *result_open(Result *result, const char *path, bool is_private)
+{
+    *result = (Result){.path = path};
+    struct stat status;
+    if (!path || text_equal(path, "-") || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return path ? open_stream(path, &result->stream) : NULL;
+    OutputFile *file = result->file = NEW(OutputFile);
+    output_file_create(file, NULL, path);
+    if (file->fd < 0)
+        return error_create(-file->fd, "cannot write to %s", path);
+    mode_t mask = umask(0);
+    umask(mask);
+    if (!is_private)
+        fchmod(file->fd, 0666 & ~mask);
+    result->stream = fdopen(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), "w");
+    return result->stream ? NULL : error_create(errno, "cannot write to %s", path);
+}
+
+Error *finish_stream(FILE *stream, const char *name)
+{
+    return !stream || (fflush(stream) == 0 && !ferror(stream)) ? NULL : error_create(errno, "cannot write to %s", name);
+}
+
+Error *result_commit(Result *result)
+{
+    Error *error = finish_stream(result->stream, result->path);
+    if (!error && result->file) {
+        int code = -output_file_publish(result->file);
+        error = code ? error_create(code, "cannot write to %s", result->path) : NULL;
+        result->file->fd = -1;
+    }
+    result_close(result);
+    return error;
+}
+
+void result_close(Result *result)
+{
+    if (result->stream)
+        fclose(result->stream);
+    if (result->file && result->file->fd >= 0)
+        output_file_discard(result->file);
+    free(result->file);
+    *result = (Result){0};
+}
+
+Error *check_symbol_paths(const OptionList *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (access(paths->items[i], R_OK) != 0)
+            return error_create(errno, "cannot look for symbols in %s", paths->items[i]);
+    return NULL;
+}
+
+static Error *check_folder(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+        return error_create(ENOTDIR, "cannot use %s for --out", path);
+    return access(path, W_OK | X_OK) == 0 ? NULL : error_create(errno, "cannot use %s for --out", path);
+}
+
+Error *make_folder(const char *path)
+{
+    AUTO_FREE char *partial = copy_text(path);
+    for (char *slash = partial; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(partial, 0777);
+    }
+    return mkdir(path, 0777) == 0 || errno == EEXIST ? check_folder(path)
+                                                     : error_create(errno, "cannot create %s", path);
+}
+
+bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}

@@ -1,0 +1,35 @@
+/* The files and folders that a command line names. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "layout/option_parser.h"
+#include "layout/output_file.h"
+
+/* For a file that grows as things happen. "-" is standard output. */
+Error *open_stream(const char *path, FILE **stream);
+
+/* For a result: the file that is there stays until the new one is whole. "-" is standard output. All zeros is none. */
+typedef struct {
+    const char *path;
+    FILE *stream;
+    OutputFile *file; /* NULL if it is a device or pipe */
+} Result;
+
+/* Does nothing if `path` is NULL. A private result has mode 0600. */
+Error *result_open(Result *result, const char *path, bool is_private);
+Error *result_commit(Result *result);
+
+/* For CLEANUP. Drops it, unless it has been committed. */
+void result_close(Result *result);
+
+/* Flushes it, and tells if anything that was written to it was lost. */
+Error *finish_stream(FILE *stream, const char *name);
+
+Error *make_folder(const char *path);
+
+/* Each is a folder or a file that can be read. */
+Error *check_symbol_paths(const OptionList *paths);
+
+bool is_same_file(const char *a, const char *b);

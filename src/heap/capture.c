@@ -1,0 +1,157 @@
+#include "heap/capture.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "census/snapshot_writer.h"
+#include "heap/guarded.h"
+#include "heap/words.h"
+#include "mark/roots.h"
+#include "target/stop.h"
+
+typedef struct {
+    const GuardedHeap *heap;
+    Census *census;
+    Stop *stop;
+    MappingList mappings;
+    WordCache *cache;
+    VECTOR(RootThread) threads;
+    VECTOR(uint64_t) words; /* the roots that are in no memory */
+    Range excluded[2];
+} Judge;
+
+static void judge_deinit(Judge *judge)
+{
+    word_cache_destroy(&judge->cache);
+    mappings_deinit(&judge->mappings);
+    free(judge->threads.items);
+    free(judge->words.items);
+}
+
+static void add_word(void *judge, uint64_t word)
+{
+    if (word)
+        *VECTOR_ADD(&((Judge *)judge)->words) = word;
+}
+
+/* A copy in progress may hold the only pointer to a block in a vector register. */
+static void add_thread(Judge *judge, const TargetThread *thread, int64_t stacks_offset)
+{
+    uint64_t vectors[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)];
+    for (size_t i = 0, size = thread_read_vectors(thread->tid, vectors); i < size / sizeof *vectors; i++)
+        add_word(judge, vectors[i]);
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        add_word(judge, thread->registers.values[i]);
+    RootThread *root = VECTOR_ADD(&judge->threads);
+    root->lowest_live = thread->registers.values[REGISTER_SP] - RED_ZONE_BYTES;
+    target_read(guarded_heap_target(judge->heap), thread->thread_pointer + (uint64_t)stacks_offset, &root->stacks,
+                sizeof root->stacks);
+}
+
+static void mark_memory(const Judge *judge, const Marker *marker)
+{
+    Roots roots = {marker, judge->threads.items, judge->threads.count, {judge->excluded[0], judge->excluded[1]}};
+    roots_mark_alternate_stacks(&roots);
+    VECTOR_EACH (mapping, &judge->mappings)
+        roots_mark_mapping(&roots, mapping);
+}
+
+static void copy_range(WordCache *cache, Range range)
+{
+    WordSource source = word_cache_source(cache);
+    range = (Range){align_down(range.start, sizeof(uint64_t)), align_up(range.end, sizeof(uint64_t))};
+    for (size_t size; range.start < range.end && word_cache_is_whole(cache); range.start += size)
+        source.read(cache, range, &size);
+}
+
+static void copy_block(void *cache, const GraphEntry *entry)
+{
+    copy_range(cache, entry->block.range);
+}
+
+static const uint64_t *copy_roots(void *cache, Range range, size_t *size)
+{
+    copy_range(cache, range);
+    *size = range.end - range.start;
+    return NULL;
+}
+
+/* Copying in order takes a fraction of the time of following pointers, so if all fits the process goes on meanwhile. */
+static bool mark_roots(void *context, const Marker *marker)
+{
+    Judge *judge = context;
+    Marker copier = *marker;
+    copier.words.read = copy_roots;
+    mark_memory(judge, &copier);
+    marker->graph->each(marker->graph, copy_block, judge->cache);
+    if (word_cache_is_whole(judge->cache)) {
+        word_cache_freeze(judge->cache);
+        stop_release(judge->stop);
+    }
+    VECTOR_EACH (word, &judge->words)
+        marker_add_root(marker, *word);
+    mark_memory(judge, marker);
+    return true;
+}
+
+static Error *judge_while_stopped(Stop *stop, const ThreadList *threads, void *context)
+{
+    Judge *judge = context;
+    const Target *target = guarded_heap_target(judge->heap);
+    const HeapView *view = guarded_heap_view(judge->heap);
+    StackStore store;
+    RecordModule agent;
+    Error *error = target_mappings(target, &judge->mappings);
+    if (error || !view_modules(view, &store) || !store_module(&store, MODULE_AGENT, &agent))
+        return error ? error : guarded_heap_unreadable(judge->heap);
+    judge->stop = stop;
+    judge->excluded[0] = store.directory.regions;
+    judge->excluded[1] = agent.range;
+    VECTOR_EACH (thread, threads)
+        add_thread(judge, thread, store.directory.thread_stacks);
+    target_each_kernel_word(target, add_word, judge);
+    RootFinder finder = {word_cache_source(judge->cache), mark_roots, judge};
+    return census_judge(judge->census, view, &finder) ? NULL : guarded_heap_unreadable(judge->heap);
+}
+
+static Error *take_census(const GuardedHeap *heap, bool judged, Census *census, uint64_t *pause)
+{
+    if (!judged)
+        return census_take(census, guarded_heap_view(heap)) ? NULL : guarded_heap_unreadable(heap);
+    const Target *target = guarded_heap_target(heap);
+    Directory directory;
+    if (view_directory(guarded_heap_view(heap), &directory, NULL) && directory.own_malloc)
+        return error_create(0, "process %d has a malloc of its own, so its lost blocks cannot be found",
+                            target_pid(target));
+    CLEANUP(judge_deinit) Judge judge = {.heap = heap, .census = census};
+    judge.cache = word_cache_create(target, &judge.mappings);
+    return target_while_stopped(target, judge_while_stopped, &judge, pause);
+}
+
+Error *capture_snapshot(int pid, bool judge, Capture *capture)
+{
+    *capture = (Capture){.fd = memfd_create("inquest-snapshot", MFD_CLOEXEC)};
+    if (capture->fd < 0)
+        return error_create(errno, "cannot make a file in memory");
+    CLEANUP(guarded_heap_close) GuardedHeap *heap;
+    CLEANUP(census_deinit) Census census = {0};
+    Error *error = guarded_heap_open(pid, &heap);
+    if (error || (error = take_census(heap, judge, &census, &capture->pause)))
+        return error;
+
+    struct utsname machine = {0};
+    uname(&machine);
+    capture->pid = target_pid(guarded_heap_target(heap));
+    SnapshotHeader header = {capture->pid, machine.nodename, system_nanoseconds(CLOCK_REALTIME), judge};
+    AUTO_FREE Sink *sink = NEW(Sink);
+    sink_init(sink, capture->fd);
+    if (!snapshot_write(sink, &header, &census, guarded_heap_view(heap)))
+        return guarded_heap_unreadable(heap);
+    int code = -sink_finish(sink);
+    lseek(capture->fd, 0, SEEK_SET);
+    return code ? error_create(code, "cannot hold the snapshot in memory") : NULL;
+}

@@ -1,0 +1,45 @@
+/* A heap as a set of blocks, whichever allocator made them. Its edges are the words in the blocks. */
+#pragma once
+
+#include "base/compiler.h"
+
+typedef struct {
+    Range range;
+    size_t number; /* below the graph's `count` */
+} GraphBlock;
+
+typedef struct {
+    GraphBlock block;
+    uint64_t label; /* what the provider groups blocks by */
+    bool pinned;    /* it keeps others alive, and is not itself judged */
+} GraphEntry;
+
+typedef void GraphVisitor(void *context, const GraphEntry *entry);
+
+/* A provider begins with one of these. */
+typedef struct HeapGraph {
+    /* The block that holds this address. It is asked only about addresses within `bounds`. */
+    bool (*find)(const struct HeapGraph *graph, Address address, GraphBlock *block);
+    /* Starts loading what `find` will need, and returns the number that it would give. Any answer will do. */
+    size_t (*foresee)(const struct HeapGraph *graph, Address address);
+    void (*each)(const struct HeapGraph *graph, GraphVisitor *visit, void *context);
+    size_t count;
+    Range bounds;
+    /* The blocks that lie within other memory, in order. Their words are not that memory's. */
+    const Range *nested;
+    size_t nested_count;
+} HeapGraph;
+
+/* The place of the first nested block that ends after the address. */
+static inline size_t graph_nested_after(const HeapGraph *graph, Address address)
+{
+    size_t low = 0;
+    for (size_t high = graph->nested_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (max_u64(graph->nested[middle].end, graph->nested[middle].start + 1) > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}

@@ -1,0 +1,23 @@
+/* Small questions to /proc about a process or thread. */
+#pragma once
+
+#include "base/error.h"
+#include "base/memory.h"
+
+typedef VECTOR(int) IdList;
+
+/* Empty if the process is gone. The caller frees the items. */
+IdList proc_threads(int pid);
+IdList proc_children(int pid);
+
+/* The value of a line of /proc/ID/status, such as "Name", or NULL. The caller frees it. */
+char *proc_status(int id, const char *key);
+
+/* Its first number, or -1. */
+long proc_status_number(int id, const char *key);
+
+/* Whether the thread exists and has not ended. */
+bool proc_is_alive(int id);
+
+/* Says why we may not `action` ("read", "attach to") the process, and what to do about it. */
+Error *proc_explain_refusal(int pid, const char *action, int code);

@@ -1,0 +1,17 @@
+/* Stops every thread of a process for a moment. It loses no signal and is never left stopped, even if we are killed. A
+ * blocking call that has done part of its work, such as a large write, returns short; nothing can undo that. */
+#pragma once
+
+#include "target/target.h"
+#include "target/thread_x86_64.h"
+
+typedef VECTOR(TargetThread) ThreadList;
+
+typedef struct Stop Stop;
+typedef Error *StoppedWork(Stop *stop, const ThreadList *threads, void *context);
+
+/* Lets the process go before the work has returned. */
+void stop_release(Stop *stop);
+
+/* Calls `work` on another thread, which may use ptrace, and tells how long the process stood still. */
+Error *target_while_stopped(const Target *target, StoppedWork *work, void *context, uint64_t *pause_nanoseconds);
