@@ -7,7 +7,7 @@ MAKEFLAGS += --no-print-directory
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) >/dev/null && cmake --build $(1) --parallel $(JOBS) -- -s
 
-.PHONY: all demo test lint format bench install clean
+.PHONY: all demo test fuzz lint format bench install clean
 
 all:
 	@scripts/packages.sh build
@@ -21,6 +21,10 @@ test: all
 	@scripts/packages.sh test
 	@$(call build,build/sanitize,-DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_OPTIONS))
 	$(PYTHON) -m pytest -n $(JOBS) $(PYTEST_OPTIONS)
+
+fuzz:
+	@scripts/packages.sh build test fuzz
+	@$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DINQUEST_LIBFUZZER=ON)
 
 lint:
 	@scripts/packages.sh build lint

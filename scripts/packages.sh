@@ -1,5 +1,5 @@
 #!/bin/sh
-# packages.sh GROUP...: installs the missing packages of the groups build, test, lint and bench.
+# packages.sh GROUP...: installs the missing packages of the groups build, test, fuzz, lint and bench.
 # Without apt it names them and carries on.
 set -eu
 
@@ -8,11 +8,14 @@ workloads="sqlite3 python3 perl jq lua5.4 g++ xz-utils"
 wanted=
 for group; do
     case $group in
-    build) more="gcc libc6-dev make cmake pkg-config libdw-dev libelf-dev libjansson-dev libiberty-dev zlib1g-dev" ;;
+    build) more="gcc libc6-dev make cmake pkg-config libdw-dev libelf-dev libjansson-dev libiberty-dev zlib1g-dev
+        liblzma-dev libzstd-dev libdebuginfod-dev" ;;
     test) more="$workloads python3-pytest python3-pytest-xdist libcmocka-dev clang llvm binutils gdb valgrind util-linux
-        mariadb-server-core mariadb-client-core sysbench redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless" ;;
+        mariadb-server-core mariadb-client-core sysbench redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless
+        debuginfod dwz" ;;
+    fuzz) more="libclang-rt-dev" ;;
     lint) more="clang-format clang-tidy clang libcmocka-dev libjemalloc-dev g++ flake8 mypy shellcheck" ;;
-    bench) more="$workloads valgrind mariadb-server-core mariadb-client-core sysbench" ;;
+    bench) more="$workloads valgrind llvm mariadb-server-core mariadb-client-core sysbench" ;;
     *)
         echo "packages.sh: unknown group '$group'" >&2
         exit 2

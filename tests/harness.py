@@ -115,3 +115,9 @@ def functions(stack):
 def line_in(stack, source):
     """The innermost line of the stack that is in this file."""
     return next(frame["line"] for frame in stack if frame.get("file", "").endswith("/" + source))
+
+
+def fuzz(target, rounds, *samples):
+    """Runs a fuzz target under the sanitizers, on seeded mutations of the samples."""
+    done = execute([SANITIZED.parent / f"fuzz_{target}", rounds, *samples])
+    assert (done.returncode, done.stdout) == (0, f"{(rounds + 1) * len(samples)} runs\n"), done.stderr

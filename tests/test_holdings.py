@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AGENT, INQUEST, ROOT, SANITIZED, build, execute, functions, line_in, marked_line, run
+from harness import AGENT, INQUEST, ROOT, SANITIZED, build, execute, functions, fuzz, line_in, marked_line, run
 from holder import by_command, holder, leaks, leaks_command
 
 PAGE = 4096
@@ -257,16 +257,14 @@ def test_a_snapshot_survives_windows(encoding, ending, tmp_path):
     assert leaks(tmp_path / "saved") == leaks(SAMPLE)
 
 
-def test_damaged_snapshots_never_crash_the_reader(tmp_path):
-    chance, text = random.Random(3), SAMPLE.read_bytes()
-    for _ in range(60):
-        damaged = bytearray(text)
-        for _ in range(3):
-            at = chance.randrange(len(damaged))
-            damaged[at:at + chance.randrange(4)] = chance.choice([b"", b" ", b"\n", b"\0", b"%", b"9" * 19, b"%1b[2J", b"0"])
-        (tmp_path / "damaged").write_bytes(damaged)
-        done = leaks_command(SAMPLE, tmp_path / "damaged", tmp_path / "damaged", *chance.choice([[], ["--lost"]]))
-        assert done.returncode in (0, 1) and "\x1b" not in done.stdout + done.stderr
+def test_damaged_snapshots_and_tracks_never_crash_the_reader(tmp_path):
+    (tmp_path / "track").write_text("77,0x55c80618f1e2,0x7fa72f24524a,,\n" * 3)
+    fuzz("snapshot", 1000, SAMPLE, tmp_path / "track")
+
+
+def test_names_in_a_snapshot_stay_text():
+    done = leaks_command("-", input=SAMPLE.read_text().replace("%20", "%1b[2J"))
+    assert "operator\\x1b[2Jnew[]" in done.stdout and "\x1b" not in done.stdout
 
 
 @pytest.mark.parametrize("words, status, message", [

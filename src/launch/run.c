@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 
 #include "diagnose/focus.h"
+#include "diagnose/record_reader.h"
 #include "launch/ledger.h"
 #include "launch/prepare.h"
-#include "launch/record_reader.h"
 #include "launch/server.h"
 #include "target/spawn.h"
 

@@ -1,76 +1,9 @@
 #include "report/json.h"
 
-#include <jansson.h>
-#include <string.h>
-
-#include "base/escape.h"
 #include "base/system.h"
+#include "report/json_parts.h"
 
 enum { JSON_FORMAT = 1 };
-
-static json_t *text_value(const char *text)
-{
-    size_t capacity = 3 * strlen(text) + 1;
-    AUTO_FREE char *valid = allocate(capacity, 1);
-    Writer writer = writer_over(valid, capacity);
-    escape_invalid_utf8(&writer, text);
-    return json_string(valid);
-}
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    if (text)
-        json_object_set_new(object, key, text_value(text));
-}
-
-static void set_number(json_t *object, const char *key, uint64_t number)
-{
-    json_object_set_new(object, key, json_integer((json_int_t)min_u64(number, INT64_MAX)));
-}
-
-static void set_address(json_t *object, const char *key, Address address)
-{
-    json_object_set_new(object, key, json_sprintf("0x%lx", address));
-}
-
-static void set_flag(json_t *object, const char *key, bool flag)
-{
-    if (flag)
-        json_object_set_new(object, key, json_true());
-}
-
-static json_t *add_object(json_t *object, const char *key)
-{
-    json_t *added = json_object();
-    if (key)
-        json_object_set_new(object, key, added);
-    else
-        json_array_append_new(object, added);
-    return added;
-}
-
-static json_t *add_array(json_t *object, const char *key)
-{
-    json_t *added = json_array();
-    json_object_set_new(object, key, added);
-    return added;
-}
-
-static void fill_frame(json_t *object, const Frame *frame)
-{
-    set_text(object, "function", frame->function);
-    set_text(object, "file", frame->file);
-    if (frame->line)
-        set_number(object, "line", frame->line);
-    set_text(object, "source", frame->source);
-    set_text(object, "module", frame->module);
-    if (frame->module)
-        set_address(object, "offset", frame->offset);
-    else if (frame->address)
-        set_address(object, "address", frame->address);
-    set_flag(object, "inlined", frame->inlined);
-    set_flag(object, "unloaded", frame->unloaded);
-}
 
 static json_t *add_block(json_t *finding, const char *key, const BlockFacts *block)
 {
@@ -128,20 +61,6 @@ static void fill_incident(json_t *object, const Incident *incident)
         json_object_set_new(block, "offset", json_integer(offset));
     if (incident->neighbour.address)
         add_block(object, "neighbour", &incident->neighbour);
-}
-
-static void add_frames(json_t *object, const char *key, const CallStack *stack)
-{
-    json_t *frames = add_array(object, key);
-    VECTOR_EACH (frame, &stack->frames)
-        fill_frame(add_object(frames, NULL), frame);
-}
-
-static void add_notes(json_t *object, const TextList *notes)
-{
-    json_t *array = add_array(object, "notes");
-    VECTOR_EACH (note, notes)
-        json_array_append_new(array, text_value(*note));
 }
 
 static void fill_growth(json_t *object, const Finding *finding)
@@ -204,6 +123,28 @@ static void fill_summary(json_t *object, const RunResult *result)
     set_flag(object, "left_running", result->left_running);
 }
 
+/* Takes over the value. */
+static void dump(FILE *stream, json_t *value, size_t flags)
+{
+    json_dumpf(value, stream, JSON_INDENT(2) | JSON_ENSURE_ASCII | flags);
+    json_decref(value);
+}
+
+/* There may be very many findings, so only one at a time is built. */
+void write_document(FILE *stream, const FindingList *findings, json_t *rest)
+{
+    fprintf(stream, "{\n  \"format\": %d,\n  \"findings\": [", JSON_FORMAT);
+    VECTOR_EACH (finding, findings) {
+        json_t *object = json_object();
+        fill_finding(object, finding);
+        fputs(finding == findings->items ? "" : ", ", stream);
+        dump(stream, object, 0);
+    }
+    fputs("],", stream);
+    dump(stream, rest, JSON_EMBED);
+    fputs("}\n", stream);
+}
+
 static void set_figures(json_t *object, const Statistics *statistics, size_t count)
 {
     for (Figure figure = 0; figure < count; figure++)
@@ -230,28 +171,6 @@ static void fill_statistics(json_t *object, const ProcessStatistics *process)
         set_figures(entry, &ranked->statistics, SITE_FIGURES);
         add_frames(entry, "stack", &ranked->stack);
     }
-}
-
-/* Takes over the value. */
-static void dump(FILE *stream, json_t *value, size_t flags)
-{
-    json_dumpf(value, stream, JSON_INDENT(2) | JSON_ENSURE_ASCII | flags);
-    json_decref(value);
-}
-
-/* There may be very many findings, so only one at a time is built. Takes over `rest`, which has the other keys. */
-static void write_document(FILE *stream, const FindingList *findings, json_t *rest)
-{
-    fprintf(stream, "{\n  \"format\": %d,\n  \"findings\": [", JSON_FORMAT);
-    VECTOR_EACH (finding, findings) {
-        json_t *object = json_object();
-        fill_finding(object, finding);
-        fputs(finding == findings->items ? "" : ", ", stream);
-        dump(stream, object, 0);
-    }
-    fputs("],", stream);
-    dump(stream, rest, JSON_EMBED);
-    fputs("}\n", stream);
 }
 
 void json_write_run(FILE *stream, const RunResult *result)

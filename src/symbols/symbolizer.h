@@ -2,6 +2,8 @@
  * were loaded are used. */
 #pragma once
 
+#include <elf.h>
+
 #include "model/finding.h"
 
 typedef struct Symbolizer Symbolizer;
@@ -9,6 +11,19 @@ typedef struct Symbolizer Symbolizer;
 /* `folders` are searched for debug files, and must outlive the symbolizer. */
 Symbolizer *symbolizer_create(const OptionList *folders);
 void symbolizer_destroy(Symbolizer *symbolizer);
+
+/* Appends the frames at `offset`, an address in the module's file, innermost first. Unless it is `exact` it is a return
+ * address. Returns false, and appends nothing, if no function or line is known. A module with neither a build ID nor a
+ * time is matched by its path or name, and the frames are marked as unverified. Whatever is missing or does not match
+ * is added to `notes`, once, with its build ID. */
+bool symbolize_address(Symbolizer *symbolizer, const RecordModule *module, Address offset, bool exact,
+                       FrameList *frames, TextList *notes);
+
+/* The address in the module's file of the function with this name, as the symbol table has it. */
+bool symbolizer_find_function(Symbolizer *symbolizer, const RecordModule *module, const char *name, Address *address);
+
+/* The segments that the module's file loads. Returns how many, or 0 if it cannot be found. */
+size_t symbolizer_segments(Symbolizer *symbolizer, const RecordModule *module, const Elf64_Phdr **segments);
 
 /* `pid` is the process, if it may still be running, or 0. With `notes`, it also fetches the source line of the
  * innermost frame that is the program's own, and adds what is missing and how to get it. */

@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "base/system.h"
-#include "launch/record_reader.h"
+#include "diagnose/record_reader.h"
 
 static char sample[MAX_RECORD_BYTES], output[MAX_RECORD_BYTES];
 

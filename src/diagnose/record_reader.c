@@ -1,4 +1,4 @@
-#include "launch/record_reader.h"
+#include "diagnose/record_reader.h"
 
 #include <jansson.h>
 #include <stdlib.h>
