@@ -7,6 +7,7 @@
 #include "symbols/demangle.h"
 #include "symbols/elf/dwarf_index.h"
 #include "symbols/elf/symbol_table.h"
+#include "symbols/folders.h"
 #include "symbols/source.h"
 
 typedef struct {
@@ -15,6 +16,8 @@ typedef struct {
     ElfFile debug;
     SymbolTable symbols;
     DwarfIndex *dwarf;
+    VECTOR(Elf64_Phdr) segments;
+    bool unverified;
     char *problem; /* why there are no lines, or NULL */
 } Image;
 
@@ -39,6 +42,7 @@ void symbolizer_destroy(Symbolizer *symbolizer)
         elf_file_close(&image->debug);
         elf_file_close(&image->binary);
         free((char *)image->module.path);
+        free(image->segments.items);
         free(image->problem);
         free(image);
     }
@@ -77,6 +81,19 @@ static char *open_binary(Image *image, int pid)
     return wrong;
 }
 
+static void open_by_name(Image *image, const OptionList *folders)
+{
+    image->unverified = true;
+    if (elf_file_open(&image->binary, image->module.path))
+        return;
+    TextList files = {0};
+    folders_list_files(folders, &files);
+    VECTOR_EACH (path, &files)
+        if (!image->binary.elf && text_equal(path_basename(*path), path_basename(image->module.path)))
+            elf_file_open(&image->binary, *path);
+    text_list_deinit(&files);
+}
+
 static char *explain_lack(const Image *image, const char *wrong)
 {
     const char *path = image->module.path;
@@ -110,9 +127,14 @@ static Image *image_of(Symbolizer *symbolizer, const RecordModule *module, int p
     Image *image = *VECTOR_ADD(&symbolizer->images) = NEW(Image);
     image->module = *module;
     image->module.path = copy_text(module->path);
-    AUTO_FREE char *wrong = open_binary(image, pid);
+    AUTO_FREE char *wrong = NULL;
+    if (module->build_id_size || module->modified)
+        wrong = open_binary(image, pid);
+    else
+        open_by_name(image, symbolizer->folders);
+    RecordModule found = image->unverified ? elf_file_as_module(&image->binary, module->path) : *module;
     if (!elf_file_has_dwarf(&image->binary))
-        elf_file_find_debug(&image->debug, &image->binary, module, symbolizer->folders);
+        elf_file_find_debug(&image->debug, &image->binary, &found, symbolizer->folders);
     symbol_table_init(&image->symbols, &image->binary, &image->debug);
     image->dwarf = dwarf_index_create(image->debug.elf ? &image->debug : &image->binary);
     if (!image->dwarf)
@@ -134,7 +156,46 @@ static void describe(Image *image, const RecordModule *module, const RecordFrame
         frame->offset = offset;
         frame->address = raw->pc;
         frame->unloaded = module->unloaded;
+        frame->unverified = image->unverified;
     }
+}
+
+bool symbolize_address(Symbolizer *symbolizer, const RecordModule *module, Address offset, bool exact,
+                       FrameList *frames, TextList *notes)
+{
+    Image *image = image_of(symbolizer, module, 0);
+    if (notes && image->problem)
+        text_list_add_once(notes, copy_text(image->problem));
+    size_t first = frames->count;
+    describe(image, module, &(RecordFrame){.pc = module->bias + offset, .exact = exact}, frames);
+    if (frames->count > first + 1 || frames->items[first].function || frames->items[first].file)
+        return true;
+    free(frames->items[--frames->count].module);
+    return false;
+}
+
+bool symbolizer_find_function(Symbolizer *symbolizer, const RecordModule *module, const char *name, Address *address)
+{
+    const SymbolTable *table = &image_of(symbolizer, module, 0)->symbols;
+    VECTOR_EACH (range, &table->ranges)
+        if (text_equal(table->names.items[(uint32_t)range->value], name)) {
+            *address = range->start;
+            return true;
+        }
+    return false;
+}
+
+size_t symbolizer_segments(Symbolizer *symbolizer, const RecordModule *module, const Elf64_Phdr **segments)
+{
+    Image *image = image_of(symbolizer, module, 0);
+    Elf *elf = image->binary.elf ? image->binary.elf : image->debug.elf;
+    GElf_Phdr segment;
+    image->segments.count = 0;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            *VECTOR_ADD(&image->segments) = segment;
+    *segments = image->segments.items;
+    return image->segments.count;
 }
 
 static bool is_system_header(const char *file)
