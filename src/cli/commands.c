@@ -15,6 +15,7 @@ static const struct {
 } commands[] = {
     {"run", "run a program and its children, and report their heap errors and leaks", command_run},
     {"leaks", "list the blocks in use, lost or growing, of a running process or of snapshots", command_leaks},
+    {"symbolize", "give the frames in a crash log or record their functions and lines", command_symbolize},
 };
 
 TextOutput cli_text_output(FILE *stream)
@@ -45,7 +46,7 @@ static void print_usage(FILE *stream)
           "rebuilding it.\n\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
+        fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
     fputs("\n'inquest COMMAND --help' lists a command's options; 'inquest --version' prints the version.\n", stream);
 }
 

@@ -8,6 +8,7 @@ int cli_main(int argc, char **argv);
 
 int command_run(char **words);
 int command_leaks(char **words);
+int command_symbolize(char **words);
 
 /* Prints and destroys the error, if there is one. Returns 0, or else `failure_status`. */
 int cli_conclude(Error *error, int failure_status);
