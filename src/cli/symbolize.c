@@ -9,6 +9,7 @@
 #include "cli/arguments.h"
 #include "cli/files.h"
 #include "logs/addresses.h"
+#include "logs/rewriter.h"
 
 typedef struct {
     const char *binary;
@@ -44,6 +45,7 @@ typedef struct {
     Address base;
     bool prints; /* the text */
     Result json;
+    bool has_complained;
 } Job;
 
 static Error *plan(Job *job)
@@ -126,12 +128,28 @@ static Error *name_addresses(Job *job)
     return result_commit(&job->json);
 }
 
+static Error *rewrite_logs(Job *job)
+{
+    Rewriter *rewriter = rewriter_create((RewriterSettings){&job->settings.symbols,
+                                                            job->prints ? cli_text_output(stdout) : (TextOutput){0},
+                                                            job->json.stream, cli_complain});
+    if (job->arguments.operand_count == 0)
+        rewriter_read_path(rewriter, "-");
+    for (char **operand = job->arguments.operands; *operand; operand++)
+        rewriter_read_path(rewriter, *operand);
+    if (job->json.stream)
+        json_write_log(job->json.stream, rewriter_summary(rewriter));
+    job->has_complained = rewriter_has_complained(rewriter);
+    rewriter_destroy(rewriter);
+    return result_commit(&job->json);
+}
+
 static Error *perform(Job *job)
 {
     Error *error = check_symbol_paths(&job->settings.symbols);
     if (error || (error = result_open(&job->json, job->settings.json, false)))
         return error;
-    error = job->settings.binary ? name_addresses(job) : usage_error(&syntax, "give -e");
+    error = job->settings.binary ? name_addresses(job) : rewrite_logs(job);
     result_close(&job->json);
     return error ? error : finish_stream(stdout, "standard output");
 }
@@ -142,5 +160,6 @@ int command_symbolize(char **words)
     Error *error = arguments_parse(&syntax, words, &job.settings, &job.arguments);
     if (job.arguments.helped || error || (error = plan(&job)))
         return cli_conclude(error, STATUS_BAD_USAGE);
-    return cli_conclude(perform(&job), STATUS_FAILED);
+    int status = cli_conclude(perform(&job), STATUS_FAILED);
+    return job.has_complained ? STATUS_FAILED : status;
 }

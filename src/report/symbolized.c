@@ -51,6 +51,7 @@ static void fill_stack(json_t *object, const LoggedStack *logged)
         set_number(object, "tid", (uint64_t)logged->stack.tid);
     set_text(object, "name", logged->stack.thread_name);
     set_flag(object, "crashed", logged->crashed);
+    set_flag(object, "has_gap", logged->has_gap);
     add_frames(object, "frames", &logged->stack);
 }
 

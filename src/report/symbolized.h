@@ -13,6 +13,7 @@ typedef VECTOR(NamedAddress) NamedAddressList;
 typedef struct {
     char *heading; /* or NULL */
     bool crashed;
+    bool has_gap; /* the log leaves out frames before or between these */
     CallStack stack;
 } LoggedStack;
 
