@@ -4,6 +4,10 @@ import pytest
 
 from harness import MODES
 
+# No test may reach the servers, or use the cache, of whoever runs it.
+for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
+    del os.environ[name]
+
 
 @pytest.fixture(params=MODES)
 def mode(request):

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "symbols/symbolizer.h"
 
 static const struct {
     const char *name;
@@ -62,6 +63,7 @@ int cli_main(int argc, char **argv)
 {
     occupy_standard_descriptors();
     setvbuf(stderr, NULL, _IOFBF, 64UL * KIB); /* a report goes out in one piece, between the program's lines */
+    symbols_set_progress(cli_complain);
     if (argc < 2) {
         print_usage(stderr);
         return STATUS_BAD_USAGE;

@@ -13,7 +13,7 @@ bool is_mangled(const char *symbol)
     return text_after(symbol, "_Z") || text_after(symbol, "_R");
 }
 
-static char *demangle(const char *symbol)
+char *demangle(const char *symbol)
 {
     /* A suffix such as .cold or .isra.0 marks a piece or a copy of the function that the compiler made. */
     AUTO_FREE char *name = copy_text_prefix(symbol, strcspn(symbol, "@"));

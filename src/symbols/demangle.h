@@ -5,6 +5,9 @@
 
 bool is_mangled(const char *symbol);
 
+/* A copy of the symbol, demangled if it can be, and without its version. */
+char *demangle(const char *symbol);
+
 /* Gives the frame its function, demangled if it can be. `symbol` may be NULL. */
 void name_frame(Frame *frame, const char *symbol);
 

@@ -8,6 +8,9 @@
 
 typedef struct Symbolizer Symbolizer;
 
+/* `report` is given a line to show whenever a debuginfod server is being waited for. */
+void symbols_set_progress(void (*report)(const char *line));
+
 /* `folders` are searched for debug files, and must outlive the symbolizer. */
 Symbolizer *symbolizer_create(const OptionList *folders);
 void symbolizer_destroy(Symbolizer *symbolizer);
@@ -19,10 +22,12 @@ void symbolizer_destroy(Symbolizer *symbolizer);
 bool symbolize_address(Symbolizer *symbolizer, const RecordModule *module, Address offset, bool exact,
                        FrameList *frames, TextList *notes);
 
-/* The address in the module's file of the function with this name, as the symbol table has it. */
+/* The address in the module's file of the function with this name, as the symbol table has it. Fails if several
+ * have it. */
 bool symbolizer_find_function(Symbolizer *symbolizer, const RecordModule *module, const char *name, Address *address);
 
-/* The segments that the module's file loads. Returns how many, or 0 if it cannot be found. */
+/* The segments that the module's file loads. Returns how many, or 0 if it cannot be found. If only a debug file is
+ * at hand, their addresses, sizes in memory and flags are right, but not their offsets and sizes in the file. */
 size_t symbolizer_segments(Symbolizer *symbolizer, const RecordModule *module, const Elf64_Phdr **segments);
 
 /* `pid` is the process, if it may still be running, or 0. With `notes`, it also fetches the source line of the

@@ -3,40 +3,61 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RANK_SHIFT = 32 };
+#include "base/text.h"
+
+/* A range's value is its rank, and below that the place of its name. */
+enum { RANK_SHIFT = 32, RANK_LOCAL = 1 };
 
 /* Of several names for one function, the public one is the one that people know. */
 static uint64_t rank_of(const GElf_Sym *symbol, const char *name)
 {
-    return 2 * min_u64(strspn(name, "_"), 4) + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+    uint64_t underscores = 0;
+    while (underscores < 4 && name[underscores] == '_')
+        underscores++;
+    return 2 * underscores + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? RANK_LOCAL : 0);
 }
 
 static bool read_table(SymbolTable *table, const ElfFile *file, const char *section_name)
 {
     Elf_Scn *section = elf_file_section(file, section_name);
     GElf_Shdr header;
+    GElf_Ehdr file_header;
     Elf_Data *data = section && gelf_getshdr(section, &header) ? elf_getdata(section, NULL) : NULL;
-    if (!data)
+    if (!data || !gelf_getehdr(file->elf, &file_header))
         return false;
+    Address mode_bit = file_header.e_machine == EM_ARM; /* it marks Thumb code */
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
         unsigned type = GELF_ST_TYPE(symbol.st_info);
-        const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF || !name || !*name)
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF)
             continue;
-        range_index_add(&table->ranges, symbol.st_value, symbol.st_value + symbol.st_size,
+        const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+        if (!name || !*name)
+            continue;
+        Address start = symbol.st_value & ~mode_bit;
+        range_index_add(&table->ranges, start, start + symbol.st_size,
                         rank_of(&symbol, name) << RANK_SHIFT | table->names.count);
         *VECTOR_ADD(&table->names) = name;
     }
     return true;
 }
 
-void symbol_table_init(SymbolTable *table, const ElfFile *binary, const ElfFile *debug)
+static bool read_stripped(SymbolTable *table, const ElfFile *file)
 {
-    *table = (SymbolTable){0};
-    table->complete = read_table(table, debug, ".symtab") || read_table(table, binary, ".symtab");
-    if (!table->complete && !read_table(table, binary, ".dynsym"))
-        read_table(table, debug, ".dynsym");
+    if (!read_table(table, file, ".dynsym") && !elf_file_section(file, ".gnu_debugdata"))
+        return false;
+    table->complete = elf_file_open_embedded(&table->embedded, file) && read_table(table, &table->embedded, ".symtab");
+    return true;
+}
+
+static void load(SymbolTable *table)
+{
+    if (table->loaded)
+        return;
+    table->loaded = true;
+    table->complete = read_table(table, table->debug, ".symtab") || read_table(table, table->binary, ".symtab");
+    if (!table->complete && !read_stripped(table, table->binary))
+        read_stripped(table, table->debug);
     range_index_sort(&table->ranges);
 }
 
@@ -44,10 +65,39 @@ void symbol_table_deinit(SymbolTable *table)
 {
     free(table->ranges.items);
     free(table->names.items);
+    elf_file_close(&table->embedded);
 }
 
-const char *symbol_table_find(const SymbolTable *table, Address address)
+bool symbol_table_is_complete(SymbolTable *table)
 {
+    load(table);
+    return table->complete;
+}
+
+const char *symbol_table_find(SymbolTable *table, Address address)
+{
+    load(table);
     const IndexedRange *range = range_index_find(&table->ranges, address);
     return range ? table->names.items[(uint32_t)range->value] : NULL;
+}
+
+/* Returns how many different addresses have the name. */
+static size_t count_named(const SymbolTable *table, const char *name, uint64_t local, Address *address)
+{
+    size_t count = 0;
+    VECTOR_EACH (range, &table->ranges) {
+        const char *version = text_after(table->names.items[(uint32_t)range->value], name);
+        if (version && (!*version || *version == '@') && (range->value >> RANK_SHIFT & RANK_LOCAL) == local) {
+            count += count == 0 || range->start != *address;
+            *address = range->start;
+        }
+    }
+    return count;
+}
+
+bool symbol_table_find_name(SymbolTable *table, const char *name, Address *address)
+{
+    load(table);
+    size_t exported = count_named(table, name, 0, address);
+    return (exported ? exported : count_named(table, name, RANK_LOCAL, address)) == 1;
 }

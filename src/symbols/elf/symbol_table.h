@@ -1,18 +1,27 @@
-/* The functions of an ELF symbol table. An address has a name only if it lies within a symbol's size: in a stripped
- * file the nearest symbol before it is some other function. */
+/* The functions of a module's symbol tables, which are read when they are first needed. An address has a name only if
+ * it lies within a symbol's size: in a stripped file the nearest symbol before it is some other function. */
 #pragma once
 
 #include "symbols/elf/file.h"
 #include "symbols/elf/ranges.h"
 
+/* Set the two files, either of which may be closed, and the rest to zero. Names live as long as it and they do. */
 typedef struct {
+    const ElfFile *binary;
+    const ElfFile *debug;
+    ElfFile embedded;
     RangeIndex ranges;
-    VECTOR(const char *) names; /* they live as long as their files */
-    bool complete;              /* from .symtab, not just the exported functions */
+    VECTOR(const char *) names;
+    bool loaded;
+    bool complete;
 } SymbolTable;
 
-/* Uses the best table of the two files, either of which may be closed. */
-void symbol_table_init(SymbolTable *table, const ElfFile *binary, const ElfFile *debug);
 void symbol_table_deinit(SymbolTable *table);
 
-const char *symbol_table_find(const SymbolTable *table, Address address);
+/* Whether it has more than the exported functions. */
+bool symbol_table_is_complete(SymbolTable *table);
+
+const char *symbol_table_find(SymbolTable *table, Address address);
+
+/* Prefers an exported function to a local one. Fails if that still leaves several, as with versions of one name. */
+bool symbol_table_find_name(SymbolTable *table, const char *name, Address *address);

@@ -1,0 +1,43 @@
+/* How DWARF, of versions 2 to 5, encodes single values. */
+#pragma once
+
+#include "symbols/elf/section.h"
+
+typedef struct {
+    uint8_t version;
+    uint8_t offset_size;
+    uint8_t address_size;
+} Encoding;
+
+typedef enum {
+    VALUE_ABSENT,
+    VALUE_OTHER, /* of no use for naming code */
+    VALUE_NUMBER,
+    VALUE_ADDRESS,
+    VALUE_ADDRESS_INDEX,
+    VALUE_TEXT, /* the number is a pointer to it */
+    VALUE_STRING,
+    VALUE_STRING_INDEX,
+    VALUE_LINE_STRING,
+    VALUE_SHARED_STRING,
+    VALUE_UNIT_REFERENCE,
+    VALUE_FILE_REFERENCE,
+    VALUE_SHARED_REFERENCE,
+    VALUE_LIST_INDEX,
+} ValueKind;
+
+typedef struct {
+    ValueKind kind;
+    uint64_t number;
+} Value;
+
+enum { VARIABLE_SIZE = -1 };
+
+/* The bytes that every value of this form takes, or VARIABLE_SIZE. */
+int form_size(uint64_t form, Encoding encoding);
+
+/* An unknown form fails the cursor. An implicit constant, which its abbreviation holds, reads as 0. */
+Value form_read(Cursor *cursor, uint64_t form, Encoding encoding);
+
+/* Units and tables start with their length. Returns what follows that, and moves `*offset` to the next one. */
+Cursor read_contribution(Section *section, uint64_t *offset, uint8_t *offset_size);

@@ -1,0 +1,18 @@
+/* The names of the functions that DWARF's entries describe. */
+#pragma once
+
+#include "symbols/elf/dwarf/unit.h"
+
+/* All zeros is an empty one. */
+typedef struct {
+    Index entries;
+    VECTOR(struct KnownName) known;
+    Index units;
+    VECTOR(struct Scopes) scopes;
+} Names;
+
+void names_deinit(Names *names);
+
+/* Its mangled name if it has one. gcc gives none to C++ functions with internal linkage, which get their namespaces
+ * and classes, but no parameters. NULL if it is not known. It lives as long as `names` and the unit's file. */
+const char *names_find(Names *names, EntryRef function);

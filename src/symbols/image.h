@@ -1,0 +1,30 @@
+/* One module: its files, what is missing, and the answers that it has given, which are worked out once. */
+#pragma once
+
+#include <elf.h>
+
+#include "model/finding.h"
+
+/* What all images share. It must outlive them. */
+typedef struct ImageSources ImageSources;
+
+ImageSources *image_sources_create(const OptionList *folders);
+void image_sources_destroy(ImageSources *sources);
+
+typedef struct Image Image;
+
+/* Never fails: an image without files knows nothing, and says why. `pid` is the process, if it may still be running. */
+Image *image_create(ImageSources *sources, const RecordModule *module, int pid);
+void image_destroy(Image *image);
+
+bool image_is_of(const Image *image, const RecordModule *module);
+
+/* Appends the frames at an instruction, innermost first, with what the files know about them: at least one, which may
+ * be empty. Adds what is missing to `notes`, unless that is NULL. */
+void image_describe(Image *image, Address instruction, FrameList *frames, TextList *notes);
+
+bool image_find_function(Image *image, const char *name, Address *address);
+size_t image_segments(Image *image, const Elf64_Phdr **segments);
+
+/* When it was built, at the latest, in nanoseconds. */
+uint64_t image_time(const Image *image);
