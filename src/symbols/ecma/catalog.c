@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -61,14 +62,16 @@ static Error *examine_pdb(CatalogFile *file, Cursor bytes)
     return NULL;
 }
 
+static bool starts_with(Cursor bytes, const char *magic)
+{
+    return bytes.at && cursor_left(&bytes) >= strlen(magic) && memcmp(bytes.at, magic, strlen(magic)) == 0;
+}
+
 static Error *examine_bytes(CatalogFile *file, Cursor bytes)
 {
-    Cursor start = bytes;
-    char magic[2] = {(char)cursor_byte(&start)};
-    magic[1] = (char)cursor_byte(&start);
-    if (magic[0] == 'M' && magic[1] == 'Z')
+    if (starts_with(bytes, "MZ"))
         return examine_assembly(file, bytes);
-    if ((magic[0] == 'B' && magic[1] == 'S') || (magic[0] == 'M' && magic[1] == 'i')) /* Portable, or Microsoft's */
+    if (starts_with(bytes, "BSJB") || starts_with(bytes, "Microsoft"))
         return examine_pdb(file, bytes);
     return error_create(0, "it is neither an assembly nor a PDB");
 }

@@ -1,5 +1,6 @@
 #include "symbols/ecma/signature.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -324,7 +325,7 @@ void write_parameters(Writer *out, Metadata *metadata, Token method)
     if (convention & CONVENTION_GENERIC)
         cursor_compressed(&signature.blob);
     uint32_t count = cursor_compressed(&signature.blob);
-    AUTO_FREE char *unused = read_result(&signature);
+    free(read_result(&signature));
     writer_char(out, '(');
     for (uint32_t position = 1; position <= count && !stopped(&signature) && !closure_is_next(signature); position++) {
         writer_text(out, position > 1 ? ", " : "");
