@@ -137,6 +137,17 @@ def test_a_leak_keeps_its_figures(program):
     assert functions(finding["stacks"]["allocated"]) == ["malloc", "store", "update"]
 
 
+def test_other_threads_and_frames_that_are_left_out(program):
+    frame = f"[0] {program.update:#x} (pc)\n"
+    log = (program.start().replace("\n", "\ncause: it broke\n", 1) + "  ... 9 more frames like the one above\n"
+           f'  #02 0x7f12345679\nthread 5 "a":\n  #00 {frame}thread 6 "b": as thread 5\n{program.table()}')
+    assert symbolize(log) == resolved(log)
+    result = as_json(log)
+    assert result["findings"][0]["notes"] == ["cause: it broke", "the log leaves out frames within the access stack"]
+    first, second = result["reports"][0]["stacks"]
+    assert (first["name"], functions(first["frames"]), second["same_as"]) == ("a", ["store", "update"], 5)
+
+
 @pytest.mark.parametrize("logger", PREFIXES)
 def test_processes_are_told_apart_by_their_prefixes(program, other, logger):
     log = interleaved(prefixed(program.report(412), PREFIXES[logger], 412),
@@ -160,7 +171,8 @@ def test_windows_files(program, encoding):
 
 
 def test_other_lines_pass_through_unchanged():
-    data = b"plain\n\xff\x00\x1b[1m#00 [0] 0x1\r\n\n{\n \"a\": [1]\n}\nf() {\n#1 fan\n[0] x {}\n" + b"y" * 3000000 + b"\rend"
+    data = b"plain\n\xff\x00\x1b[1m#00 [0] 0x1\r\n\n{\n \"a\": [1]\n}\nf() {\n#1 fan\n[0] x {}\n"
+    data += b"y" * 3000000 + b"\rend"
     assert symbolize(data) == data
 
 
@@ -249,10 +261,11 @@ def test_kernel_lines(flags, other, tmp_path):
     base, length = (0 if "-no-pie" in flags else 0x55d000000000) + start, -(-size // 4096) * 4096
     ip, position = base + program.update - start, offset + program.update - start
     execute(["objcopy", "--only-keep-debug", program.path, tmp_path / "logged"])
-    log = (f"[   17.5] logged[9]: segfault at 0 ip {ip:016x} sp 00007ffc00000000 error 6 in logged[{base:x}+{length:x}]\n"
+    mapping = f"logged[{base:x}+{length:x}]"
+    log = (f"[   17.5] logged[9]: segfault at 0 ip {ip:016x} sp 00007ffc00000000 error 6 in {mapping}\n"
            f"kernel: logged[9]: segfault at 0 ip {ip:016x} sp 00007ffc00000000 error 6 in "
            f"logged[{position:x},{base:x}+{length:x}] likely on CPU 1 (core 1, socket 0)\n"
-           f"traps: logged[9] general protection fault ip:{ip:x} sp:7ffc00000000 error:0 in logged[{base:x}+{length:x}]\n")
+           f"traps: logged[9] general protection fault ip:{ip:x} sp:7ffc00000000 error:0 in {mapping}\n")
     for folder in program.path.parent, tmp_path:
         text = symbolize(log, "--symbols", folder)
         assert all(f"{line} => store  {place('store')} (inlined) (unverified)\n" in text for line in log.splitlines())
@@ -316,7 +329,8 @@ def test_a_very_long_line_of_json():
     assert symbolize(json.dumps({"payload": {"threads": threads}})).count("#00 A.B") == 300
 
 
-@pytest.mark.parametrize("damage", [lambda text: text[:500] + "\n", lambda text: text.replace('"module":1', '"module":9'),
+@pytest.mark.parametrize("damage", [lambda text: text[:500] + "\n",
+                                    lambda text: text.replace('"module":1', '"module":9'),
                                     lambda text: text.replace('"pid":', '"pid"')])
 def test_a_damaged_record_is_an_error_and_the_rest_is_read(program, damage, tmp_path):
     log = "first\n" + damage((SAMPLES / "record-1.json").read_text()) + program.report()

@@ -37,14 +37,16 @@ bool parse_console_header(const char *at, LogItem *item)
     return !text_equal(item->text, "statistics"); /* which has no stack and no table */
 }
 
-/* thread N "NAME": */
+/* `thread N "NAME":`, with " as thread M" after it in place of the same frames again. */
 static bool parse_thread(const char *at, LogItem *item)
 {
     at = scan_decimal(scan_text(at, "thread "), &item->number);
     const char *name = scan_text(at, " \""), *end = scan_find_last(name, "\"");
     if (end)
         item->name = copy_unescaped(name, end);
-    return scan_find_last(end ? end : at, ":");
+    const char *rest = scan_past(end ? end : at, ":");
+    scan_decimal(scan_text(rest, " as thread "), &item->value);
+    return rest;
 }
 
 static const char *scan_verb(const char *at, StackRole *role)
@@ -186,11 +188,21 @@ static bool parse_named_frame(const char *at, LogItem *item)
     return true;
 }
 
-static bool parse_keyed(const char *at, const char *key, Part part, LogItem *item)
+static bool parse_prose(const char *at, LogItem *item)
 {
-    item->part = part;
-    item->text = copy_text(scan_text(at, key));
-    return item->text;
+    static const struct {
+        const char *start;
+        Part part;
+    } sorts[] = {
+        {"message: ", PART_MESSAGE}, {"cause: ", PART_MESSAGE}, {"omitted: ", PART_MESSAGE}, {"... ", PART_REMARK}};
+    for (size_t i = 0; i < COUNT_OF(sorts); i++) {
+        if (scan_text(at, sorts[i].start)) {
+            item->part = sorts[i].part;
+            item->text = copy_unescaped(at, at + strlen(at));
+            return true;
+        }
+    }
+    return false;
 }
 
 bool parse_console_detail(const char *at, LogItem *item)
@@ -201,7 +213,7 @@ bool parse_console_detail(const char *at, LogItem *item)
         item->part = PART_PID;
         return true;
     }
-    if (parse_keyed(at, "message: ", PART_MESSAGE, item) || parse_keyed(at, "... ", PART_REMARK, item))
+    if (parse_prose(at, item))
         return true;
     item->role = ROLE_COUNT;
     if (scan_is_done(scan_text(scan_verb(at, &item->role), ":")))

@@ -50,7 +50,7 @@ typedef struct {
     bool indexed; /* the module is row `index` of the table */
     uint64_t index;
     bool has_value;
-    uint64_t value;  /* an offset in the module or from `text`, or a token */
+    uint64_t value;  /* an offset in the module or from `text`, or a token; of a heading, the thread that it is like */
     Address address; /* in the process; 0 if it is not known */
     bool exact;      /* it is no return address */
     bool has_il;

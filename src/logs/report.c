@@ -67,7 +67,7 @@ static void add_frame(Desk *desk, Report *report, LogItem *item, LogLine *line)
     if (!stack || (report->label.part && stack->frames > 0))
         stack = open_stack(report, &report->label);
     item_deinit(&report->label);
-    stack->has_gap |= item->number > (stack->frames ? stack->last_number + 1 : 0);
+    stack->has_gap |= stack->may_skip || item->number > (stack->frames ? stack->last_number + 1 : 0);
     stack->frames++;
     stack->last_number = item->number;
     stack->may_skip = false;
@@ -87,7 +87,7 @@ static void add_remark(Report *report, const char *remark)
     if (report->stacks.count == 0)
         return;
     OpenStack *stack = &report->stacks.items[report->stacks.count - 1];
-    stack->end = strstr(remark, "more frames") ? STACK_TOO_DEEP : STACK_CUT;
+    stack->end = strstr(remark, "more frame") ? STACK_TOO_DEEP : STACK_CUT;
     stack->may_skip = true;
 }
 
@@ -114,7 +114,7 @@ void report_add(Desk *desk, Report *report, LogItem *item, LogLine *line)
         report->header = take(item);
         break;
     case PART_MESSAGE:
-        *VECTOR_ADD(&report->messages) = format_text("message: %s", item->text);
+        *VECTOR_ADD(&report->messages) = copy_text(item->text);
         break;
     case PART_HEADING:
         open_stack(report, item);

@@ -16,7 +16,7 @@ typedef struct {
     size_t frames;
     uint64_t last_number;
     bool may_skip; /* a remark has told of frames that are left out */
-    bool has_gap;  /* the numbers show that frames are left out */
+    bool has_gap;  /* frames are left out before the last */
 } OpenStack;
 
 typedef struct {

@@ -156,10 +156,10 @@ static bool resolve_native(Resolver *resolver, Reference reference, FrameList *f
         *reference.interrupted = here;
     Address offset;
     if (!locate(resolver, item, &module, &offset, notes) ||
-        !symbolize_address(resolver->native, &module, offset, item->exact || before || here, frames, notes))
+        !symbolize_address(resolver->native, &module, offset, item->exact || before || here == SIGNAL_RETURN_YES,
+                           frames, notes))
         return false;
-    bool is_doubtful = (before == SIGNAL_RETURN_LIKELY || here == SIGNAL_RETURN_LIKELY) &&
-                       differs_as_return(resolver, &module, offset, frames);
+    bool is_doubtful = before == SIGNAL_RETURN_LIKELY && differs_as_return(resolver, &module, offset, frames);
     VECTOR_EACH (frame, frames)
         frame->uncertain |= is_doubtful;
     return !item->text || frames->items[0].file;

@@ -75,6 +75,8 @@ static LogLine *take_line(Rewriter *rewriter, LogLine *line, bool is_piece)
     bool is_text = !is_piece && strlen(line->text) == line->length;
     CLEANUP(item_deinit) LogItem item = is_text ? item_parse(line->message) : (LogItem){0};
     LogLine *rest = NULL;
+    if (item.part == PART_DOCUMENT)
+        streams_pass(desk, &rewriter->streams, line);
     if (documents_take(desk, &rewriter->documents, line, &item, is_piece, &rest))
         return rest;
     if (item.part == PART_DOCUMENT)

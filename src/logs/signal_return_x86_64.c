@@ -26,6 +26,9 @@ SignalReturn signal_return_at(Symbolizer *symbolizer, const RecordModule *module
     if (offset % FUNCTION_ALIGNMENT != 0 ||
         !(text_after(name, "libc.so") || text_after(name, "libc-") || text_after(name, "libpthread")))
         return SIGNAL_RETURN_NO;
+    Address start;
+    if (symbolizer_find_function(symbolizer, module, "__restore_rt", &start) && start == offset)
+        return SIGNAL_RETURN_YES;
     const Elf64_Phdr *segments;
     for (size_t i = symbolizer_segments(symbolizer, module, &segments); i-- > 0;)
         if (offset - segments[i].p_vaddr < segments[i].p_filesz &&

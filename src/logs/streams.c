@@ -209,15 +209,25 @@ static Stream *stream_for(Desk *desk, Streams *streams, const LogItem *item, con
     return stream;
 }
 
-void streams_take(Desk *desk, Streams *streams, LogLine *line, LogItem *item)
+static void remove_ended(Desk *desk, Streams *streams, const LogLine *line, const LogItem *item, const char *key)
 {
-    AUTO_FREE char *key = key_of(streams, line, item);
     for (size_t i = 0; i < streams->count;) {
         if (is_ended_by(&streams->items[i], line, item, key))
             remove_stream(desk, streams, &streams->items[i]);
         else
             i++;
     }
+}
+
+void streams_pass(Desk *desk, Streams *streams, const LogLine *line)
+{
+    remove_ended(desk, streams, line, &(LogItem){0}, NULL);
+}
+
+void streams_take(Desk *desk, Streams *streams, LogLine *line, LogItem *item)
+{
+    AUTO_FREE char *key = key_of(streams, line, item);
+    remove_ended(desk, streams, line, item, key);
     Stream *stream = key ? stream_for(desk, streams, item, key) : NULL;
     if (stream)
         add_to_stream(desk, stream, line, item);

@@ -19,6 +19,9 @@ typedef VECTOR(Stream) Streams;
 /* Takes over the line and the item, which is what the line says by itself. */
 void streams_take(Desk *desk, Streams *streams, LogLine *line, LogItem *item);
 
+/* Finishes the reports that are over once this line, which is of none of them, has come. */
+void streams_pass(Desk *desk, Streams *streams, const LogLine *line);
+
 /* Finishes the reports whose next line is overdue. */
 void streams_expire(Desk *desk, Streams *streams);
 

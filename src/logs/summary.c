@@ -58,7 +58,8 @@ void summary_add(LogSummary *summary, Report *report, const char *input, bool so
         bool crashed = role == ROLE_ACCESS && strstr(heading->text, "crashed");
         bool has_gap = report->stacks.items[i].has_gap;
         if (!finding || role == ROLE_COUNT || finding->stacks[role].present) {
-            *VECTOR_ADD(&rest.stacks) = (LoggedStack){copy_text(heading->text), crashed, has_gap, stack};
+            *VECTOR_ADD(&rest.stacks) =
+                (LoggedStack){copy_text(heading->text), crashed, has_gap, as_id(heading->value), stack};
             continue;
         }
         finding->stacks[role] = stack;

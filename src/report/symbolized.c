@@ -52,7 +52,10 @@ static void fill_stack(json_t *object, const LoggedStack *logged)
     set_text(object, "name", logged->stack.thread_name);
     set_flag(object, "crashed", logged->crashed);
     set_flag(object, "has_gap", logged->has_gap);
-    add_frames(object, "frames", &logged->stack);
+    if (logged->same_as)
+        set_number(object, "same_as", (uint64_t)logged->same_as);
+    else
+        add_frames(object, "frames", &logged->stack);
 }
 
 static void fill_report(json_t *object, const LoggedReport *report)

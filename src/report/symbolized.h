@@ -14,6 +14,7 @@ typedef struct {
     char *heading; /* or NULL */
     bool crashed;
     bool has_gap; /* the log leaves out frames before or between these */
+    int same_as;  /* the thread whose frames it has too, in place of its own; or 0 */
     CallStack stack;
 } LoggedStack;
 
