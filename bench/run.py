@@ -4,8 +4,9 @@ import argparse
 
 import heap
 import leaks
+import symbolize
 
-JOBS = {"leaks": leaks.main}
+JOBS = {"leaks": leaks.main, "symbolize": symbolize.main}
 
 
 def main() -> None:

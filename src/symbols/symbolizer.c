@@ -119,6 +119,11 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const 
         Address offset = frame->pc - module->bias;
         image_describe(image, offset - !frame->exact, &stack.frames, notes && !is_runtime(module->path) ? notes : NULL);
         place_frames(&stack.frames, first, module, offset);
+        if (notes && stack.frames.items[first].unverified)
+            text_list_add_once(notes,
+                               format_text("the names in %s are unverified: no build ID or exact time shows that "
+                                           "the file that was found is the one that was loaded",
+                                           module->path));
         for (size_t i = first; notes && !has_source && i < stack.frames.count; i++)
             has_source = add_source(symbolizer, &stack.frames.items[i], image, notes);
     }

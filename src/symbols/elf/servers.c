@@ -19,7 +19,7 @@
 
 #define LOOK_UP(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
-enum { DEFAULT_SECONDS = 30, MAX_SECONDS = 86400, CACHE_SECONDS = 2, MICROSECONDS = 1000000 };
+enum { DEFAULT_SECONDS = 30, MAX_SECONDS = 86400, MICROSECONDS = 1000000 };
 
 /* From the child: EINPROGRESS when it turns to the network, and then the outcome. */
 typedef struct {
@@ -78,10 +78,8 @@ static void end_after(uint64_t nanoseconds)
 /* Runs in the child. */
 static void ask(BuildId id, uint64_t time_left)
 {
-    end_after(time_left ? time_left : (uint64_t)CACHE_SECONDS * NANOSECONDS);
+    end_after(time_left);
     unsetenv(DEBUGINFOD_MAXTIME_ENV_VAR);
-    if (!time_left)
-        setenv(DEBUGINFOD_URLS_ENV_VAR, " ", true); /* no servers; if it were empty the cache would be skipped too */
     void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
     debuginfod_client *client = library ? LOOK_UP(library, debuginfod_begin)() : NULL;
     if (!client) {
@@ -102,7 +100,7 @@ static Message await_outcome(int fd, const char *name, uint64_t time_left)
             return message;
         AUTO_FREE char *line = format_text("asking debuginfod for the symbols of %s, for at most %lu s", name,
                                            (time_left + NANOSECONDS - 1) / NANOSECONDS);
-        if (report_progress && time_left)
+        if (report_progress)
             report_progress(line);
     }
     return (Message){.error = ECANCELED};
@@ -140,13 +138,35 @@ static char *explain(int error, bool out_of_time)
                            : format_text("debuginfod failed: %s", strerror(error));
 }
 
+/* The client cannot be told to use only its cache: given no servers, it records that they lack the file. */
+static char *find_in_cache(BuildId id)
+{
+    static const char *const places[][2] = {{DEBUGINFOD_CACHE_PATH_ENV_VAR, ""},
+                                            {"XDG_CACHE_HOME", "/debuginfod_client"},
+                                            {"HOME", "/.cache/debuginfod_client"}};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        const char *folder = getenv(places[i][0]);
+        if (!folder)
+            continue;
+        struct stat status;
+        AUTO_FREE char *path = format_text("%s%s/%s/debuginfo", folder, places[i][1], build_id_hex(id).text);
+        return stat(path, &status) == 0 && status.st_size > 0 ? copy_text(path) : NULL;
+    }
+    return NULL;
+}
+
 char *servers_fetch(Servers *servers, BuildId id, const char *name, char **failure)
 {
     const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
     if (!urls || !urls[strspn(urls, " ")] || id.size == 0)
         return NULL;
     uint64_t limit = limit_seconds() * NANOSECONDS, start = system_nanoseconds(CLOCK_MONOTONIC);
-    Message outcome = ask_through_child(id, name, limit - min_u64(servers->waited, limit));
+    if (servers->waited >= limit) {
+        char *cached = find_in_cache(id);
+        *failure = cached ? NULL : explain(0, true);
+        return cached;
+    }
+    Message outcome = ask_through_child(id, name, limit - servers->waited);
     servers->waited += system_nanoseconds(CLOCK_MONOTONIC) - start;
     if (outcome.error == 0)
         return copy_text(outcome.path);
