@@ -189,7 +189,9 @@ def test_reports_that_are_cut_short(program, other):
 
 def test_no_frame_meets_a_table_that_may_be_of_another_report(program, other):
     for log in (program.start(412) + other.start(413) + program.table() + other.table(),
-                interleaved(program.report(412), other.report(413))):
+                interleaved(program.report(412), other.report(413)),
+                other.start(1) + program.start(2) + other.table() + "modules:\n" + other.start(3) + program.table() +
+                other.table().removeprefix("modules:\n")):
         text = symbolize(log)
         assert without_notes(text) == log and "interleaved" in text
         assert as_json(log)["findings"] == []
@@ -365,6 +367,8 @@ def test_refusals(words, status, message, tmp_path):
     assert done.returncode == status and message in done.stderr
 
 
-def test_damaged_input_never_crashes():
-    fuzz("log", 500, SAMPLES / "forms.log")
-    fuzz("record", 100, SAMPLES / "record-1.json")
+def test_damaged_input_never_crashes(tmp_path):
+    fuzz("log", 40, SAMPLES / "forms.log")  # a search for an assembly is slow, so most rounds go without tokens
+    (tmp_path / "log").write_text((SAMPLES / "forms.log").read_text().replace("0x600000", "0x10"))
+    fuzz("log", 500, tmp_path / "log")
+    fuzz("record", 500, SAMPLES / "record-1.json")

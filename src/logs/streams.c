@@ -13,6 +13,12 @@ static Report *current(const Stream *stream)
     return stream->reports.items[stream->reports.count - 1];
 }
 
+/* Whether its lines are sure to be those of one report, so that rows can be used as they come. */
+static bool is_plain(const Stream *stream)
+{
+    return stream->reports.count == 1 && !stream->follows_tangle;
+}
+
 static void finish_first(Desk *desk, Stream *stream)
 {
     report_finish(desk, stream->reports.items[0], !stream->tangled);
@@ -25,6 +31,7 @@ static void finish_reports(Desk *desk, Stream *stream)
         tangle_settle(desk, stream->reports.items, stream->reports.count);
     while (stream->reports.count > 0)
         finish_first(desk, stream);
+    stream->follows_tangle = stream->tangled;
     stream->tangled = false;
 }
 
@@ -40,7 +47,7 @@ static void remove_stream(Desk *desk, Streams *streams, Stream *stream)
 static bool is_complete(const Stream *stream)
 {
     const Report *report = current(stream);
-    return stream->reports.count == 1 && report->waiting == 0 && (report->tables > 0 || !stream->is_console);
+    return is_plain(stream) && report->waiting == 0 && (report->tables > 0 || !stream->is_console);
 }
 
 static bool is_owed_a_table(const Desk *desk, const Stream *stream)
@@ -118,11 +125,11 @@ static void add_to_stream(Desk *desk, Stream *stream, LogLine *line, LogItem *it
         begin_report(desk, stream, item->part == PART_HEADER);
     Report *report = current(stream);
     bool is_row = item->part == PART_MODULE;
-    if (stream->reports.count > 1)
+    if (!is_plain(stream))
         stream->tangled |= is_of_a_second_table(report, item) || (is_row && report->tables == 0) ||
                            (item->part == PART_FRAME && skips_numbers(report, item));
     report_add(desk, report, item, line);
-    if (is_row && stream->reports.count == 1)
+    if (is_row && is_plain(stream))
         report_use_table(desk, report);
 }
 
@@ -150,7 +157,7 @@ static Stream *find_stream(Streams *streams, const char *key, bool is_console)
 static char *parse_within(const Streams *streams, const LogLine *line, LogItem *item)
 {
     VECTOR_EACH (stream, streams) {
-        bool is_open = stream->is_console && (current(stream)->tables == 0 || stream->reports.count > 1);
+        bool is_open = stream->is_console && (current(stream)->tables == 0 || !is_plain(stream));
         const char *body = is_open ? prefix_skip(line->message, stream->key) : NULL;
         if (!body || !(*item = item_parse_within(line->message, body)).part)
             continue;
@@ -183,7 +190,7 @@ static bool is_ended_by(const Stream *stream, const LogLine *line, const LogItem
     if (report->form == FORM_KERNEL || line->number - report->first_line > MAX_REPORT_LINES)
         return true;
     if (is_own)
-        return stream->reports.count == 1 && is_of_a_second_table(report, item);
+        return is_plain(stream) && is_of_a_second_table(report, item);
     const char *body = stream->is_console ? NULL : prefix_skip(line->message, stream->key);
     return is_complete(stream) && (stream->is_console || (body && !is_symbolized_frame(body)));
 }
@@ -199,7 +206,7 @@ static Stream *stream_for(Desk *desk, Streams *streams, const LogItem *item, con
     bool is_console = item->form < FORM_BACKTRACE;
     Stream *stream = find_stream(streams, key, is_console);
     if (stream)
-        return item->part == PART_MODULE && current(stream)->tables == 0 && stream->reports.count == 1 ? NULL : stream;
+        return item->part == PART_MODULE && current(stream)->tables == 0 && is_plain(stream) ? NULL : stream;
     if (!can_start_a_report(item))
         return NULL;
     if (streams->count == MAX_STREAMS)
@@ -243,7 +250,7 @@ static void write_off(Desk *desk, Stream *stream)
     while (stream->reports.count > 1 && (!report_lacks_rows(stream->reports.items[0]) ||
                                          desk_has_waited(desk, stream->reports.items[0]->last_seen, LONG_PATIENCE)))
         finish_first(desk, stream);
-    if (stream->reports.count == 1)
+    if (is_plain(stream))
         report_use_table(desk, current(stream));
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     char *key;
     bool is_console; /* or else its frames name their own modules, and it has one report */
     bool tangled;
+    bool follows_tangle;      /* rows of those tables may still come */
     VECTOR(Report *) reports; /* never empty; the last is being read */
 } Stream;
 
