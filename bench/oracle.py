@@ -28,8 +28,8 @@ def sample_addresses(binary: Path, count: int) -> list[str]:
 
 
 def llvm_frames(binary: Path, addresses: list[str], names: str) -> list[Any]:
-    text = output(["llvm-symbolizer", "--output-style=JSON", "--no-demangle", f"--functions={names}", "-e", str(binary)],
-                  addresses)
+    options = ["--output-style=JSON", "--no-demangle", f"--functions={names}"]
+    text = output(["llvm-symbolizer", *options, "-e", str(binary)], addresses)
     return [json.loads(line)["Symbol"] for line in text.splitlines()]
 
 
@@ -47,7 +47,7 @@ def same_place(ours: Any, theirs: Any) -> bool:
 
 def differences(binary: Path, answers: list[Any]) -> list[str]:
     """`answers` are the addresses of `inquest symbolize --json`. Every frame must have the same file and line, and one
-    of the function's names: the mangled one, that in the source with or without its scope, or a symbol's at its start."""
+    of the function's names: the mangled one, that in the source, or that of a symbol with the same start."""
     addresses = [answer["address"] for answer in answers]
     linkage, short = (llvm_frames(binary, addresses, names) for names in ("linkage", "short"))
     symbols = functions(binary)

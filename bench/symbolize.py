@@ -1,4 +1,4 @@
-"""Measures `inquest symbolize -e` beside llvm-symbolizer and addr2line, in wall time, with inlined calls and demangling."""
+"""Measures `inquest symbolize -e` beside llvm-symbolizer and addr2line, in wall time, with inlined calls."""
 import json
 import os
 import re
@@ -45,11 +45,12 @@ def binaries() -> dict[str, Path]:
 
 def measure(binary: Path, batches: list[list[str]], rounds: int) -> dict[str, float]:
     """The median, over the rounds, of the mean time for a batch."""
+    inputs = ["\n".join(batch) + "\n" for batch in batches]
     times: dict[str, list[float]] = {tool: [] for tool in TOOLS}
     for _ in range(rounds):
         for tool, command in TOOLS.items():
-            seconds, _ = timed(lambda: [subprocess.run([*command, str(binary)], input="\n".join(batch) + "\n", text=True,
-                                                       stdout=subprocess.DEVNULL, check=True) for batch in batches])
+            seconds, _ = timed(lambda: [subprocess.run([*command, str(binary)], input=text, text=True, check=True,
+                                                       stdout=subprocess.DEVNULL) for text in inputs])
             times[tool].append(seconds / len(batches))
     return {tool: statistics.median(runs) for tool, runs in times.items()}
 

@@ -348,8 +348,8 @@ def test_a_server_that_never_answers_is_given_up(tmp_path, sample, silent_server
     cached.parent.mkdir(parents=True)
     shutil.copy(sample.program, cached)
     ids = ["11" * 20, "22" * 20, "33" * 20, build_id(sample.program)]
-    log = "".join(f"    #{i} 0x7f0000001000  (/gone/lib{i}.so+{code_of(sample.program, 'exported')[1]}) (BuildId: {id})\n"
-                  for i, id in enumerate(ids))
+    offset = code_of(sample.program, "exported")[1]
+    log = "".join(f"    #{i} 0x7f0000001000  (/gone/lib{i}.so+{offset}) (BuildId: {id})\n" for i, id in enumerate(ids))
     text = rewrite(log, env=client(tmp_path, silent_server.getsockname()[1], DEBUGINFOD_MAXTIME="2"))
     assert text.count("time limit of 2 s ran out") == 3 and "exported" in text
     assert count_connections(silent_server) <= 1 and text.count("asking debuginfod") <= 1

@@ -36,10 +36,18 @@ static bool stands_for_byte(int32_t code)
     return code >= RAW_BYTE_BASE + 0x80 && code <= RAW_BYTE_BASE + 0xff;
 }
 
+static size_t printable_ascii_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    return length;
+}
+
 void escape_terminal(Writer *writer, const char *text)
 {
     for (size_t length; *text; text += length) {
-        if (!steers_terminal(decode(text, &length)))
+        if ((length = printable_ascii_length(text)) > 0 || !steers_terminal(decode(text, &length)))
             writer_bytes(writer, text, length);
         else
             for (size_t i = 0; i < length; i++)

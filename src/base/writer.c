@@ -20,8 +20,13 @@ void writer_char(Writer *writer, char character)
 
 void writer_bytes(Writer *writer, const char *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        writer_char(writer, bytes[i]);
+    size_t taken = min_u64(size, writer->capacity - writer->length - 1);
+    char *end = writer->data + writer->length;
+    for (size_t i = 0; i < taken; i++)
+        end[i] = bytes[i];
+    end[taken] = '\0';
+    writer->length += taken;
+    writer->overflowed |= taken < size;
 }
 
 void writer_text(Writer *writer, const char *text)

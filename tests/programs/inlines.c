@@ -6,7 +6,7 @@ static volatile int sink;
 
 void discarded(void)
 {
-    TEN(TEN(TEN(sink++;))) // discarded
+    TEN(TEN(TEN(sink = sink + 1;))) // discarded
 }
 
 INLINE void inner(int number)

@@ -110,7 +110,7 @@ static IndexedUnit *indexed_unit(DwarfIndex *index, uint64_t offset)
  * function is in no namespace, and which of an assembler function's names is public. */
 static const char *outermost_name(DwarfIndex *index, EntryRef function, Address address)
 {
-    const char *name = names_find(&index->names, function);
+    const char *name = function.unit ? names_find(&index->names, function) : NULL;
     if (name && (is_mangled(name) || unit_is_c(function.unit)))
         return name;
     const char *symbol = symbol_table_find(index->inputs.symbols, address);

@@ -224,7 +224,7 @@ const char *line_table_path(LineTable *table, uint64_t number)
         return NULL;
     SourceFile *file = &table->files.items[number];
     const char *name = file->path ? NULL : unit_string(table->unit, file->name);
-    if (name && file->folder < table->folders.count) {
+    if (name && file->folder < table->folders.count && (file->folder == 0 || table->folders.items[file->folder])) {
         AUTO_FREE char *within = path_from(file->folder ? table->folders.items[file->folder] : NULL, name);
         file->path = path_from(table->folders.items[0], within);
     }
