@@ -79,18 +79,30 @@ target_link_libraries(inquest PRIVATE cli)
 
 # The agent compiles the shared folders again, with its own rules: ASan cannot run inside an allocator, fortified calls
 # would come back to its own checks, and a lazily bound call needs more stack than a fiber may have.
-file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/census/*.c src/mark/*.c src/unwind/*.c src/layout/*.c)
-add_library(agent SHARED ${AGENT_SOURCES} src/base/cgroup.c src/base/escape.c src/base/maps.c src/base/sink.c
-            src/base/system.c src/base/writer.c)
-set_target_properties(agent PROPERTIES OUTPUT_NAME inquest)
-target_include_directories(agent PRIVATE src)
-target_compile_options(agent PRIVATE -U_FORTIFY_SOURCE -fno-stack-protector -fno-plt -ftls-model=initial-exec
+# libinquest-crash.so is the same code without the heap.
+file(GLOB_RECURSE HEAP_SOURCES CONFIGURE_DEPENDS src/agent/heap/*.c src/agent/intercept/*.c src/agent/leaks/*.c
+     src/agent/production/*.c src/agent/ranges/*.c src/census/*.c src/mark/*.c)
+list(FILTER HEAP_SOURCES EXCLUDE REGEX "/intercept/(next|process|signals)\\.c$")
+file(GLOB HEAP_STACK_SOURCES src/agent/stacks/capture.c src/agent/stacks/depot.c)
+file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/unwind/*.c src/layout/*.c)
+list(REMOVE_ITEM CORE_SOURCES ${HEAP_SOURCES} ${HEAP_STACK_SOURCES})
+list(FILTER CORE_SOURCES EXCLUDE REGEX "_checker\\.c$")
+add_library(agent_core OBJECT ${CORE_SOURCES} src/base/escape.c src/base/maps.c src/base/sink.c src/base/system.c
+            src/base/writer.c)
+target_include_directories(agent_core PUBLIC src)
+target_compile_options(agent_core PUBLIC -U_FORTIFY_SOURCE -fno-stack-protector -fno-plt -ftls-model=initial-exec
                        -fno-strict-aliasing -fno-delete-null-pointer-checks)
-target_link_options(agent PRIVATE LINKER:-z,initfirst LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
+target_link_options(agent_core PUBLIC LINKER:-z,initfirst LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
 if(INQUEST_SANITIZE)
-  target_compile_options(agent PRIVATE -fsanitize=undefined -fno-sanitize=null,nonnull-attribute,pointer-overflow,alignment
-                         -fsanitize-undefined-trap-on-error)
+  target_compile_options(agent_core PUBLIC -fsanitize=undefined -fsanitize-undefined-trap-on-error
+                         -fno-sanitize=null,nonnull-attribute,pointer-overflow,alignment)
 endif()
+add_library(agent SHARED ${HEAP_SOURCES} ${HEAP_STACK_SOURCES} src/agent/heap_checker.c src/base/cgroup.c)
+add_library(crash_agent SHARED src/agent/no_checker.c)
+target_link_libraries(agent PRIVATE agent_core)
+target_link_libraries(crash_agent PRIVATE agent_core)
+set_target_properties(agent PROPERTIES OUTPUT_NAME inquest)
+set_target_properties(crash_agent PROPERTIES OUTPUT_NAME inquest-crash)
 
 # A report names a replaced function by its frame; see src/agent/intercept/next.h.
 set(KEEP_FRAMES -fno-builtin -fno-optimize-sibling-calls)
@@ -102,7 +114,7 @@ set_source_files_properties(${INTERCEPT_SOURCES} PROPERTIES COMPILE_OPTIONS "${K
 
 install(TARGETS inquest)
 install(DIRECTORY include/inquest TYPE INCLUDE)
-install(TARGETS agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/inquest)
+install(TARGETS agent crash_agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/inquest)
 
 if(INQUEST_UNIT_TESTS)
   add_subdirectory(tests/unit)

@@ -94,11 +94,11 @@ class Run:
         return self
 
 
-def run(*command, options=(), mode="auto", prefix=(), inquest=None, **more):
+def run(*command, options=(), mode="auto", prefix=(), inquest=None, verb="run", **more):
     inquest = inquest or (SANITIZED if mode.startswith("sanitized") else INQUEST)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "result.json"
-        done = execute([*prefix, inquest, "run", "--json", path, *MODES[mode], *options, "--", *command], **more)
+        done = execute([*prefix, inquest, verb, "--json", path, *MODES[mode], *options, "--", *command], **more)
         assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
         text = path.read_text() if path.exists() else ""
         return Run(done.returncode, done.stdout, done.stderr, json.loads(text) if text else None)

@@ -30,7 +30,8 @@ def test_the_agent_exports_only_what_it_replaces():
                            for name in ("libc.so.6", "libstdc++.so.6")))
     newer_glibc = re.compile(r"(__)?(str|wcs)lc(py|at)(_chk)?|__isoc23_\w+|free_(aligned_)?sized")
     assert len(exports(AGENT)) > 200
-    assert [name for name in exports(AGENT) - theirs if not newer_glibc.fullmatch(name)] == ["inquest_pool"]
+    assert [name for name in exports(AGENT) - theirs - {"inquest_pool", "inquest_crash_configure"}
+            if not newer_glibc.fullmatch(name)] == []
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "tests" / "unit").glob("test_*.c")))

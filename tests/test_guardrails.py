@@ -109,3 +109,11 @@ def test_a_track_without_modules_is_named_only_by_the_right_binary(flags, tmp_pa
     assert by_command(leaks(track, "-b", program)) == {"cache": (10000, 2), "hoard": (3080, 40)}
     wrong = leaks(track, "-b", build("bugs.c", *flags))
     assert not any(name for finding in wrong["findings"] for name in functions(finding["stacks"]["allocated"]))
+
+
+def test_a_track_is_compared_only_with_tracks(tmp_path):
+    bare(tmp_path, "-t8", "hoard 40 77\n", "--snapshot-exit")
+    [track], [modules], [snapshot] = (list(tmp_path.glob(name)) for name in ("grtrack*.txt", "*.modules", "*.snapshot"))
+    assert "cannot be compared" in leaks_command(track, "--since", snapshot).stderr
+    assert "is only the module list of a track" in leaks_command(modules, track).stderr
+    assert leaks(track, track)["findings"] == []

@@ -298,3 +298,50 @@ def test_killing_the_reader_never_leaves_the_process_stopped():
                     os.sched_yield()
                 reader.kill()
             assert server.tell("nothing") == [server.pid]
+
+
+def test_a_snapshot_with_lost_is_whole(tmp_path):
+    with holder() as server:
+        server.tell("map", 1, 10)
+        server.tell("new_slab", 1, 64)
+        server.tell("pool_keep", 0, 64)
+        leaks(server.pid, "--lost", "-o", tmp_path / "lost")
+        assert amounts(leaks(tmp_path / "lost")) == amounts(leaks(server.pid))
+        assert leaks(server.pid, "--since", tmp_path / "lost")["findings"] == []
+
+
+def test_a_slab_lives_by_its_blocks_and_is_lost_without_them():
+    with holder() as server:
+        server.tell("new_slab", 1, 4)
+        server.tell("pool_keep", 0, 64)
+        server.tell("new_slab", 1, 8)
+        server.tell("pool_ring", 1, 32)
+        server.tell("new_slab", 1, 1)
+        assert amounts(leaks(server.pid, "--lost")) == [("heap", 8 * PAGE, 1), ("pool", 32, 1)]
+
+
+@pytest.mark.parametrize("words", [["--json"], ["--format=folded", "-o"]])
+def test_no_output_replaces_an_input(words, tmp_path):
+    kept = shutil.copy(SAMPLE, tmp_path)
+    done = leaks_command(kept, *words, kept)
+    assert done.returncode == 2 and "would overwrite" in done.stderr and Path(kept).read_text() == SAMPLE.read_text()
+
+
+def test_a_wrapper_script_is_not_taken_for_its_server():
+    with holder("sh", "-c", '"$0"; exit') as server:
+        assert f"{server.pid} (holder)" in leaks(server.process.pid)["summary"]["notes"][0]
+        server.finish()
+
+
+def test_snapshots_stay_where_the_program_started_and_out_of_its_output(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    script = 'chdir "elsewhere"; close STDERR; open F, ">data"'
+    result = run("perl", "-e", script, options=["--snapshot-exit"], cwd=tmp_path)
+    execute(["perl", "-e", script], cwd=tmp_path, env={"LD_PRELOAD": str(AGENT), "INQUEST_OPTIONS": "--snapshot-exit --leaks=off"})
+    assert f"wrote the snapshot {tmp_path}/inquest-" in result.stderr and (tmp_path / "elsewhere" / "data").read_text() == ""
+    assert leaks(tmp_path)["summary"]["snapshots"] == 2
+
+
+def test_stacks_that_fall_short_of_the_total_are_noticed():
+    result = leaks("-", input=SAMPLE.read_text().replace("group heap direct", "gruop heap direct"))
+    assert result["summary"]["cut_short"] and "do not add up" in result["summary"]["notes"][0]

@@ -36,7 +36,7 @@ def test_a_program_that_cannot_be_run(tmp_path):
 
 @pytest.mark.parametrize("words, message", [
     ("--guard=some true", "--guard takes auto|all|off, not 'some'"), ("--align 3 true", "a power of two from 1"),
-    ("--frames 0 true", "from 1 to 256"), ("--quarantine 1X true", "a size such as 64M"), ("--fill 256 true", "255"),
+    ("--frames 0 true", "from 1 to 256"), ("--quarantine 1X true", "a size such as 64K"), ("--fill 256 true", "255"),
     ("--quarantine 99999999999999999999G true", "a size"), ("--log -- true", "--log needs a value"),
     ("--keep-going=no true", "takes no value"), ("--nope true", "unknown option '--nope'"), ("--", "no program"),
     ("--log /no/such/log true", "cannot write to /no/such/log"), ("--out /dev/null true", "Not a directory"),

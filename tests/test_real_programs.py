@@ -30,6 +30,7 @@ def program(name):
 
 @pytest.mark.parametrize("name, options", [
     *((name, []) for name in execute([WORKLOADS, "list"]).stdout.split()),
+    *((name, ["--production"]) for name in ("sqlite", "python", "cc1plus", "churn64")),
     ("jq", ["--guard=all"]), ("perl", ["--guard=all", "--guard-method=mprotect"]),
     ("sqlite", ["--guard=all", "--quarantine=0"]),
 ])
@@ -48,15 +49,15 @@ def folder():
         yield Path(path)
 
 
-def checked(folder):
-    return [INQUEST, "run", "--json", folder / "json", "--log", folder / "log", "--"]
+def checked(folder, *options):
+    return [INQUEST, "run", "--json", folder / "json", "--log", folder / "log", *options, "--"]
 
 
 def assert_ended_clean(process, folder):
     """The signal that stopped it had to pass through the launcher."""
     result = json.loads((folder / "json").read_text())
     assert (process.returncode, errors_in(result), result["unchecked"]) == (0, [], []), (folder / "log").read_text()
-    assert result["summary"]["blocks"] > 50000
+    assert result["summary"]["blocks"] > (500 if "--production" in process.args else 50000)
 
 
 def test_mariadb_under_sysbench_and_a_leak_planted_in_it(folder):
@@ -78,15 +79,16 @@ def test_mariadb_under_sysbench_and_a_leak_planted_in_it(folder):
     assert_ended_clean(server, folder)
 
 
-def test_redis_under_its_benchmark(folder):
+@pytest.mark.parametrize("options", [[], ["--production"]])
+def test_redis_under_its_benchmark(options, folder):
     socket = folder / "socket"
 
     def ask(*words):
         return subprocess.check_output(["redis-cli", "-s", socket, *words], text=True).strip()
 
     (folder / "redis-server").symlink_to(program("redis-check-rdb"))  # one program, which goes by its name
-    with serving([*checked(folder), folder / "redis-server", "--port", "0", "--unixsocket", socket, "--dir", folder],
-                 "to accept connections") as server:
+    with serving([*checked(folder, *options), folder / "redis-server", "--port", "0", "--unixsocket", socket, "--dir",
+                  folder], "to accept connections") as server:
         subprocess.run([program("redis-benchmark"), "-s", socket, "-n", "5000", "-q"], check=True, capture_output=True)
         assert ask("get", "counter:__rand_int__") == "5000"
         assert ask("eval", "return cjson.encode({redis.call('llen', 'mylist')})", "0") == "[5000]"
@@ -94,8 +96,12 @@ def test_redis_under_its_benchmark(folder):
     assert_ended_clean(server, folder)
 
 
-def test_a_jvm_keeps_its_faults():
-    result = run(program("java"), PROGRAMS / "Faults.java").assert_clean()
+WAYS = [{}, {"verb": "catch"}, {"options": ["--production"]}]
+
+
+@pytest.mark.parametrize("way", WAYS, ids=["run", "catch", "production"])
+def test_a_jvm_keeps_its_faults(way):
+    result = run(program("java"), PROGRAMS / "Faults.java", **way).assert_clean()
     assert result.stdout == "caught 2000 null references and 1 stack overflow\n"
 
 
@@ -111,6 +117,7 @@ def test_dotnet_keeps_its_faults_and_its_native_calls_are_checked(tmp_path):
                          "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1"})
     assert built.returncode == 0, built.stdout
     command = [dotnet, tmp_path / "out" / "faults.dll"]
-    assert run(*command).assert_clean().stdout == "caught 2000 null references\n"
+    for way in WAYS:
+        assert run(*command, **way).assert_clean().stdout == "caught 2000 null references\n"
     finding = run(*command, build("plugin.c", "-shared", "-fPIC", name="libplugin.so")).finding
     assert (finding["kind"], functions(finding["stacks"]["freed"])[:2]) == ("double-free", ["free", "plugin_free"])

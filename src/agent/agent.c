@@ -1,115 +1,30 @@
 /* The agent's life: start-up, fork and exit. */
 #include "agent/agent.h"
 
-#include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
-#include <unistd.h>
 
-#include "agent/heap/heap.h"
-#include "agent/heap/statistics.h"
+#include "agent/checker.h"
+#include "agent/crash/crash.h"
 #include "agent/intercept/next.h"
-#include "agent/intercept/operators.h"
-#include "agent/intercept/other_allocators.h"
-#include "agent/leaks/leaks.h"
-#include "agent/leaks/snapshots.h"
 #include "agent/lock.h"
 #include "agent/modules.h"
 #include "agent/region.h"
 #include "agent/report.h"
+#include "agent/settings.h"
 #include "agent/signals/signals.h"
-#include "agent/stacks/depot.h"
 #include "agent/threads.h"
 #include "agent/uplink.h"
-#include "base/escape.h"
 #include "base/system.h"
-#include "layout/guardrails.h"
 
-extern void *__libc_stack_end;
 extern void _IO_list_lock(void), _IO_list_unlock(void), _IO_list_resetlock(void);
 
 Agent agent;
 Directory directory = {.magic = DIRECTORY_MAGIC, .self = &directory, .version = DIRECTORY_VERSION};
 __thread Self self;
 
-/* Copies of what came from the environment, which a program may overwrite to set its title. */
-static char settings[2 * MAX_OPTIONS_BYTES + 3 * PATH_MAX];
-
 static bool holds_stream_list;
-
-/* libc has not set `environ` yet when the agent starts. */
-static char **initial_environment(void)
-{
-    char **argument = (char **)__libc_stack_end + 1;
-    while (*argument++)
-        continue;
-    return environ ? environ : argument;
-}
-
-static char *keep(Writer *store, const char *text, bool as_absolute_path)
-{
-    if (!text)
-        return NULL;
-    writer_char(store, '\0');
-    char *copy = store->data + store->length;
-    if (as_absolute_path)
-        system_absolute_path(store, text);
-    else
-        writer_text(store, text);
-    return copy;
-}
-
-static _Noreturn void refuse_options(const char *source, const char *reason)
-{
-    char buffer[1024];
-    Writer message = WRITER_OVER(buffer);
-    writer_format(&message, "inquest: %s", source);
-    escape_terminal(&message, reason);
-    writer_char(&message, '\n');
-    system_write_all(STDERR_FILENO, buffer, message.length);
-    for (;;)
-        SYSTEM_CALL(SYS_exit_group, STATUS_OWN_FAILURE);
-}
-
-static void read_settings(void)
-{
-    char **environment = initial_environment();
-    Writer store = WRITER_OVER(settings);
-    agent.preload.agent = modules_agent_path();
-    agent.preload.channel = keep(&store, environment_get(environment, CHANNEL_VARIABLE), false);
-    agent.preload.options = keep(&store, environment_get(environment, OPTIONS_VARIABLE), false);
-    char *line = keep(&store, agent.preload.options, false);
-
-    char reason[256];
-    Writer error = WRITER_OVER(reason);
-    agent.options = options_default();
-    if (line && !store.overflowed && !options_parse_line(&agent.options, line, agent.preload.channel != NULL, &error))
-        refuse_options(OPTIONS_VARIABLE ": ", reason);
-    agent.options.log = keep(&store, agent.options.log, true);
-    agent.options.out = keep(&store, agent.options.out, true);
-    if (store.overflowed)
-        refuse_options(OPTIONS_VARIABLE ": ", "longer than 32K");
-}
-
-/* Under a launcher, the file has been read and echoed there. */
-static void apply_guardrails(void)
-{
-    static char letters[MAX_GUARDRAILS_BYTES], buffer[4 * MAX_GUARDRAILS_BYTES + 64];
-    if (agent.preload.channel && !agent.options.guardrails)
-        return;
-    Writer message = WRITER_OVER(buffer);
-    if (!guardrails_apply(&agent.options, letters, &message))
-        refuse_options("", buffer);
-    if (agent.preload.channel || !agent.options.letters.active)
-        return;
-    message = WRITER_OVER(buffer);
-    writer_text(&message, "inquest: ");
-    guardrails_echo(&message, &agent.options);
-    writer_char(&message, '\n');
-    system_write_all(STDERR_FILENO, buffer, message.length);
-}
 
 void agent_prepare(void)
 {
@@ -118,16 +33,12 @@ void agent_prepare(void)
     agent.prepared = true;
     agent.pid = (int)SYSTEM_CALL(SYS_getpid);
     next_resolve_all();
-    directory.own_malloc = !next_we_are_first("malloc");
     regions_init();
     modules_init();
-    read_settings();
-    apply_guardrails();
-    directory.frames = agent.options.frames;
+    settings_read();
     directory.thread_stacks = (char *)&self.stacks - (char *)__builtin_thread_pointer();
-    depot_init();
-    heap_init();
-    operators_init();
+    if (checker)
+        checker->prepare();
     uplink_join(agent.preload.channel);
     directory.ready = true;
 }
@@ -141,7 +52,7 @@ bool agent_in_borrowed_process(void)
  * another, for the heap, so it has to be taken before the heap's. */
 static void before_fork(void)
 {
-    bool threaded = !__libc_single_threaded;
+    bool threaded = checker && !__libc_single_threaded;
     if (threaded)
         _IO_list_lock();
     locks_acquire_all();
@@ -166,53 +77,67 @@ static void after_fork_in_child(void)
     threads_after_fork();
     signals_after_fork();
     report_after_fork();
-    heap_after_fork();
-    snapshots_after_fork();
+    crash_after_fork();
+    if (checker)
+        checker->after_fork();
     uplink_count(COUNTER_PROCESSES, !directory.own_malloc);
 }
 
+/* After a crash the program's locks and heap are not to be trusted, and it should end as it meant to. */
 int agent_finish(int status, Ending ending)
 {
-    static atomic_flag finished = ATOMIC_FLAG_INIT;
-    heap_publish_counts();
-    bool fatal = heap_sweep(NOTICED_AT_EXIT, NULL);
-    if (ending == ENDING_WITH_FLUSH)
-        fcloseall(); /* the very clean-up that exit would do next, while the threads that it may need still run */
-    if (fatal && agent.options.die_by_signal)
-        report_die();
-    if (!atomic_flag_test_and_set(&finished)) { /* quick_exit's handlers may call _exit */
-        snapshots_at_exit();
-        if (agent.options.stats && !directory.own_malloc)
-            statistics_report();
-    }
-    if (ending != ENDING_LATER && !fatal)
-        leaks_check();
-    return report_conclude(status, fatal);
+    return crash_report_if_handling() || !checker ? status : checker->finish(status, ending);
 }
 
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    SYSTEM_CALL(SYS_exit_group, agent_finish(status, ENDING_WITH_FLUSH));
+    if (!crash_report_if_handling())
+        SYSTEM_CALL(SYS_exit_group, agent_finish(status, ENDING_WITH_FLUSH));
+}
+
+/* A program that is linked to the library for crashes may be run under the whole agent too. Then the lesser one stands
+ * aside, but it may be the one that the loader initializes first. */
+static int (*find_senior(void))(const char *)
+{
+    bool before_us = true;
+    for (const LinkMap *map = dynamic_first(); map && !checker; map = map->l_next) {
+        before_us &= map != dynamic_agent();
+        const Elf64_Sym *configure = dynamic_find(map, CONFIGURE_FUNCTION);
+        if (configure && (before_us || dynamic_find(map, POOL_FUNCTION)))
+            return dynamic_address(map, configure);
+    }
+    return NULL;
 }
 
 /* The library is linked to be initialized first, so its fork handlers are the innermost and its exit handler the last.
  */
 __attribute__((constructor)) static void start(void)
 {
+    static bool started;
+    int (*senior)(const char *) = started ? NULL : find_senior();
+    if (senior)
+        senior(NULL);
+    if (senior || started)
+        return;
+    started = true;
     agent_prepare();
     threads_init();
-    snapshots_init();
+    crash_init();
+    if (checker)
+        checker->start();
     signals_init();
-    signals_claim_faults(heap_claim_fault, heap_before_crash);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    on_exit(at_exit, NULL);
-
+    if (checker)
+        on_exit(at_exit, NULL);
     uplink_count(COUNTER_PROCESSES, !directory.own_malloc);
-    if (!directory.own_malloc)
-        other_allocators_take_over();
-    else if (dynamic_search(dynamic_first(), "__sanitizer_print_stack_trace", NULL))
-        report_unchecked(modules_program_path(), OBSTACLE_SANITIZER);
-    else
-        report_unchecked(modules_program_path(), OBSTACLE_OWN_MALLOC);
+}
+
+EXPORT(int, inquest_crash_configure, const char *options)
+{
+    int (*senior)(const char *) = find_senior();
+    if (senior)
+        return senior(options);
+    start();
+    return !options || settings_add(options) ? 0 : -1;
 }

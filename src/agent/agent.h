@@ -12,9 +12,22 @@ typedef struct {
     Preload preload; /* how this process was put under the agent, to be handed on at exec */
     int pid;
     bool prepared;
-    bool forked; /* since the last exec */
+    bool crashing; /* a crash is being reported */
+    bool forked;   /* since the last exec */
 
 } Agent;
+
+/* A signal of a crash, as it arrived. */
+typedef struct {
+    int number; /* 0: none */
+    int code;
+    int detail;   /* the sender, or for SIGSYS the system call */
+    bool handled; /* it has been passed to the program */
+    Address address;
+    Address pc;
+    Address sp;
+    const ucontext_t *context; /* valid only while the thread is still within the handler */
+} Fault;
 
 struct Cache;
 
@@ -33,8 +46,12 @@ typedef struct {
     uint64_t pretend_blocked; /* the fault signals that the program believes to be blocked */
     uint64_t mask_witness;    /* the real mask when it last changed them */
     ThreadStacks stacks;
-    stack_t pretend_stack; /* the program's, if it is too small to be used */
-    int halted_tid;
+    stack_t pretend_stack;    /* the program's, if it is too small to be used */
+    Fault fault;              /* the latest; a handler that jumps away leaves it here */
+    uint64_t deferred;        /* the fault signals that the kernel would have blocked for that handler */
+    void **escape;            /* from the step of a crash report that is being attempted */
+    bool ignores_locks;       /* it is reporting a crash, and their holders are halted */
+    int32_t sample_countdown; /* with --production */
     Address scanning; /* where a libc function that reads on until it finds something was started, during the call */
 
     /* With --keep-going: the guards lifted for one instruction, and the bad range of a call that has been reported. */

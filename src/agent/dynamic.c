@@ -202,33 +202,43 @@ void dynamic_redefine(const LinkMap *map, Substitute *substitute)
     for (size_t i = 1; i < count; i++) {
         Elf64_Sym *symbol = &tables.symbols[i];
         void *function = is_default_definition(&tables, i) ? substitute(tables.names + symbol->st_name, map) : NULL;
-        if (function)
+        if (function) {
             symbol->st_value = (Address)function - map->l_addr;
+            symbol->st_size = 0; /* it was the old function's */
+        }
     }
     protect(tables.symbols, count * sizeof *tables.symbols, protection);
 }
 
-static void rebind_table(const LinkMap *map, int64_t table_tag, int64_t size_tag, Substitute *substitute)
+static void rebind_table(const LinkMap *map, int64_t table_tag, int64_t size_tag, const Range *bound_to,
+                         Substitute *substitute)
 {
     Tables tables = tables_of(map);
     const Elf64_Rela *relocations = relocated(map, entry_value(map, table_tag));
     size_t count = relocations && tables.symbols ? entry_value(map, size_tag) / sizeof *relocations : 0;
+    Address open_page = 0; /* slots come in runs, so a page is made writable once */
+    int protection = -1;
     for (size_t i = 0; i < count; i++) {
         uint32_t type = ELF64_R_TYPE(relocations[i].r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64)
+        Address slot = map->l_addr + relocations[i].r_offset;
+        if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
+            slot % sizeof slot != 0 || (bound_to && !range_holds(*bound_to, *(const Address *)slot)))
             continue;
         void *function = substitute(tables.names + tables.symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, map);
-        void *slot = (void *)(map->l_addr + relocations[i].r_offset);
-        int protection = function ? protection_at(map, (Address)slot) : -1;
-        if (protect(slot, sizeof function, protection | PROT_WRITE)) {
-            __builtin_memcpy(slot, &function, sizeof function);
-            protect(slot, sizeof function, protection);
+        if (function && align_down(slot, PAGE_BYTES) != open_page) {
+            protect((void *)open_page, PAGE_BYTES, protection);
+            open_page = align_down(slot, PAGE_BYTES);
+            protection = protection_at(map, slot);
+            protection = protect((void *)open_page, PAGE_BYTES, protection | PROT_WRITE) ? protection : -1;
         }
+        if (function && protection >= 0)
+            *(void **)slot = function;
     }
+    protect((void *)open_page, PAGE_BYTES, protection);
 }
 
-void dynamic_rebind(const LinkMap *map, Substitute *substitute)
+void dynamic_rebind(const LinkMap *map, const Range *bound_to, Substitute *substitute)
 {
-    rebind_table(map, DT_RELA, DT_RELASZ, substitute);
-    rebind_table(map, DT_JMPREL, DT_PLTRELSZ, substitute);
+    rebind_table(map, DT_RELA, DT_RELASZ, bound_to, substitute);
+    rebind_table(map, DT_JMPREL, DT_PLTRELSZ, bound_to, substitute);
 }

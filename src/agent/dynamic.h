@@ -30,8 +30,9 @@ typedef void *Substitute(const char *name, const LinkMap *map);
  * function must be a resolver too. */
 void dynamic_redefine(const LinkMap *map, Substitute *substitute);
 
-/* Points the references of `map` at their substitutes, whether they are bound already or not. */
-void dynamic_rebind(const LinkMap *map, Substitute *substitute);
+/* Points the references of `map` at their substitutes, whether they are bound already or not; or with `bound_to`, only
+ * those that lead there. */
+void dynamic_rebind(const LinkMap *map, const Range *bound_to, Substitute *substitute);
 
 /* The module's program headers, or NULL if they are not mapped. */
 const Elf64_Phdr *dynamic_segments(const LinkMap *map, size_t *count);

@@ -30,14 +30,14 @@ static COLD void wait_for(_Atomic uint32_t *word)
 LockId lock_acquire(LockId id)
 {
     self.locks_held++;
-    if (!try_lock(&locks[id].word))
+    if (!self.ignores_locks && !try_lock(&locks[id].word))
         wait_for(&locks[id].word);
     return id;
 }
 
 void lock_release(LockId id)
 {
-    if (atomic_exchange(&locks[id].word, UNLOCKED) == CONTENDED)
+    if (!self.ignores_locks && atomic_exchange(&locks[id].word, UNLOCKED) == CONTENDED)
         futex_wake(&locks[id].word, 1);
     self.locks_held--;
 }

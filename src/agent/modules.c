@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "agent/agent.h"
-#include "agent/heap/heap.h"
+#include "agent/checker.h"
 #include "agent/lock.h"
 #include "agent/region.h"
 #include "base/cursor.h"
@@ -145,7 +145,8 @@ static COLD ModuleId register_module(const struct dl_find_object *found)
     Module module = describe(found);
     id = find_or_add(&module);
     if (id != MODULE_NONE) {
-        heap_flag(found->dlfo_link_map, SLOT_WATCHED);
+        if (checker)
+            checker->watch_module(found->dlfo_link_map);
         modules[id].record.unloaded = false;
         modules[id].map = found->dlfo_link_map;
     }
@@ -158,7 +159,7 @@ ModuleId modules_find(Address pc)
     if (_dl_find_object((void *)pc, &found) != 0)
         return MODULE_NONE;
     ModuleId id = find_loaded(found.dlfo_link_map);
-    return id != MODULE_NONE || self.locks_held ? id : register_module(&found);
+    return id != MODULE_NONE || (self.locks_held && !self.ignores_locks) ? id : register_module(&found);
 }
 
 bool modules_contain(Address address)
@@ -175,6 +176,13 @@ void modules_forget(const void *map)
     modules[id].map = NULL;
     modules[id].record.unloaded = true;
     modules_salt = hash_word(modules_salt, id);
+}
+
+void modules_forget_unwatched(void)
+{
+    for (size_t id = max_u64(MODULE_LIBC, directory.program) + 1; !checker && id < directory.modules.count; id++)
+        if (modules[id].map)
+            modules_forget(modules[id].map);
 }
 
 void modules_init(void)

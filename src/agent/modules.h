@@ -33,5 +33,8 @@ bool modules_contain(Address address);
 /* Called when the loader frees its entry for a module. This sees every unloading, libc's own included. */
 void modules_forget(const void *map);
 
+/* Without a checker nobody tells of an unloading, so what was learned earlier must be dropped before a walk. */
+void modules_forget_unwatched(void);
+
 const char *modules_program_path(void);
 const char *modules_agent_path(void);

@@ -1,14 +1,25 @@
 #include "agent/record_builder.h"
 
+#include <sys/utsname.h>
+
 #include "agent/agent.h"
 #include "agent/threads.h"
+#include "base/system.h"
 
 static Record the_record;
 static ModuleId listed[MAX_RECORD_MODULES];
 
-Record *record_begin(RecordType type)
+Record *record_begin(RecordType type, const char *program)
 {
+    static struct utsname machine;
+    SYSTEM_CALL(SYS_uname, &machine);
     the_record.type = type;
+    the_record.pid = (int)SYSTEM_CALL(SYS_getpid);
+    the_record.time = system_nanoseconds(CLOCK_REALTIME) / NANOSECONDS;
+    the_record.host = machine.nodename;
+    the_record.program = program;
+    the_record.crash = (CrashFacts){0};
+    the_record.thread_count = the_record.missing_threads = 0;
     the_record.module_count = 0;
     for (StackRole role = 0; role < ROLE_COUNT; role++)
         the_record.stacks[role].present = false;
@@ -40,25 +51,41 @@ static size_t frame_limit(const Record *record, StackRole role)
     return callers ? min_u64(1 + callers, agent.options.frames) : agent.options.frames;
 }
 
-static RecordStack *add_frames(Record *record, StackRole role, const TraceView *trace)
+/* A hidden frame's gap goes to the frame that is shown before it. */
+static void add_gaps(RecordStack *stack, const TraceView *trace, size_t from, size_t to)
 {
-    RecordStack *stack = &record->stacks[role];
-    size_t limit = frame_limit(record, role);
+    for (size_t i = from; trace->gaps && stack->count > 0 && i < to; i++) {
+        Gap *gap = &stack->frames[stack->count - 1].gap;
+        if (trace->gaps[i].frames)
+            *gap = (Gap){gap->frames + trace->gaps[i].frames, gap->frames || to - from > 1 ? 0 : trace->gaps[i].period};
+    }
+}
+
+void record_fill_stack(Record *record, RecordStack *stack, const TraceView *trace, size_t limit)
+{
     stack->present = true;
     stack->end = trace->end;
     stack->count = 0;
     FrameReader reader = {.trace = trace, .replaced = &directory.replaced};
-    for (VisibleFrame frame; frames_next(&reader, &frame);) {
+    size_t position = 0;
+    for (VisibleFrame frame; frames_next(&reader, &frame); position = reader.position) {
         if (stack->count == limit) {
             stack->end = STACK_TOO_DEEP;
             break;
         }
-        stack->frames[stack->count++] = (RecordFrame){.function = frame.function,
-                                                      .pc = frame.pc & ~PC_EXACT,
-                                                      .module = list_module(record, frame.module),
-                                                      .exact = (frame.pc & PC_EXACT) != 0};
+        stack->frames[stack->count] = (RecordFrame){.function = frame.function,
+                                                    .pc = frame.pc & ~PC_EXACT,
+                                                    .module = list_module(record, frame.module),
+                                                    .exact = (frame.pc & PC_EXACT) != 0};
+        stack->count++;
+        add_gaps(stack, trace, position, reader.position);
     }
-    return stack;
+}
+
+static RecordStack *add_frames(Record *record, StackRole role, const TraceView *trace)
+{
+    record_fill_stack(record, &record->stacks[role], trace, frame_limit(record, role));
+    return &record->stacks[role];
 }
 
 void record_add_own_stack(Record *record, const TraceView *trace)

@@ -4,7 +4,10 @@
 #include "agent/report.h"
 #include "agent/stacks/frames.h"
 
-Record *record_begin(RecordType type);
+Record *record_begin(RecordType type, const char *program);
+
+/* Sets all but the thread, and lists the modules. */
+void record_fill_stack(Record *record, RecordStack *stack, const TraceView *trace, size_t limit);
 
 /* Adds the access stack, as that of the calling thread. */
 void record_add_own_stack(Record *record, const TraceView *trace);

@@ -1,22 +1,19 @@
 #include "agent/report.h"
 
-#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/utsname.h>
-
-#include <unistd.h>
 
 #include "agent/agent.h"
-#include "agent/heap/heap.h"
+#include "agent/checker.h"
+#include "agent/output.h"
 #include "agent/record_builder.h"
 #include "agent/signals/signals.h"
 #include "agent/uplink.h"
-#include "base/escape.h"
 #include "base/hash.h"
 #include "base/system.h"
 
-enum { MAX_DISTINCT = 4096 };
+enum { MAX_DISTINCT = 4096, SEIZE_WAIT_MS = 100, SEIZE_WAITS = 30 };
 
 /* An error that has been reported. */
 typedef struct {
@@ -40,8 +37,6 @@ static bool writing;
 static Known known[MAX_DISTINCT];
 static size_t known_count;
 static bool printed_failure;
-static char text[MAX_RECORD_BYTES];
-static struct utsname machine;
 
 static Turn turn_begin(void)
 {
@@ -57,60 +52,25 @@ static Turn turn_begin(void)
 
 static void turn_end(const Turn *turn)
 {
-    if (!turn->nested && !turn->keep) {
-        turn_holder = 0;
-        futex_wake(&turn_holder, 1);
-    }
+    if (!turn->nested && !turn->keep)
+        report_release();
     masks_leave_agent(turn->mask);
 }
 
-void report_print(const Writer *message)
+void report_seize(void)
 {
-    CLEANUP(system_close)
-    int log = agent.options.log ? system_open(agent.options.log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY, 0666) : -1;
-    if (log < 0 || system_write_all(log, message->data, message->length) < 0)
-        system_write_all(STDERR_FILENO, message->data, message->length);
+    uint32_t tid = (uint32_t)SYSTEM_CALL(SYS_gettid), holder = 0;
+    for (unsigned waits = 0; !atomic_compare_exchange_strong(&turn_holder, &holder, tid) && holder != tid; waits++) {
+        futex_wait(&turn_holder, holder, SEIZE_WAIT_MS);
+        holder = waits < SEIZE_WAITS ? 0 : turn_holder;
+    }
+    writing = false;
 }
 
-static Record *begin_record(RecordType type, const char *program)
+void report_release(void)
 {
-    Record *record = record_begin(type);
-
-    SYSTEM_CALL(SYS_uname, &machine);
-    record->pid = (int)SYSTEM_CALL(SYS_getpid);
-    record->time = system_nanoseconds(CLOCK_REALTIME) / NANOSECONDS;
-    record->host = machine.nodename;
-    record->program = program;
-    return record;
-}
-
-static void keep_record(const Record *record, const Writer *json)
-{
-    int result = record_store(agent.options.out, record, json->data, json->length);
-    if (result == 0)
-        return;
-    Writer message = WRITER_OVER(text);
-    writer_text(&message, "inquest: cannot keep the record in ");
-    escape_terminal(&message, agent.options.out);
-    writer_format(&message, ": %s\n", strerrordesc_np(-result));
-    report_print(&message);
-}
-
-/* Returns whether the launcher took it. */
-static bool deliver(const Record *record, Reply *reply)
-{
-    Writer writer = WRITER_OVER(text);
-    record_write_json(&writer, record);
-    if (!writer.overflowed && uplink_ask(text, writer.length, reply))
-        return true;
-    if (record->type == RECORD_SITE)
-        return false;
-    if (record->type == RECORD_FINDING && agent.options.out && !writer.overflowed)
-        keep_record(record, &writer);
-    writer = WRITER_OVER(text);
-    record_write_console(&writer, record);
-    report_print(&writer);
-    return false;
+    turn_holder = 0;
+    futex_wake(&turn_holder, INT_MAX);
 }
 
 /* The entry for this identity, or the empty one where it belongs. The table is never allowed to fill. */
@@ -132,7 +92,7 @@ static uint64_t identity_of(const Incident *incident, const TraceView *access)
 static bool report_new(const Report *report, const TraceView *access, Known *entry, uint64_t identity)
 {
     const Incident *incident = &report->incident;
-    Record *record = begin_record(RECORD_FINDING, modules_program_path());
+    Record *record = record_begin(RECORD_FINDING, modules_program_path());
     record->incident = *incident;
     record->identity = identity;
     record_add_own_stack(record, access);
@@ -141,7 +101,7 @@ static bool report_new(const Report *report, const TraceView *access, Known *ent
     record_add_stack(record, ROLE_NEIGHBOUR, report->neighbour);
 
     Reply reply = {incident_is_fatal(incident, agent.options.keep_going) ? ANSWER_DIE : ANSWER_CONTINUE, NO_TALLY};
-    bool printed = !deliver(record, &reply);
+    bool printed = !output_deliver(record, &reply);
     printed_failure |= printed && kind_is_heap_error(incident->kind);
     if (reply.answer != ANSWER_DIE && known_count < MAX_DISTINCT * 3 / 4) {
         *entry = (Known){identity, 1, reply.tally, (uint8_t)incident->kind, printed, incident->block.site};
@@ -179,7 +139,7 @@ void report_error(const Report *report)
 
 static void print_counts(void)
 {
-    Writer writer = WRITER_OVER(text);
+    Writer writer = output_writer();
     for (Known *entry = known; known_count && entry < known + MAX_DISTINCT; entry++) {
         if (!entry->printed || entry->count < 2)
             continue;
@@ -191,12 +151,13 @@ static void print_counts(void)
         entry->printed = false;
     }
     if (writer.length)
-        report_print(&writer);
+        output_print(&writer);
 }
 
 int report_last_words(void)
 {
-    heap_publish_counts();
+    if (checker)
+        checker->publish_counts();
     /* The program has no status of its own here, so with --error-exitcode 0 it ends as if it had aborted. */
     return report_conclude(128 + SIGABRT, true);
 }
@@ -230,12 +191,12 @@ void report_leak(const Stack *allocated, const LeakFacts *facts, Noticed noticed
 {
     CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
     TraceView trace = trace_view_of(allocated);
-    Record *record = begin_record(RECORD_FINDING, modules_program_path());
+    Record *record = record_begin(RECORD_FINDING, modules_program_path());
     record->incident = (Incident){.kind = KIND_LEAK, .noticed = noticed, .leak = *facts};
     record->identity = hash_word(trace_hash(&trace, agent.options.frames - 1), facts->leak_class << 8 | noticed);
     record_add_stack(record, ROLE_ALLOCATED, (Actor){.stack = allocated});
     Reply reply;
-    deliver(record, &reply);
+    output_deliver(record, &reply);
 }
 
 void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT])
@@ -249,33 +210,42 @@ void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT])
     if (uplink_is_served() || (totals && !leaked && agent.options.leaks != LEAKS_ALL))
         return;
     CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
-    Writer writer = WRITER_OVER(text);
+    Writer writer = output_writer();
     writer_text(&writer, totals ? "inquest: " : "inquest: leaks could not be checked");
     if (totals)
         leak_totals_write(&writer, totals);
     writer_char(&writer, '\n');
-    report_print(&writer);
+    output_print(&writer);
     printed_failure |= leaked && agent.options.leaks == LEAKS_FAIL;
 }
 
 void report_statistics(const Statistics *statistics, const Stack *allocated)
 {
     CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
-    Record *record = begin_record(RECORD_STATISTICS, modules_program_path());
+    Record *record = record_begin(RECORD_STATISTICS, modules_program_path());
     record->statistics = *statistics;
     record_add_stack(record, ROLE_ALLOCATED, (Actor){.stack = allocated});
     Reply reply;
-    deliver(record, &reply);
+    output_deliver(record, &reply);
+}
+
+void report_message(const char *lines)
+{
+    CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
+    Record *record = record_begin(RECORD_MESSAGE, modules_program_path());
+    record->message = lines;
+    Reply reply;
+    output_deliver(record, &reply);
 }
 
 static Answer ask(RecordType type, const char *program, Obstacle obstacle, const Stack *allocated)
 {
     CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
-    Record *record = begin_record(type, program);
+    Record *record = record_begin(type, program);
     record->obstacle = obstacle;
     record_add_stack(record, ROLE_ALLOCATED, (Actor){.stack = allocated});
     Reply reply = {ANSWER_CONTINUE, NO_TALLY};
-    deliver(record, &reply);
+    output_deliver(record, &reply);
     return reply.answer;
 }
 

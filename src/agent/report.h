@@ -35,8 +35,9 @@ _Noreturn void report_die(void);
 /* All that report_die does before the end. Returns the status that it would exit with. */
 int report_last_words(void);
 
-/* Writes to --log, or else to standard error. */
-void report_print(const Writer *message);
+/* Takes the turn to report, for a crash. If its holder does not finish within a few seconds, it is taken by force. */
+void report_seize(void);
+void report_release(void);
 
 /* Waits for a report that another thread is making. Returns the status that the process should exit with. */
 int report_conclude(int status, bool fatal);
@@ -51,6 +52,9 @@ void report_leak_totals(const LeakFacts totals[LEAK_CLASS_COUNT]);
 
 /* `allocated` is for an entry of a ranking. */
 void report_statistics(const Statistics *statistics, const Stack *allocated);
+
+/* Each ends with a newline, and is safe for a terminal. */
+void report_message(const char *lines);
 
 void report_unchecked(const char *program, Obstacle obstacle);
 

@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 
 #include "agent/agent.h"
-#include "agent/heap/heap.h"
+#include "agent/checker.h"
 #include "agent/lock.h"
 #include "agent/region.h"
 #include "agent/signals/signals.h"
@@ -34,8 +34,8 @@ static void add_entry(void)
 {
     int tid = (int)SYSTEM_CALL(SYS_gettid);
     HOLD_LOCK(LOCK_THREADS);
-    bool fits =
-        entry_count < 1 << THREAD_NUMBER_BITS && region_reach(REGION_THREADS, (entry_count + 1) * sizeof(ThreadEntry));
+    bool fits = checker && entry_count < 1 << THREAD_NUMBER_BITS &&
+                region_reach(REGION_THREADS, (entry_count + 1) * sizeof(ThreadEntry));
     self.number = fits ? entry_count++ : 0;
     if (fits)
         entry_of(self.number)->tid = tid;
@@ -55,24 +55,13 @@ void threads_note_stack(size_t size)
     self.stacks.own.start = self.stacks.own.end + 2UL * PAGE_BYTES - size;
 }
 
-/* glibc keeps the stack for another thread, and drops all but its last 16K. Pointers left there would hide leaks. */
-static NOINLINE void wipe_dead_frames(void)
-{
-    Address here = (Address)__builtin_frame_address(0);
-    if (agent.options.leaks == LEAKS_OFF || here <= self.stacks.own.start + PAGE_BYTES || here >= self.stacks.own.end)
-        return;
-    volatile uint64_t dead[min_u64(here - self.stacks.own.start - PAGE_BYTES, 20UL * KIB) / sizeof(uint64_t) + 1];
-    for (size_t i = 0; i < COUNT_OF(dead); i++)
-        dead[i] = 0;
-}
-
 static void at_thread_exit(void *unused)
 {
     (void)unused;
     end_entry();
-    heap_thread_exit();
     alternate_stack_uninstall();
-    wipe_dead_frames();
+    if (checker)
+        checker->thread_exit();
 }
 
 void threads_register(void)

@@ -1,7 +1,7 @@
 #include "agent/uplink.h"
 
 #include <fcntl.h>
-#include <string.h>
+
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -81,31 +81,35 @@ static bool advance(ChannelSlot *slot, uint32_t word)
 }
 
 /* Returns the slot's index and its word, or CHANNEL_SLOTS if the launcher is gone. */
-static size_t claim_slot(uint32_t *claimed)
+static size_t claim_slot(bool large, uint32_t *claimed)
 {
     while (channel_is_served(channel)) {
-        for (size_t i = 0; i < CHANNEL_SLOTS; i++) {
+        for (size_t i = large ? LARGE_SLOT : 0; i < CHANNEL_SLOTS; i++) {
             uint32_t word = channel->slots[i].word;
             *claimed = word + PHASE_CLAIMED;
             if (slot_phase(word) == PHASE_FREE && advance(&channel->slots[i], word))
                 return i;
         }
+        channel->crowded = true;
         ring(); /* so that it takes back the slots of the dead */
-        futex_wait(&channel->slots[0].word, channel->slots[0].word, LIFE_CHECK_MS);
+        futex_wait(&channel->slots[LARGE_SLOT].word, channel->slots[LARGE_SLOT].word, LIFE_CHECK_MS);
     }
     return CHANNEL_SLOTS;
 }
 
-bool uplink_ask(const char *json, size_t size, Reply *reply)
+bool uplink_ask(const Record *record, Reply *reply)
 {
     uint32_t word;
-    size_t index = channel ? claim_slot(&word) : CHANNEL_SLOTS;
+    size_t index = channel ? claim_slot(record->thread_count > 0, &word) : CHANNEL_SLOTS;
     if (index == CHANNEL_SLOTS)
         return false;
     ChannelSlot *slot = &channel->slots[index];
-    memcpy(channel->records[index], json, size);
-    slot->size = (uint32_t)size;
-    if (!advance(slot, word++))
+    Writer json = writer_over(slot_record(channel, index), slot_capacity(index));
+    record_write_json(&json, record);
+    slot->size = (uint32_t)json.length;
+    if (json.overflowed)
+        atomic_compare_exchange_strong(&slot->word, &word, (uint32_t)align_up(word, PHASE_COUNT));
+    if (json.overflowed || !advance(slot, word++))
         return false;
     ring();
     while (slot->word == word && channel_is_served(channel))

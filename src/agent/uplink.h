@@ -9,7 +9,7 @@ void uplink_join(const char *text);
 bool uplink_is_served(void);
 
 /* Sends a record and parks the thread until the launcher answers. False if there is no launcher, or none any more. */
-bool uplink_ask(const char *json, size_t size, Reply *reply);
+bool uplink_ask(const Record *record, Reply *reply);
 
 void uplink_count(Counter counter, uint64_t amount);
 void uplink_tally(uint32_t tally);

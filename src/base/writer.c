@@ -8,8 +8,16 @@ Writer writer_over(char *buffer, size_t capacity)
     return (Writer){.data = buffer, .capacity = capacity};
 }
 
+void writer_truncate(Writer *writer, size_t length)
+{
+    writer->data[writer->length = length] = '\0';
+    writer->overflowed = false;
+}
+
 void writer_char(Writer *writer, char character)
 {
+    if (writer->length + 1 >= writer->capacity && writer->drain)
+        writer->drain(writer);
     if (writer->length + 1 >= writer->capacity) {
         writer->overflowed = true;
         return;

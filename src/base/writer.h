@@ -4,17 +4,21 @@
 
 #include "base/compiler.h"
 
-typedef struct {
+typedef struct Writer {
     char *data;
     size_t capacity;
     size_t length;
     bool overflowed;
+    void (*drain)(struct Writer *writer); /* if set, it is called to empty a full buffer, and nothing is dropped */
 } Writer;
 
 #define WRITER_OVER(array) writer_over((array), sizeof(array))
 
 /* `capacity` is at least 1. */
 Writer writer_over(char *buffer, size_t capacity);
+
+/* Drops the text from `length` on, and forgets an overflow. */
+void writer_truncate(Writer *writer, size_t length);
 
 void writer_char(Writer *writer, char character);
 void writer_bytes(Writer *writer, const char *bytes, size_t size);

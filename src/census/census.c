@@ -84,9 +84,9 @@ static void add_judged(void *context, const GraphEntry *entry)
     static const LeakClass classes[] = {
         [MARK_REACHABLE] = LEAK_REACHABLE, [MARK_DIRECT] = LEAK_DIRECT, [MARK_INDIRECT] = LEAK_INDIRECT};
     const Judgement *judgement = context;
-    if (!entry->pinned)
+    if (!(entry->label & LABEL_IN_FLUX))
         add(judgement->census, label_stack(entry->label), label_source(entry->label),
-            classes[judgement->marks[entry->block.number]], entry->block.range);
+            entry->pinned ? LEAK_UNJUDGED : classes[judgement->marks[entry->block.number]], entry->block.range);
 }
 
 bool census_judge(Census *census, const HeapView *view, const RootFinder *finder)
@@ -94,7 +94,8 @@ bool census_judge(Census *census, const HeapView *view, const RootFinder *finder
     *census = (Census){0};
     GuardedGraph guarded;
     const HeapGraph *graph = &guarded.graph;
-    if (!guarded_graph_init(&guarded, view))
+    if (!guarded_graph_init(&guarded, view) ||
+        !view_each_declared(view, &guarded.directory.mappings, SOURCE_MAPPED, add_unjudged, census))
         return false;
     Marker marker = {graph, finder->words, view->take(view->context, graph->count),
                      view->take(view->context, (graph->count + 1) * sizeof(Range))};

@@ -29,7 +29,8 @@ typedef struct {
     void *context;
 } RootFinder;
 
-/* Tells what is lost from what is reachable. Mappings are roots, and are not counted. The process must hold still. */
+/* Tells what is lost from what is reachable. Mappings, and what was inherited at a fork, stay unjudged. The process
+ * must hold still. */
 bool census_judge(Census *census, const HeapView *view, const RootFinder *finder);
 
 void census_deinit(Census *census);

@@ -42,14 +42,10 @@ static size_t foresee(const HeapGraph *graph, Address address)
     return span->first_number + slot;
 }
 
-static bool find(const HeapGraph *graph, Address address, GraphBlock *block)
+static bool find_outer(const HeapGraph *graph, Address address, GraphBlock *block)
 {
     const GuardedGraph *guarded = (const GuardedGraph *)graph;
-    size_t pooled = graph_nested_after(graph, address), index, slot;
-    if (pooled < graph->nested_count && graph->nested[pooled].start <= address) {
-        *block = (GraphBlock){graph->nested[pooled], guarded->first_pooled + pooled};
-        return true;
-    }
+    size_t index, slot;
     const Zone *zone;
     const NumberedSpan *span = locate(guarded, address, &zone, &index, &slot);
     uint64_t head = span ? head_of(span, slot) : SLOT_UNUSED;
@@ -59,6 +55,15 @@ static bool find(const HeapGraph *graph, Address address, GraphBlock *block)
     return address == block->range.start || range_holds(block->range, address);
 }
 
+static bool find(const HeapGraph *graph, Address address, GraphBlock *block)
+{
+    size_t pooled = graph_nested_after(graph, address);
+    if (pooled == graph->nested_count || graph->nested[pooled].start > address)
+        return find_outer(graph, address, block);
+    *block = (GraphBlock){graph->nested[pooled], ((const GuardedGraph *)graph)->first_pooled + pooled};
+    return true;
+}
+
 /* The threads that held what was allocated before a fork are gone, with their registers. Those blocks are the parent's
  * to judge, and what they point to is not lost. */
 static bool is_inherited(const GuardedGraph *guarded, uint64_t thread)
@@ -66,7 +71,7 @@ static bool is_inherited(const GuardedGraph *guarded, uint64_t thread)
     return thread % (1 << THREAD_NUMBER_BITS) < guarded->directory.first_own_thread;
 }
 
-/* A busy block may be in the middle of being resized. A slab is judged by the blocks that its pool has declared. */
+/* A busy block may be in the middle of being resized. */
 static void each_in_span(const GuardedGraph *guarded, size_t z, size_t index, GraphVisitor *visit, void *context)
 {
     const NumberedSpan *span = &guarded->spans[z][index];
@@ -74,14 +79,10 @@ static void each_in_span(const GuardedGraph *guarded, size_t z, size_t index, Gr
         uint64_t head = head_of(span, slot);
         if (slot_state(head) != SLOT_LIVE && slot_state(head) != SLOT_BUSY)
             continue;
-        GraphEntry entry = {block_of(&guarded->zones[z], index, span, slot, head), slot_stack(head),
+        GraphEntry entry = {block_of(&guarded->zones[z], index, span, slot, head),
+                            slot_stack(head) | (slot_state(head) == SLOT_BUSY ? LABEL_IN_FLUX : 0),
                             slot_state(head) == SLOT_BUSY ||
                                 is_inherited(guarded, span->view.slots->slots[slot].history)};
-        if (head & SLOT_HOST) {
-            size_t first = graph_nested_after(&guarded->graph, entry.block.range.start);
-            entry.pinned |=
-                first < guarded->graph.nested_count && guarded->graph.nested[first].start < entry.block.range.end;
-        }
         visit(context, &entry);
     }
 }
@@ -147,7 +148,7 @@ static bool number_pooled(GuardedGraph *guarded, const HeapView *view)
 
 bool guarded_graph_init(GuardedGraph *guarded, const HeapView *view)
 {
-    *guarded = (GuardedGraph){.graph = {.find = find, .foresee = foresee, .each = each}};
+    *guarded = (GuardedGraph){.graph = {.find = find, .find_outer = find_outer, .foresee = foresee, .each = each}};
     return view_directory(view, &guarded->directory, guarded->zones) && number_slots(guarded, view, 0) &&
            number_slots(guarded, view, 1) && number_pooled(guarded, view);
 }

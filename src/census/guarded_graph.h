@@ -15,6 +15,9 @@ typedef struct {
 
 bool guarded_graph_init(GuardedGraph *guarded, const HeapView *view);
 
+/* Marks a block that is being allocated or freed. */
+#define LABEL_IN_FLUX ((uint64_t)1 << 63)
+
 static inline StackId label_stack(uint64_t label)
 {
     return (StackId)label;

@@ -23,7 +23,7 @@ static void write_header(Writer *writer, const SnapshotHeader *header, const Sta
     writer_text(writer, "\nprogram");
     write_text(writer, store_module(store, store->directory.program, &program) ? program.path : "");
     writer_text(writer, header->judged ? "\njudged\n" : "\n");
-    writer_text(writer, store->directory.own_malloc ? "own-malloc\n" : "");
+    writer_text(writer, store->directory.own_malloc ? "own-malloc\n" : store->directory.sampled ? "sampled\n" : "");
 }
 
 static void write_totals(Writer *writer, const Census *census)
@@ -80,12 +80,10 @@ bool snapshot_write(Sink *sink, const SnapshotHeader *header, const Census *cens
         write_totals(&sink->writer, census);
     RecordModule module;
     for (size_t id = MODULE_AGENT + 1; id < store.directory.modules.count; id++) {
-        sink_drain(sink);
         if (store_module(&store, id, &module))
             write_module(&sink->writer, id, &module);
     }
     for (size_t i = 0; census && i < census->count; i++) {
-        sink_drain(sink);
         write_group(&sink->writer, &census->groups[i], &store);
     }
     writer_text(&sink->writer, "end\n");
@@ -116,7 +114,6 @@ static void write_track_line(void *context, const LiveBlock *block)
     for (; count < track->frames; count++)
         writer_char(writer, ',');
     writer_char(writer, '\n');
-    sink_drain(track->sink);
 }
 
 bool track_write(Sink *sink, size_t frames, const HeapView *view)

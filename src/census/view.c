@@ -79,7 +79,7 @@ static bool each_in_zone(const HeapView *view, const Zone *zone, LiveVisitor *vi
     return true;
 }
 
-static bool each_declared(const HeapView *view, const Table *table, Source source, LiveVisitor *visit, void *context)
+bool view_each_declared(const HeapView *view, const Table *table, Source source, LiveVisitor *visit, void *context)
 {
     const Declared *entries;
     if (!view_table(view, table, sizeof *entries, (const void **)&entries))
@@ -98,8 +98,8 @@ bool view_each_block(const HeapView *view, LiveVisitor *visit, void *context)
     Zone zones[2];
     return view_directory(view, &directory, zones) && each_in_zone(view, &zones[0], visit, context) &&
            each_in_zone(view, &zones[1], visit, context) &&
-           each_declared(view, &directory.mappings, SOURCE_MAPPED, visit, context) &&
-           each_declared(view, &directory.pooled, SOURCE_POOL, visit, context);
+           view_each_declared(view, &directory.mappings, SOURCE_MAPPED, visit, context) &&
+           view_each_declared(view, &directory.pooled, SOURCE_POOL, visit, context);
 }
 
 static bool view_strings(const HeapView *view, const Table *table, const char **text)

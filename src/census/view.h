@@ -42,6 +42,8 @@ bool view_table(const HeapView *view, const Table *table, size_t item_size, cons
  * meanwhile may be missed. */
 bool view_each_block(const HeapView *view, LiveVisitor *visit, void *context);
 
+bool view_each_declared(const HeapView *view, const Table *table, Source source, LiveVisitor *visit, void *context);
+
 /* The stacks and modules. Read them after the blocks, so that they cover all of those. */
 typedef struct {
     Directory directory;

@@ -9,6 +9,8 @@ static void print_help(const Syntax *syntax)
 {
     printf("usage: inquest %s %s\n\n", syntax->name, syntax->usage);
     for (const Option *option = syntax->options; option->help; option++) {
+        if (syntax->only_common && !option->common)
+            continue;
         char usage[128];
         Writer writer = WRITER_OVER(usage);
         if (option->letter)
@@ -49,5 +51,11 @@ Error *arguments_parse(const Syntax *syntax, char **words, void *values, Argumen
     }
     arguments->operands[arguments->operand_count] = NULL;
     arguments->given = parser.given;
+    for (const Option *option = syntax->options; syntax->only_common && option->help; option++) {
+        if (!option->common && (parser.given >> (option - syntax->options) & 1)) {
+            writer_format(&writer, "--%s is an option of 'inquest run' only", option->name);
+            return usage_error(syntax, reason);
+        }
+    }
     return NULL;
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *epilogue;
     const Option *options;
     bool runs_program; /* its options end at the first operand */
+    bool only_common;  /* it takes only the options that are marked so */
 } Syntax;
 
 typedef struct {

@@ -15,6 +15,7 @@ static const struct {
     int (*run)(char **words);
 } commands[] = {
     {"run", "run a program and its children, and report their heap errors and leaks", command_run},
+    {"catch", "run a program and its children, and report their crashes", command_catch},
     {"leaks", "list the blocks in use, lost or growing, of a running process or of snapshots", command_leaks},
     {"symbolize", "give the frames in a crash log or record their functions and lines", command_symbolize},
 };

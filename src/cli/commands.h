@@ -7,6 +7,7 @@
 int cli_main(int argc, char **argv);
 
 int command_run(char **words);
+int command_catch(char **words);
 int command_leaks(char **words);
 int command_symbolize(char **words);
 

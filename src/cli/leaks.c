@@ -1,8 +1,9 @@
 /* inquest leaks */
 #include "cli/commands.h"
 
-#include <errno.h>
+#include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -57,11 +58,14 @@ static const Syntax syntax = {"leaks",
                               "Lists the blocks in use by allocation stack: of a process that runs under inquest, of a "
                               "snapshot, or of a GuardRails\n"
                               "track. Given several, it ranks the stacks that grow steadily.",
-                              "Exit status: 0 done, 1 failed, 2 bad usage.", options, false};
+                              "Exit status: 0 done, 1 failed, 2 bad usage.",
+                              options,
+                              false,
+                              false};
 
 typedef struct {
     Settings settings;
-    VECTOR(const char *) files; /* the one of --since is first */
+    TextList files; /* the one of --since is first */
     int pid;
     VECTOR(Snapshot) snapshots;
     Capture capture;
@@ -72,22 +76,49 @@ static void job_deinit(Job *job)
     VECTOR_EACH (snapshot, &job->snapshots)
         snapshot_deinit(snapshot);
     free(job->snapshots.items);
-    free(job->files.items);
+    text_list_deinit(&job->files);
+    free(job->capture.note);
     system_close(&job->capture.fd);
+}
+
+/* A folder stands for the snapshots in it. */
+static void add_path(TextList *files, const char *path)
+{
+    size_t before = files->count;
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (fnmatch("*.snapshot", entry->d_name, 0) == 0)
+            *VECTOR_ADD(files) = format_text("%s/%s", path, entry->d_name);
+    if (folder)
+        closedir(folder);
+    if (files->count == before)
+        *VECTOR_ADD(files) = copy_text(path);
+}
+
+/* Only a new snapshot may take the place of the one that it is compared with. */
+static Error *protect_inputs(const Job *job)
+{
+    const char *const outputs[] = {job->settings.json,
+                                   job->settings.format == FORMAT_FOLDED ? job->settings.output : NULL};
+    VECTOR_EACH (path, &job->files)
+        for (size_t i = 0; i < COUNT_OF(outputs); i++)
+            if (outputs[i] && is_same_file(outputs[i], *path))
+                return error_create(0, "the report would overwrite %s; give it another file", *path);
+    return NULL;
 }
 
 static Error *plan(Job *job, const Arguments *arguments)
 {
     Settings *settings = &job->settings;
     if (settings->since)
-        *VECTOR_ADD(&job->files) = settings->since;
+        *VECTOR_ADD(&job->files) = copy_text(settings->since);
     if (settings->file)
-        *VECTOR_ADD(&job->files) = settings->file;
+        *VECTOR_ADD(&job->files) = copy_text(settings->file);
     for (size_t i = 0; i < arguments->operand_count; i++) {
         uint64_t pid;
         const char *end = text_number(arguments->operands[i], 10, &pid);
         if (!end || *end || pid == 0 || pid > INT32_MAX)
-            *VECTOR_ADD(&job->files) = arguments->operands[i];
+            add_path(&job->files, arguments->operands[i]);
         else if (job->pid)
             return usage_error(&syntax, "give one process ID; write a file whose name is a number as ./NAME");
         else
@@ -101,7 +132,7 @@ static Error *plan(Job *job, const Arguments *arguments)
         return usage_error(&syntax, "-o keeps a snapshot of a process; to keep this report, redirect it");
     if (settings->binary && settings->symbols.count < MAX_LIST_ITEMS)
         settings->symbols.items[settings->symbols.count++] = settings->binary;
-    return NULL;
+    return protect_inputs(job);
 }
 
 static int compare_times(const void *a, const void *b)
@@ -119,7 +150,11 @@ static Error *read_files(Job *job)
         if (error || (error = snapshot_read(lines, &(SnapshotFilter){job->settings.lost, job->settings.binary},
                                             VECTOR_ADD(&job->snapshots))))
             return error;
-        all_timed &= job->snapshots.items[job->snapshots.count - 1].time != 0;
+        const Snapshot *latest = &job->snapshots.items[job->snapshots.count - 1];
+        if (latest->is_track != job->snapshots.items->is_track || (latest->is_track && job->pid))
+            return error_create(
+                0, "a track has fewer frames and no mappings, so it cannot be compared with a snapshot or a process");
+        all_timed &= latest->time != 0;
     }
     size_t fixed = job->settings.since != NULL; /* a shell's pattern puts 10 before 2 */
     if (all_timed && job->snapshots.count > fixed)
@@ -143,7 +178,11 @@ static Error *read_process(Job *job, Result *output)
         return error;
     AUTO_FREE char *name = format_text("process %d", job->capture.pid);
     CLEANUP(line_reader_close) LineReader *lines = line_reader_adopt(fcntl(job->capture.fd, F_DUPFD_CLOEXEC, 0), name);
-    return snapshot_read(lines, &(SnapshotFilter){.lost = job->settings.lost}, VECTOR_ADD(&job->snapshots));
+    Snapshot *snapshot = VECTOR_ADD(&job->snapshots);
+    error = snapshot_read(lines, &(SnapshotFilter){.lost = job->settings.lost}, snapshot);
+    if (job->capture.note)
+        *VECTOR_ADD(&snapshot->notes) = copy_text(job->capture.note);
+    return error;
 }
 
 static bool is_standard_output(const char *path)

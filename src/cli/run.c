@@ -1,4 +1,4 @@
-/* inquest run */
+/* inquest run, and inquest catch */
 #include "cli/commands.h"
 
 #include <errno.h>
@@ -25,21 +25,34 @@ typedef struct {
     bool log_failed;
 } Outputs;
 
-static const Syntax syntax = {
+static const Syntax run_syntax = {
     "run",
     "[OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
     "Runs a program and its children on a guarded heap, and reports their heap errors and leaks.",
     "Exit status: 99 after a heap error, or a leak with --leaks=fail; otherwise the program's own, or 128+N after "
     "signal N;\n"
     "125 if inquest failed or could check nothing, 126 if the program cannot be executed, 127 if it is not found.",
-    option_table, true};
+    option_table,
+    true,
+    false};
 
-static Error *apply_guardrails(Options *options)
+static const Syntax catch_syntax = {"catch",
+                                    "[OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
+                                    "Runs a program and its children as they are, and reports their crashes.",
+                                    "Exit status: the program's own, or 128+N after signal N; 125 if inquest failed or "
+                                    "could watch nothing, 126 if the\n"
+                                    "program cannot be executed, 127 if it is not found.",
+                                    option_table,
+                                    true,
+                                    true};
+
+static Error *complete_options(Options *options)
 {
     static char letters[MAX_GUARDRAILS_BYTES];
     char text[4 * MAX_GUARDRAILS_BYTES + 64];
     Writer writer = WRITER_OVER(text);
-    if (!guardrails_apply(options, letters, &writer))
+    if (!(options->production ? options_apply_production(options, false, &writer)
+                              : guardrails_apply(options, letters, &writer)))
         return error_create(0, "%s", text);
     if (options->letters.active) {
         writer = WRITER_OVER(text);
@@ -140,21 +153,23 @@ static Error *run(const Options *options, char **arguments, Outputs *outputs, in
     return error;
 }
 
-int command_run(char **words)
+static int launch(const Syntax *syntax, char **words)
 {
     Options options = options_default();
+    options.crash_only = syntax->only_common;
     Outputs outputs = {0};
     bool interrupted = false;
     int status = STATUS_OWN_FAILURE;
     Arguments arguments;
-    Error *error = arguments_parse(&syntax, words, &options, &arguments);
+    Error *error = arguments_parse(syntax, words, &options, &arguments);
     if (arguments.helped)
         return cli_conclude(NULL, status);
     options.given = arguments.given;
     if (!error && arguments.operand_count == 0)
-        error = error_create(0, "no program to run; use 'inquest run [OPTION]... -- PROGRAM [ARGUMENT]...'");
-    if (!error)
-        error = apply_guardrails(&options);
+        error =
+            error_create(0, "no program to run; use 'inquest %s [OPTION]... -- PROGRAM [ARGUMENT]...'", syntax->name);
+    if (!error && !options.crash_only)
+        error = complete_options(&options);
     if (!error)
         error = open_outputs(&options, &outputs);
     if (!error)
@@ -169,4 +184,14 @@ int command_run(char **words)
     if (interrupted && getsid(0) != getpid())
         obey_signal(SIGINT);
     return status;
+}
+
+int command_run(char **words)
+{
+    return launch(&run_syntax, words);
+}
+
+int command_catch(char **words)
+{
+    return launch(&catch_syntax, words);
 }

@@ -37,7 +37,10 @@ static const Syntax syntax = {"symbolize",
                               "and .NET, and passes all\n"
                               "other lines through. It reads standard input by default; a folder stands for the "
                               "records in it.",
-                              "Exit status: 0 done, 1 failed, 2 bad usage.", options, false};
+                              "Exit status: 0 done, 1 failed, 2 bad usage.",
+                              options,
+                              false,
+                              false};
 
 typedef struct {
     Settings settings;

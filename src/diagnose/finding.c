@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "diagnose/crash.h"
 #include "diagnose/focus.h"
 
 static const char *advice_for(const Incident *incident)
@@ -34,11 +35,8 @@ static const char *advice_for(const Incident *incident)
                : incident->leak.leak_class == LEAK_INDIRECT
                    ? "fix the direct leak that holds these first"
                    : "this is harmless unless it grows for as long as the program runs";
-    case KIND_INVALID_ACCESS:
-        return "the block is long gone, or the index is far off; rerun with a larger --quarantine to tell which";
     default:
-        return "look at the innermost frame that is yours; to rule out the heap, rerun with --guard=all, and again "
-               "with --underrun too";
+        return "the block is long gone, or the index is far off; rerun with a larger --quarantine to tell which";
     }
 }
 
@@ -52,7 +50,7 @@ static char *rerun_options(const Incident *incident, const Options *options)
                        needs_quarantine ? " --quarantine 16M" : "");
 }
 
-static char *next_step(const Finding *finding)
+static char *next_step(const Finding *finding, const Options *options)
 {
     const Incident *incident = &finding->incident;
     if (incident->noticed == NOTICED_BY_POISON && !incident->block.address)
@@ -61,9 +59,10 @@ static char *next_step(const Finding *finding)
         return copy_text(advice_for(incident));
     const char *goal = incident->noticed == NOTICED_BY_POISON ? "where the pointer is loaded" : "at the bad write";
     AUTO_FREE char *pattern = focus_pattern_for(&finding->stacks[ROLE_ALLOCATED]);
-    return pattern ? format_text("rerun with %s to stop %s; after a rebuild, name the site as --focus %s",
-                                 finding->rerun, goal, pattern)
-                   : format_text("rerun with %s to stop %s", finding->rerun, goal);
+    const char *how = options->production ? "rerun without --production and with" : "rerun with";
+    return pattern ? format_text("%s %s to stop %s; after a rebuild, name the site as --focus %s", how, finding->rerun,
+                                 goal, pattern)
+                   : format_text("%s %s to stop %s", how, finding->rerun, goal);
 }
 
 static void write_verdict(Finding *finding)
@@ -101,6 +100,9 @@ Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Opti
         finding.stacks[role] = symbolize_stack(symbolizer, &record->stacks[role], record->modules, record->pid,
                                                role == ROLE_NEIGHBOUR ? NULL : &finding.notes);
     finding.rerun = rerun_options(&record->incident, options);
-    finding.next = next_step(&finding);
+    if (kind_is_crash(record->incident.kind))
+        diagnose_crash(symbolizer, record, options, &finding);
+    else
+        finding.next = next_step(&finding, options);
     return finding;
 }

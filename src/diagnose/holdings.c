@@ -194,6 +194,10 @@ static void add_notes(const Series *series, Holdings *holdings)
     }
     if (series->count == 2 && last->time && series->snapshots->time > last->time)
         text_list_add_once(&holdings->notes, format_text("%s was taken after %s", series->snapshots->name, last->name));
+    if (last->sampled)
+        text_list_add_once(
+            &holdings->notes,
+            copy_text("the program runs with --production, so only a small sample of its blocks is known"));
     if (last->own_malloc)
         text_list_add_once(&holdings->notes,
                            copy_text("the program has a malloc of its own, so only its mappings and pools are listed"));

@@ -7,6 +7,8 @@
 #include "base/escape.h"
 #include "base/text.h"
 
+enum { MAX_RECORD_THREADS = 1 << 20 };
+
 /* A missing key reads as zero. The first bad one is remembered. */
 typedef struct {
     ParsedRecord *parsed;
@@ -138,9 +140,56 @@ static void read_stack(Reader *reader, const json_t *object, RecordStack *stack)
         int module =
             json_object_get(frame, "module") ? (int)read_number(reader, frame, "module", INT32_MAX) : NO_MODULE;
         check(reader, "module", module < (int)reader->parsed->record.module_count);
-        stack->frames[i] = (RecordFrame){read_text(reader, frame, "function", NULL), read_hex(reader, frame, "pc"),
-                                         module, read_flag(frame, "exact")};
+        stack->frames[i] = (RecordFrame){read_text(reader, frame, "function", NULL),
+                                         read_hex(reader, frame, "pc"),
+                                         module,
+                                         read_flag(frame, "exact"),
+                                         {(uint32_t)read_number(reader, frame, "omitted", UINT32_MAX),
+                                          (uint32_t)read_number(reader, frame, "period", MAX_FRAMES)}};
     }
+}
+
+static CrashFacts read_crash(Reader *reader, const json_t *object)
+{
+    CrashFacts crash = {.code = (int)json_integer_value(json_object_get(object, "code")),
+                        .sender = (int)read_number(reader, object, "sender", INT32_MAX),
+                        .system_call = (int)read_number(reader, object, "system_call", INT32_MAX),
+                        .handled = read_flag(object, "handled"),
+                        .message = read_text(reader, object, "message", NULL),
+                        .exception = read_text(reader, object, "exception", NULL),
+                        .mapped = read_name(reader, object, "mapped", mapped_names),
+                        .mapping = {read_hex(reader, object, "start"), read_hex(reader, object, "end")},
+                        .permissions = read_text(reader, object, "permissions", NULL),
+                        .path = read_text(reader, object, "path", NULL)};
+    const char *code = read_raw_text(reader, object, "instruction");
+    crash.has_instruction = code && hex_to_bytes(code, crash.instruction, INSTRUCTION_BYTES) == INSTRUCTION_BYTES;
+    return crash;
+}
+
+static void read_thread(Reader *reader, const json_t *object, RecordThread *thread)
+{
+    read_stack(reader, object, &thread->stack);
+    for (size_t i = 0; i < RECORDED_REGISTERS; i++)
+        thread->registers[i] = read_hex(reader, json_object_get(object, "registers"), register_names[i]);
+}
+
+/* There may be thousands, so each is decoded when it is asked for. All have been found sound. */
+static const RecordThread *thread_at(const Record *record, size_t index)
+{
+    ParsedRecord *parsed = (ParsedRecord *)record;
+    read_thread(&(Reader){.parsed = parsed}, json_array_get(parsed->threads, index), &parsed->thread);
+    return &parsed->thread;
+}
+
+static void read_threads(Reader *reader, const json_t *root)
+{
+    ParsedRecord *parsed = reader->parsed;
+    parsed->threads = json_incref(json_object_get(root, "threads"));
+    parsed->record.thread = thread_at;
+    parsed->record.thread_count = parsed->threads ? read_count(reader, root, "threads", MAX_RECORD_THREADS) : 0;
+    parsed->record.missing_threads = read_number(reader, root, "missing_threads", INT32_MAX);
+    for (size_t i = 0; i < parsed->record.thread_count && !reader->bad_key; i++)
+        read_thread(reader, json_array_get(parsed->threads, i), &parsed->thread);
 }
 
 static void read_record(Reader *reader, const json_t *root)
@@ -153,6 +202,7 @@ static void read_record(Reader *reader, const json_t *root)
     record->time = read_number(reader, root, "time", INT64_MAX);
     record->host = read_text(reader, root, "host", "");
     record->program = read_text(reader, root, "program", "");
+    record->message = read_text(reader, root, "message", "");
     record->obstacle = read_name(reader, root, "obstacle", obstacle_names);
     record->identity = read_hex(reader, root, "identity");
     record->incident = read_incident(reader, root);
@@ -165,6 +215,8 @@ static void read_record(Reader *reader, const json_t *root)
         if (stack)
             read_stack(reader, stack, &record->stacks[role]);
     }
+    record->crash = read_crash(reader, json_object_get(root, "crash"));
+    read_threads(reader, root);
 }
 
 Error *record_parse(const char *json, size_t size, ParsedRecord **parsed)
@@ -188,5 +240,6 @@ Error *record_parse(const char *json, size_t size, ParsedRecord **parsed)
 void parsed_record_destroy(ParsedRecord *parsed)
 {
     text_list_deinit(&parsed->strings);
+    json_decref(parsed->threads);
     free(parsed);
 }

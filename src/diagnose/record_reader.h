@@ -7,6 +7,8 @@
 typedef struct {
     Record record;
     TextList strings; /* what the record points to */
+    struct json_t *threads;
+    RecordThread thread;
 } ParsedRecord;
 
 Error *record_parse(const char *json, size_t size, ParsedRecord **parsed);

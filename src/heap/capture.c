@@ -11,6 +11,7 @@
 #include "heap/guarded.h"
 #include "heap/words.h"
 #include "mark/roots.h"
+#include "target/proc.h"
 #include "target/stop.h"
 
 typedef struct {
@@ -124,12 +125,30 @@ static Error *take_census(const GuardedHeap *heap, bool judged, Census *census, 
         return census_take(census, guarded_heap_view(heap)) ? NULL : guarded_heap_unreadable(heap);
     const Target *target = guarded_heap_target(heap);
     Directory directory;
-    if (view_directory(guarded_heap_view(heap), &directory, NULL) && directory.own_malloc)
-        return error_create(0, "process %d has a malloc of its own, so its lost blocks cannot be found",
-                            target_pid(target));
+    if (view_directory(guarded_heap_view(heap), &directory, NULL) && (directory.own_malloc || directory.sampled))
+        return error_create(
+            0, "process %d has a malloc of its own, or runs with --production, so its lost blocks cannot be found",
+            target_pid(target));
     CLEANUP(judge_deinit) Judge judge = {.heap = heap, .census = census};
     judge.cache = word_cache_create(target, &judge.mappings);
     return target_while_stopped(target, judge_while_stopped, &judge, pause);
+}
+
+/* It may be only the script that has started the server. */
+static char *note_children(int pid)
+{
+    enum { NAMED = 8 };
+    IdList children = proc_children(pid);
+    char text[512];
+    Writer writer = WRITER_OVER(text);
+    for (size_t i = 0; i < children.count && i < NAMED; i++) {
+        AUTO_FREE char *name = proc_status(children.items[i], "Name");
+        writer_format(&writer, "%s%d (%s)", i ? ", " : "", children.items[i], name ? name : "gone");
+    }
+    free(children.items);
+    return children.count ? format_text("its children have heaps of their own, which are not included: %s%s", text,
+                                        children.count > NAMED ? ", ..." : "")
+                          : NULL;
 }
 
 Error *capture_snapshot(int pid, bool judge, Capture *capture)
@@ -146,6 +165,7 @@ Error *capture_snapshot(int pid, bool judge, Capture *capture)
     struct utsname machine = {0};
     uname(&machine);
     capture->pid = target_pid(guarded_heap_target(heap));
+    capture->note = note_children(capture->pid);
     SnapshotHeader header = {capture->pid, machine.nodename, system_nanoseconds(CLOCK_REALTIME), judge};
     AUTO_FREE Sink *sink = NEW(Sink);
     sink_init(sink, capture->fd);

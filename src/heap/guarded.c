@@ -102,6 +102,9 @@ Error *guarded_heap_open(int pid, GuardedHeap **heap)
                             "the agent in process %d is of another version (its tables are in format %lu, not %d); use "
                             "the inquest that it came with",
                             pid, directory.version, DIRECTORY_VERSION);
+    if (directory.ready && !directory.zones[0])
+        return error_create(
+            0, "process %d has only the crash reporter, which records no blocks; start it with 'inquest run'", pid);
     return directory.ready ? NULL : error_create(0, "process %d is only just starting; try again", pid);
 }
 

@@ -19,7 +19,8 @@ typedef struct {
     char *rest; /* of the line */
     bool bad;
     bool ended;
-    Index modules; /* from their numbers in the file */
+    uint64_t blocks; /* in the groups so far */
+    Index modules;   /* from their numbers in the file */
     Index strings;
 } Reader;
 
@@ -134,6 +135,7 @@ static void read_group(Reader *reader)
     }
     StackEnd end = name_in(reader, *field == ';' ? field + 1 : "", stack_end_names);
     reader->bad |= facts.blocks == 0;
+    reader->blocks += facts.blocks;
     facts.leak_class = reader->lost ? facts.leak_class : LEAK_UNJUDGED;
     if (reader->bad || (reader->lost && !leak_is_lost(&facts)))
         snapshot->frames.count = first;
@@ -165,6 +167,7 @@ static void read_line(Reader *reader)
     }
     snapshot->judged |= strcasecmp(key, "judged") == 0;
     snapshot->own_malloc |= strcasecmp(key, "own-malloc") == 0;
+    snapshot->sampled |= strcasecmp(key, "sampled") == 0;
     reader->ended = strcasecmp(key, "end") == 0;
 }
 
@@ -187,6 +190,11 @@ static Error *read_body(Reader *reader, LineReader *lines)
     else if (snapshot->cut_short)
         *VECTOR_ADD(&snapshot->notes) =
             format_text("%s is cut short, so its smaller stacks are missing", snapshot->name);
+    else if ((snapshot->cut_short = reader->blocks < snapshot->totals[SOURCE_HEAP].blocks +
+                                                         snapshot->totals[SOURCE_MAPPED].blocks +
+                                                         snapshot->totals[SOURCE_POOL].blocks))
+        *VECTOR_ADD(&snapshot->notes) =
+            format_text("the stacks of %s do not add up to its totals, so some are missing", snapshot->name);
     return line_reader_error(lines);
 }
 
@@ -256,6 +264,8 @@ Error *snapshot_read(LineReader *lines, const SnapshotFilter *filter, Snapshot *
                              !found    ? "is empty"
                              : version ? "is cut short within its first line"
                                        : "is neither a snapshot nor a GuardRails track");
+    if (!error && version && snapshot->pid && !snapshot->has_totals && !snapshot->cut_short)
+        return error_create(0, "%s is only the module list of a track; give the .txt file beside it", snapshot->name);
     if (!error && filter->lost && !snapshot->judged)
         return error_create(0,
                             "%s does not tell which blocks are lost; take it with 'inquest leaks PID --lost -o FILE'",

@@ -48,12 +48,18 @@ bool track_recognizes(const char *line)
 }
 
 /* Where two modules have been at one address, it is not known which was meant. */
-static int module_at(const Snapshot *snapshot, Address address)
+static int module_at(Snapshot *snapshot, Address address)
 {
     int found = NO_MODULE;
     VECTOR_EACH (module, &snapshot->modules) {
-        if (range_holds(module->range, address - 1) && found != NO_MODULE)
+        if (range_holds(module->range, address - 1) && found != NO_MODULE) {
+            text_list_add_once(
+                &snapshot->notes,
+                format_text(
+                    "%s and %s were loaded at the same address in turn, and a track does not tell which is meant",
+                    snapshot->modules.items[found].path, module->path));
             return NO_MODULE;
+        }
         found = range_holds(module->range, address - 1) ? (int)(module - snapshot->modules.items) : found;
     }
     return found;
@@ -141,11 +147,12 @@ Error *track_read(LineReader *lines, const Line *first, const char *binary, Snap
         *VECTOR_ADD(&snapshot->notes) =
             format_text("%s has no module list beside it; name its program with -b BINARY", snapshot->name);
     if (bad > 0)
-        *VECTOR_ADD(&snapshot->notes) = format_text("%s:%zu is damaged and left out, and so are %zu more lines",
-                                                    snapshot->name, first_bad, bad - 1);
+        *VECTOR_ADD(&snapshot->notes) = format_text("%s:%zu is damaged and left out%s", snapshot->name, first_bad,
+                                                    bad > 1 ? ", and so are later lines" : "");
     if (raw.cut_short)
         *VECTOR_ADD(&snapshot->notes) = format_text("%s is cut short, so blocks are missing", snapshot->name);
     snapshot->cut_short = raw.cut_short;
+    snapshot->is_track = true;
     add_with_modules(&raw, snapshot);
     return NULL;
 }

@@ -13,14 +13,14 @@
 #include "symbols/elf/file.h"
 
 /* Beside the command, as built, or where it is installed. */
-static Error *find_agent(char **agent)
+static Error *find_agent(const char *name, char **agent)
 {
     AUTO_FREE char *command = realpath("/proc/self/exe", NULL);
     if (!command)
         return error_create(errno, "cannot find the agent without /proc/self/exe");
     int folder = (int)(path_basename(command) - command);
-    AUTO_FREE char *built = format_text("%.*s" AGENT_FILE_NAME, folder, command);
-    AUTO_FREE char *installed = format_text("%.*s" AGENT_FROM_BIN "/" AGENT_FILE_NAME, folder, command);
+    AUTO_FREE char *built = format_text("%.*s%s", folder, command, name);
+    AUTO_FREE char *installed = format_text("%.*s" AGENT_FROM_BIN "/%s", folder, command, name);
     if (!(*agent = realpath(built, NULL)) && !(*agent = realpath(installed, NULL)))
         return error_create(0, "cannot find the agent at %s or %s; build or install inquest again", built, installed);
     if (strpbrk(*agent, ":;"))
@@ -42,7 +42,7 @@ static char *absolute(const char *path)
 Error *prepare_environment(const Options *options, const char *channel, Obstacle obstacle, char ***environment)
 {
     AUTO_FREE char *agent = NULL, *log = absolute(options->log), *out = absolute(options->out);
-    Error *error = find_agent(&agent);
+    Error *error = find_agent(options->crash_only ? CRASH_AGENT_FILE_NAME : AGENT_FILE_NAME, &agent);
     if (error)
         return error;
     Options for_agent = *options;

@@ -26,6 +26,13 @@ static void tell(const Session *session, Error *error)
     error_destroy(error);
 }
 
+static void tell_lines(const Session *session, const char *text)
+{
+    AUTO_FREE char *copy = copy_text(text);
+    for (char *rest = NULL, *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        session->observer->message(line, session->observer->context);
+}
+
 static void note_unchecked(Session *session, const char *program, Obstacle obstacle)
 {
     AUTO_FREE char *resolved = realpath(program, NULL);
@@ -40,13 +47,14 @@ static void note_unchecked(Session *session, const char *program, Obstacle obsta
     session->observer->message(message, session->observer->context);
 }
 
-static Reply note_finding(Session *session, const Record *record, const char *json, size_t size)
+/* The record comes first, since printing may block. */
+static Reply note_finding(Session *session, const Record *record)
 {
     const Options *options = session->options;
     LedgerEntry entry = ledger_enter(&session->ledger, record);
+    int stored = entry.is_new && options->out ? record_store(options->out, record) : 0;
     if (entry.is_new && record->incident.kind != KIND_LEAK) /* leaks are told together, at the end */
         session->observer->finding(entry.finding, session->observer->context);
-    int stored = entry.is_new && options->out ? record_store(options->out, record, json, size) : 0;
     if (stored < 0)
         tell(session, error_create(-stored, "cannot keep the record in %s", options->out));
     bool fatal = incident_is_fatal(&record->incident, options->keep_going || !entry.finding);
@@ -72,10 +80,12 @@ static Reply handle_request(const char *json, size_t size, void *context)
         CallStack site = symbolize_stack(session->ledger.symbolizer, &record->stacks[ROLE_ALLOCATED], record->modules,
                                          record->pid, NULL);
         reply.answer = focus_matches(&session->options->focus, &site) ? ANSWER_FOCUS : ANSWER_CONTINUE;
+    } else if (record->type == RECORD_MESSAGE) {
+        tell_lines(session, record->message);
     } else if (record->type == RECORD_STATISTICS) {
         ledger_enter_statistics(&session->ledger, record);
     } else {
-        reply = note_finding(session, record, json, size);
+        reply = note_finding(session, record);
     }
     parsed_record_destroy(parsed);
     return reply;
@@ -128,7 +138,8 @@ static void session_deinit(Session *session)
 
 Error *launch_run(const Options *options, char *const *arguments, const RunObserver *observer, RunResult *result)
 {
-    *result = (RunResult){.status = STATUS_OWN_FAILURE};
+    *result =
+        (RunResult){.status = STATUS_OWN_FAILURE, .crash_only = options->crash_only, .sampled = options->production};
     CLEANUP(session_deinit) Session session = {.options = options, .observer = observer, .result = result};
     Server *server;
     Error *error = ledger_init(&session.ledger, options, result);
@@ -150,7 +161,7 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
         return error;
     }
 
-    bool private_allocator = has_private_allocator(path);
+    bool private_allocator = !options->crash_only && has_private_allocator(path);
     int status = child_wait(&child);
     server_destroy(server, totals);
 

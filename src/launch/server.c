@@ -32,7 +32,7 @@ struct Server {
         uint32_t word;
         time_t since;
     } seen[CHANNEL_SLOTS];
-    char request[MAX_RECORD_BYTES];
+    char request[MAX_CRASH_RECORD_BYTES];
 };
 
 /* Without it, only programs that can open our descriptor through /proc can join. */
@@ -111,8 +111,8 @@ const char *server_address(const Server *server)
 static void answer(Server *server, size_t index, uint32_t word)
 {
     ChannelSlot *slot = &server->channel->slots[index];
-    size_t size = min_u64(*(volatile uint32_t *)&slot->size, MAX_RECORD_BYTES);
-    memcpy(server->request, server->channel->records[index], size);
+    size_t size = min_u64(*(volatile uint32_t *)&slot->size, slot_capacity(index));
+    memcpy(server->request, slot_record(server->channel, index), size);
     slot->reply = server->handler(server->request, size, server->context);
     slot->word = word + 1;
     futex_wake(&slot->word, INT_MAX);
@@ -120,10 +120,10 @@ static void answer(Server *server, size_t index, uint32_t word)
 
 static void serve_slots(Server *server)
 {
-    bool all_taken = true;
+    bool crowded = atomic_exchange(&server->channel->crowded, false);
     for (size_t i = 0; i < CHANNEL_SLOTS; i++) {
         uint32_t word = server->channel->slots[i].word;
-        all_taken &= slot_phase(word) != PHASE_FREE;
+
         if (slot_phase(word) == PHASE_POSTED)
             answer(server, i, word);
     }
@@ -134,7 +134,7 @@ static void serve_slots(Server *server)
         if (word != server->seen[i].word) {
             server->seen[i].word = word;
             server->seen[i].since = now.tv_sec;
-        } else if (all_taken && (slot_phase(word) == PHASE_CLAIMED || slot_phase(word) == PHASE_ANSWERED) &&
+        } else if (crowded && (slot_phase(word) == PHASE_CLAIMED || slot_phase(word) == PHASE_ANSWERED) &&
                    now.tv_sec - server->seen[i].since > ABANDONED_SECONDS) {
             atomic_compare_exchange_strong(&server->channel->slots[i].word, &word,
                                            (uint32_t)align_up(word, PHASE_COUNT));

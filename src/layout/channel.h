@@ -13,7 +13,13 @@
 
 #include "layout/record.h"
 
-enum { CHANNEL_VERSION = 1, CHANNEL_SLOTS = 16, CHANNEL_TALLIES = 4096, NO_TALLY = CHANNEL_TALLIES };
+enum {
+    CHANNEL_VERSION = 1,
+    CHANNEL_SLOTS = 16,
+    LARGE_SLOT = CHANNEL_SLOTS - 1, /* for a crash, with all its threads */
+    CHANNEL_TALLIES = 4096,
+    NO_TALLY = CHANNEL_TALLIES
+};
 
 typedef enum { PHASE_FREE, PHASE_CLAIMED, PHASE_POSTED, PHASE_ANSWERED, PHASE_COUNT } SlotPhase;
 
@@ -49,10 +55,11 @@ typedef struct {
     /* Held by the launcher while it serves. It is robust, so the kernel marks it if the launcher is killed. */
     pthread_mutex_t life;
     _Atomic uint32_t bell;
+    _Atomic bool crowded; /* some client has found no free slot */
     _Atomic uint64_t counters[COUNTER_COUNT];
     ChannelSlot slots[CHANNEL_SLOTS];
     _Atomic uint64_t tallies[CHANNEL_TALLIES];
-    char records[CHANNEL_SLOTS][MAX_RECORD_BYTES];
+    char records[LARGE_SLOT * MAX_RECORD_BYTES + MAX_CRASH_RECORD_BYTES];
 } Channel;
 
 /* How a new program finds the channel: as /proc/PID/fd/FD, or, where it may not open that (it runs as another user, or
@@ -78,6 +85,16 @@ typedef struct {
 
 void descriptor_message_init(DescriptorMessage *message, int fd);
 int descriptor_message_fd(const DescriptorMessage *message);
+
+static inline size_t slot_capacity(size_t index)
+{
+    return index == LARGE_SLOT ? MAX_CRASH_RECORD_BYTES : MAX_RECORD_BYTES;
+}
+
+static inline char *slot_record(Channel *channel, size_t index)
+{
+    return channel->records + index * MAX_RECORD_BYTES;
+}
 
 static inline SlotPhase slot_phase(uint32_t word)
 {

@@ -35,6 +35,7 @@ typedef struct {
     uint64_t version;
     bool ready;
     bool own_malloc; /* the program's malloc is not the agent's */
+    bool sampled;    /* --production */
     uint64_t frames; /* --frames */
     const Zone *zones[2];
     Table depot;   /* of units */

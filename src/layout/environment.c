@@ -53,11 +53,16 @@ static char *begin_variable(Writer *strings, const char *name)
     return entry;
 }
 
+static bool names_file(const char *item, size_t length, const char *file)
+{
+    size_t name = strlen(file);
+    return length >= name && text_after(item + length - name, file) &&
+           (length == name || item[length - name - 1] == '/');
+}
+
 static bool names_agent(const char *item, size_t length)
 {
-    size_t name = sizeof AGENT_FILE_NAME - 1;
-    return length >= name && text_after(item + length - name, AGENT_FILE_NAME) &&
-           (length == name || item[length - name - 1] == '/');
+    return names_file(item, length, AGENT_FILE_NAME) || names_file(item, length, CRASH_AGENT_FILE_NAME);
 }
 
 bool environment_preloads_agent(char *const *environment)

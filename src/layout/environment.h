@@ -5,6 +5,7 @@
 #include "base/compiler.h"
 
 #define AGENT_FILE_NAME "libinquest.so"
+#define CRASH_AGENT_FILE_NAME "libinquest-crash.so"
 #define OPTIONS_VARIABLE "INQUEST_OPTIONS"
 #define CHANNEL_VARIABLE "INQUEST_CHANNEL"
 

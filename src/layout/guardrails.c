@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/escape.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -108,7 +107,7 @@ bool guardrails_apply(Options *options, char storage[MAX_GUARDRAILS_BYTES], Writ
         return false;
     Options beneath = options_for(&letters);
     for (const Option *option = option_table; option->help; option++)
-        if (option->type < OPTION_TEXT && !(options->given >> (option - option_table) & 1))
+        if (option->type < OPTION_TEXT && !options_has(options, option))
             memcpy((char *)options + option->offset, (char *)&beneath + option->offset, option_size(option));
     options->letters.active = true;
     options->letters.fatal_request = letters.request;
@@ -120,5 +119,5 @@ bool guardrails_apply(Options *options, char storage[MAX_GUARDRAILS_BYTES], Writ
 void guardrails_echo(Writer *writer, const Options *options)
 {
     writer_text(writer, "GuardRails arguments: ");
-    escape_terminal(writer, text_equal(options->guardrails, " ") ? "(none)" : options->guardrails);
+    writer_text(writer, text_equal(options->guardrails, " ") ? "(none)" : options->guardrails);
 }

@@ -98,6 +98,7 @@ typedef struct {
     Address next_quarantined;
     bool guarded; /* false for a large block that had to do without */
     bool open;    /* the area is accessible */
+    bool sealed;  /* it is not, but keeps its contents */
 } Extent;
 
 /* Each span has one of these, in a parallel array; in the paged zone, only its first page. */

@@ -3,17 +3,9 @@
 #include <signal.h>
 #include <string.h>
 
-const char *const kind_names[] = {"heap-overflow",
-                                  "heap-underflow",
-                                  "use-after-free",
-                                  "double-free",
-                                  "invalid-free",
-                                  "mismatched-free",
-                                  "invalid-access",
-                                  "crash",
-                                  "leak",
-                                  "out-of-memory",
-                                  NULL};
+const char *const kind_names[] = {"heap-overflow", "heap-underflow",  "use-after-free", "double-free",
+                                  "invalid-free",  "mismatched-free", "invalid-access", "crash",
+                                  "leak",          "out-of-memory",   "stack-overflow", NULL};
 const char *const leak_class_names[] = {"direct", "indirect", "reachable", "in-use", NULL};
 const char *const source_names[] = {"heap", "mmap", "pool", NULL};
 const char *const access_names[] = {"unknown", "read", "write", "call", "free", NULL};
@@ -27,7 +19,7 @@ static const char *const releaser_names[] = {"free", "delete", "delete[]"};
 bool incident_offset(const Incident *incident, int64_t *offset)
 {
     *offset = (int64_t)(incident->address - incident->block.address);
-    return incident->block.address && incident->noticed != NOTICED_BY_POISON;
+    return incident->block.address && incident->has_address && incident->noticed != NOTICED_BY_POISON;
 }
 
 void signal_name(Writer *writer, int number)
@@ -62,6 +54,10 @@ static void write_place(Writer *writer, const Incident *incident)
     static const char *const areas[] = {"which did not come from the allocator", "which is on a stack",
                                         "which is in static data or code",
                                         "which is in the heap but in no known block"};
+    if (!incident->has_address) {
+        writer_text(writer, "an unknown address");
+        return;
+    }
     writer_format(writer, "0x%lx, ", incident->address);
     int64_t offset;
     if (!incident_offset(incident, &offset)) {
@@ -209,7 +205,7 @@ void incident_verdict(Writer *writer, const Incident *incident)
         writer_text(writer, " failed, with ");
         writer_count(writer, incident->leak.bytes, "byte", "s");
         writer_text(writer, " in use");
-    } else if (incident->kind == KIND_CRASH) {
+    } else if (kind_is_crash(incident->kind)) {
         write_crash(writer, incident);
     } else if (incident->noticed == NOTICED_BY_POISON) {
         write_poison(writer, incident);

@@ -14,6 +14,7 @@ typedef enum {
     KIND_CRASH,
     KIND_LEAK,
     KIND_OUT_OF_MEMORY,
+    KIND_STACK_OVERFLOW,
 } Kind;
 
 typedef enum { ACCESS_UNKNOWN, ACCESS_READ, ACCESS_WRITE, ACCESS_CALL, ACCESS_FREE } Access;
@@ -95,9 +96,14 @@ static inline bool leak_is_lost(const LeakFacts *leak)
     return leak->leak_class < LEAK_REACHABLE;
 }
 
+static inline bool kind_is_crash(Kind kind)
+{
+    return kind == KIND_CRASH || kind == KIND_STACK_OVERFLOW;
+}
+
 static inline bool kind_is_heap_error(Kind kind)
 {
-    return kind != KIND_CRASH && kind != KIND_LEAK;
+    return !kind_is_crash(kind) && kind != KIND_LEAK;
 }
 
 static inline bool incident_seen_late(const Incident *incident)
@@ -110,7 +116,7 @@ static inline bool incident_is_fatal(const Incident *incident, bool keep_going)
 {
     bool stuck = incident->noticed == NOTICED_BY_POISON && incident->access != ACCESS_FREE;
     return incident->kind != KIND_MISMATCHED_FREE && incident->kind != KIND_LEAK &&
-           (!keep_going || stuck || incident->kind == KIND_CRASH || incident->kind == KIND_OUT_OF_MEMORY);
+           (!keep_going || stuck || kind_is_crash(incident->kind) || incident->kind == KIND_OUT_OF_MEMORY);
 }
 
 /* The bad address from the start of the block. False without a block, and for poison, which does not tell. */

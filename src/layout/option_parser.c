@@ -108,6 +108,15 @@ static bool parse_scalar(const Option *option, const char *text, uint64_t *value
            (option->type != OPTION_POWER_OF_TWO || is_power_of_two(*value));
 }
 
+static void explain_size(const Option *option, Writer *error)
+{
+    writer_text(error, "a size such as 64K or 1.5G, from ");
+    writer_size(error, option->minimum);
+    writer_text(error, " to ");
+    writer_size(error, option->maximum);
+    writer_text(error, option->type == OPTION_SIZE ? "" : ", or a share from 1% to 100%");
+}
+
 static void explain_scalar(const Option *option, const char *text, Writer *error)
 {
     write_name(error, option);
@@ -117,8 +126,7 @@ static void explain_scalar(const Option *option, const char *text, Writer *error
     else if (option->type == OPTION_SIGNAL)
         writer_text(error, "a signal that is free for use, such as USR2 or RTMIN+1");
     else if (takes_size(option))
-        writer_format(error, "a size such as 64M, from %lu to %luG%s", option->minimum, option->maximum / GIB,
-                      option->type == OPTION_SIZE ? "" : ", or a share from 1% to 100%");
+        explain_size(option, error);
     else
         writer_format(error, "%s from %lu to %lu", option->type == OPTION_NUMBER ? "a number" : "a power of two",
                       option->minimum, option->maximum);

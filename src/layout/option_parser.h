@@ -34,6 +34,7 @@ typedef struct {
     OptionType type;
     char letter;
     bool needs_launcher;
+    bool common; /* to `run` and `catch` */
     size_t offset;
     uint64_t minimum;
     uint64_t maximum;

@@ -7,6 +7,11 @@
 #define FIELD(name) .offset = offsetof(Options, name)
 
 const Option option_table[] = {
+    {"production", NULL,
+     "page only a sample of blocks, leave the rest to the program's allocator, and carry on after errors", OPTION_FLAG,
+     FIELD(production)},
+    {"production-memory", "SIZE", "the most memory that --production takes (default 64M)", OPTION_SIZE,
+     FIELD(production_memory), .minimum = MIB, .maximum = 1024UL * GIB},
     {"guard", "auto|all|off", "which blocks get a guard page (default auto: within a budget)", OPTION_CHOICE,
      FIELD(guard)},
     {"focus", "SITE|FUNCTION-GLOB", "give every block of this site or function a guard page; repeatable", OPTION_LIST,
@@ -17,8 +22,8 @@ const Option option_table[] = {
     {"quarantine", "SIZE", "how much freed memory is kept from reuse (default 16M)", OPTION_SIZE, FIELD(quarantine),
      .maximum = 1024UL * GIB},
     {"fill", "BYTE", "fill new blocks with this byte", OPTION_NUMBER, FIELD(fill), .maximum = 255},
-    {"frames", "N", "frames kept in each stack (default 32)", OPTION_NUMBER, FIELD(frames), .minimum = 1,
-     .maximum = MAX_FRAMES},
+    {"frames", "N", "frames kept in each stack (default 32)", OPTION_NUMBER, .common = true, FIELD(frames),
+     .minimum = 1, .maximum = MAX_FRAMES},
     {"guard-method", "auto|mprotect", "how guards are made (default auto: guard regions where the kernel has them)",
      OPTION_CHOICE, FIELD(guard_method)},
     {"keep-going", NULL, "carry on after an error; report each distinct one once, with a count", OPTION_FLAG,
@@ -53,12 +58,16 @@ const Option option_table[] = {
      FIELD(die_by_signal)},
     {"error-exitcode", "N", "exit status after a heap error (default 99); 0: the program's, or 134 if it was ended",
      OPTION_NUMBER, FIELD(error_exitcode), .maximum = 255},
-    {"log", "FILE", "write reports to FILE, not to standard error", OPTION_TEXT, FIELD(log)},
+    {"log", "FILE", "write reports to FILE, not to standard error", OPTION_TEXT, .common = true, FIELD(log)},
+    {"log-budget", "BYTES",
+     "bound each report that the agent prints itself, by leaving out other threads (default 32K)", OPTION_SIZE,
+     .common = true, FIELD(log_budget), .minimum = 1, .maximum = MAX_LOG_BUDGET},
     {"json", "FILE", "also write the findings as JSON; - prints them in place of the text", OPTION_TEXT,
-     .needs_launcher = true, FIELD(json)},
-    {"out", "DIR", "keep snapshots, and the raw record of each finding, in DIR", OPTION_TEXT, FIELD(out)},
+     .needs_launcher = true, .common = true, FIELD(json)},
+    {"out", "DIR", "keep the raw record of each finding, and any snapshots, in DIR", OPTION_TEXT, .common = true,
+     FIELD(out)},
     {"symbols", "DIR", "also look for debug files under DIR; repeatable", OPTION_LIST, .needs_launcher = true,
-     FIELD(symbols)},
+     .common = true, FIELD(symbols)},
     {"quiet", NULL, "print no summary when there is nothing to report", OPTION_FLAG, FIELD(quiet)},
     {0},
 };
@@ -67,8 +76,14 @@ static_assert(COUNT_OF(option_table) <= 64, "each row has a bit");
 
 Options options_default(void)
 {
-    return (Options){
-        .leak_limit = 10, .align = 16, .frames = 32, .quarantine = 16UL * MIB, .fill = NO_FILL, .error_exitcode = 99};
+    return (Options){.leak_limit = 10,
+                     .log_budget = 32UL * KIB,
+                     .production_memory = 64UL * MIB,
+                     .align = 16,
+                     .frames = 32,
+                     .quarantine = 16UL * MIB,
+                     .fill = NO_FILL,
+                     .error_exitcode = 99};
 }
 
 bool options_focus_site(const char *focus, uint32_t *site)
@@ -82,7 +97,7 @@ bool options_focus_site(const char *focus, uint32_t *site)
 static bool refuse_for_launcher(const Options *options, Writer *error)
 {
     for (const Option *option = option_table; option->help; option++) {
-        if (option->needs_launcher && (options->given >> (option - option_table) & 1)) {
+        if (option->needs_launcher && options_has(options, option)) {
             writer_format(error, "--%s needs the launcher; use inquest run", option->name);
             return true;
         }
@@ -110,10 +125,34 @@ void options_write_line(const Options *options, Writer *line)
 {
     const Options defaults = options_default();
     for (const Option *option = option_table; option->help; option++) {
-        bool usual = option_size(option) == sizeof(uint64_t) && !(options->given >> (option - option_table) & 1) &&
+        bool usual = option_size(option) == sizeof(uint64_t) && !options_has(options, option) &&
                      *(const uint64_t *)((const char *)options + option->offset) ==
                          *(const uint64_t *)((const char *)&defaults + option->offset);
         if (!option->needs_launcher && !usual)
             option_write(line, option, options);
     }
+}
+
+bool options_apply_production(Options *options, bool bare, Writer *error)
+{
+    static const char *const needing_all_blocks[] = {
+        "guard",         "focus",      "fill",       "quarantine",      "max-heap",
+        "max-request",   "fail-alloc", "on-oom",     "snapshot-signal", "snapshot-growth",
+        "snapshot-exit", "stats",      "guardrails", "die-by-signal",   "leaks"};
+    for (const Option *option = option_table; option->help; option++) {
+        for (size_t i = 0; options_has(options, option) && i < COUNT_OF(needing_all_blocks); i++) {
+            if (text_equal(option->name, needing_all_blocks[i]) &&
+                !(text_equal(option->name, "leaks") && options->leaks == LEAKS_OFF)) {
+                writer_format(error, "--%s cannot be used with --production, which sees only a sample of the blocks",
+                              option->name);
+                return false;
+            }
+        }
+        /* A supervisor would take another status for a failure of the server. */
+        if (bare && text_equal(option->name, "error-exitcode") && !options_has(options, option))
+            options->error_exitcode = 0;
+    }
+    options->keep_going = true;
+    options->leaks = LEAKS_OFF;
+    return true;
 }

@@ -8,7 +8,7 @@ typedef enum { LEAKS_REPORT, LEAKS_FAIL, LEAKS_ALL, LEAKS_OFF } LeakMode;
 typedef enum { OOM_NULL, OOM_ABORT, OOM_ABORT_AT_LIMIT } OomMode;
 typedef enum { GUARD_BY_BEST, GUARD_BY_MPROTECT } GuardMethod;
 
-enum { MAX_FRAMES = 256, NO_FILL = 256, STATUS_OWN_FAILURE = 125 };
+enum { MAX_FRAMES = 256, MAX_LOG_BUDGET = 192 * KIB, NO_FILL = 256, STATUS_OWN_FAILURE = 125 };
 
 /* Strings point into the words that were parsed. */
 typedef struct {
@@ -27,6 +27,9 @@ typedef struct {
     uint64_t error_exitcode;
     uint64_t snapshot_signal; /* these two: 0 for none */
     uint64_t snapshot_growth;
+    uint64_t log_budget;
+    uint64_t production_memory;
+    bool production;
     bool snapshot_exit;
     bool stats;
     bool die_by_signal;
@@ -43,6 +46,8 @@ typedef struct {
     const char *guardrails;
     uint64_t given; /* a bit for each row of the table */
 
+    bool crash_only; /* the command is `catch` */
+
     /* Only GuardRails' letters set these. */
     struct {
         bool active;
@@ -55,6 +60,15 @@ typedef struct {
 extern const Option option_table[];
 
 Options options_default(void);
+
+/* Whether it was given. */
+static inline bool options_has(const Options *options, const Option *option)
+{
+    return options->given >> (option - option_table) & 1;
+}
+
+/* Sets what --production implies, or refuses what it rules out. `bare` is without a launcher. */
+bool options_apply_production(Options *options, bool bare, Writer *error);
 
 /* Parses a line of options, in place. Without `launcher`, options that need one are refused. */
 bool options_parse_line(Options *options, char *line, bool launcher, Writer *error);

@@ -2,7 +2,7 @@
  * travels over the channel and is kept by --out; docs/formats.md describes that form. */
 #pragma once
 
-#include "layout/incident.h"
+#include "layout/crash.h"
 #include "layout/options.h"
 #include "layout/program.h"
 #include "layout/statistics.h"
@@ -10,7 +10,8 @@
 enum {
     RECORD_FORMAT = 1,
     MAX_RECORD_BYTES = 256 * KIB,
-    MAX_RECORD_MODULES = 256,
+    MAX_CRASH_RECORD_BYTES = 8 * MIB, /* on the channel; a file may be larger */
+    MAX_RECORD_MODULES = 1024,
     MAX_BUILD_ID = 64,
     THREAD_NAME_BYTES = 16,
     SITE_FRAMES = 4,
@@ -22,6 +23,7 @@ typedef enum {
     RECORD_SITE,      /* asks whether --focus names a function in the allocated stack */
     RECORD_UNCHECKED, /* says that `program` cannot be checked */
     RECORD_STATISTICS,
+    RECORD_MESSAGE, /* lines for the user */
 } RecordType;
 
 typedef enum { ROLE_ACCESS, ROLE_FREED, ROLE_ALLOCATED, ROLE_NEIGHBOUR, ROLE_COUNT } StackRole;
@@ -42,11 +44,18 @@ typedef struct {
     bool unloaded;
 } RecordModule;
 
+/* Frames that are left out, after the one that has this. */
+typedef struct {
+    uint32_t frames;
+    uint32_t period; /* they repeat this many frames before them; 0 if they do not */
+} Gap;
+
 typedef struct {
     const char *function; /* set, with nothing else, for a function that the agent replaces */
     Address pc;
     int module; /* an index into the record's modules, or NO_MODULE */
     bool exact; /* pc is the instruction itself, not a return address */
+    Gap gap;
 } RecordFrame;
 
 typedef struct {
@@ -59,16 +68,27 @@ typedef struct {
 } RecordStack;
 
 typedef struct {
+    RecordStack stack;
+    uint64_t registers[RECORDED_REGISTERS];
+} RecordThread;
+
+typedef struct Record {
     RecordType type;
     int pid;
     uint64_t time; /* seconds since 1970 */
     const char *host;
     const char *program;
+    const char *message;
     Obstacle obstacle;
     Incident incident;
     Statistics statistics;
     uint64_t identity; /* equal for repeats of one error, in any process */
     RecordStack stacks[ROLE_COUNT];
+    CrashFacts crash;
+    /* The threads of a crash, the crashed one first. An answer holds until the next, and may add modules. */
+    const RecordThread *(*thread)(const struct Record *record, size_t index);
+    size_t thread_count;
+    size_t missing_threads; /* known to exist, but not listed */
     size_t module_count;
     RecordModule modules[MAX_RECORD_MODULES];
 } Record;
@@ -80,12 +100,16 @@ uint64_t record_module_identity(const RecordModule *module);
 
 void record_write_json(Writer *writer, const Record *record);
 
-/* The compact report that the agent prints when there is no launcher. */
-void record_write_console(Writer *writer, const Record *record);
+/* The compact report that the agent prints when there is no launcher, into an empty writer. Other threads are left out
+ * to keep within `budget` bytes; the finding's own stacks and their modules never are. */
+void record_write_console(Writer *writer, const Record *record, size_t budget);
 
-/* `read by thread 415 "worker"` */
+/* `read by thread 415 "worker"`, and its second half. The name may be NULL. */
 void record_write_heading(Writer *writer, const Incident *incident, StackRole role, int tid, const char *thread_name);
+void record_write_thread(Writer *writer, int tid, const char *name);
 
-/* Saves a record's JSON as a new file in `directory`, which is created if need be. Returns 0 or a negative errno. For
- * one thread at a time. */
-int record_store(const char *directory, const Record *record, const char *json, size_t size);
+void record_write_gap(Writer *writer, Gap gap);
+
+/* Saves a record as a new file in `directory`, which is created if need be. Returns 0 or a negative errno. For one
+ * thread at a time. */
+int record_store(const char *directory, const Record *record);

@@ -1,15 +1,14 @@
 #include "layout/record.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/escape.h"
 #include "base/hash.h"
-#include "base/system.h"
+#include "base/sink.h"
 #include "base/text.h"
 #include "layout/output_file.h"
 
-const char *const record_type_names[] = {"finding", "site", "unchecked", "statistics", NULL};
+const char *const record_type_names[] = {"finding", "site", "unchecked", "statistics", "message", NULL};
 const char *const role_names[] = {"access", "freed", "allocated", "neighbour", NULL};
 const char *const stack_end_names[] = {"whole", "too-deep", "cut", NULL};
 
@@ -22,6 +21,8 @@ uint64_t record_module_identity(const RecordModule *module)
 
 static void write_string(Writer *writer, const char *key, const char *text)
 {
+    if (!text)
+        return;
     writer_format(writer, ",\"%s\":", key);
     escape_json(writer, text);
 }
@@ -87,9 +88,12 @@ static void write_frame(Writer *writer, const RecordFrame *frame)
         if (frame->exact)
             writer_text(writer, ",\"exact\":true");
     }
+    if (frame->gap.frames)
+        writer_format(writer, ",\"omitted\":%u,\"period\":%u", frame->gap.frames, frame->gap.period);
     writer_char(writer, '}');
 }
 
+/* Leaves its object open. */
 static void write_stack(Writer *writer, const RecordStack *stack)
 {
     writer_format(writer, "{\"end\":\"%s\"", stack_end_names[stack->end]);
@@ -102,7 +106,50 @@ static void write_stack(Writer *writer, const RecordStack *stack)
         writer_text(writer, i ? "," : "");
         write_frame(writer, &stack->frames[i]);
     }
-    writer_text(writer, "]}");
+    writer_char(writer, ']');
+}
+
+static void write_crash(Writer *writer, const CrashFacts *crash)
+{
+    writer_format(writer, ",\n\"crash\":{\"code\":%d", crash->code);
+    if (crash->sender)
+        writer_format(writer, ",\"sender\":%d", crash->sender);
+    if (crash->system_call)
+        writer_format(writer, ",\"system_call\":%d", crash->system_call);
+    writer_text(writer, crash->handled ? ",\"handled\":true" : "");
+    write_string(writer, "message", crash->message);
+    write_string(writer, "exception", crash->exception);
+    if (crash->has_instruction) {
+        writer_text(writer, ",\"instruction\":\"");
+        writer_hex_bytes(writer, crash->instruction, sizeof crash->instruction);
+        writer_char(writer, '"');
+    }
+    write_string(writer, "mapped", mapped_names[crash->mapped]);
+    if (crash->mapped == MAPPED_SOMETHING)
+        writer_format(writer, ",\"start\":\"0x%lx\",\"end\":\"0x%lx\"", crash->mapping.start, crash->mapping.end);
+    write_string(writer, "permissions", crash->permissions);
+    write_string(writer, "path", crash->path);
+    writer_char(writer, '}');
+}
+
+/* In a buffer, room is kept for the modules. */
+static void write_threads(Writer *writer, const Record *record)
+{
+    size_t count = 0;
+    for (;
+         count < record->thread_count && (writer->drain || writer->length + 2UL * MAX_RECORD_BYTES < writer->capacity);
+         count++) {
+        const RecordThread *thread = record->thread(record, count);
+        writer_text(writer, count ? ",\n" : ",\n\"threads\":[\n");
+        write_stack(writer, &thread->stack);
+        for (size_t i = 0; i < RECORDED_REGISTERS; i++)
+            writer_format(writer, "%s\"%s\":\"0x%lx\"", i ? "," : ",\"registers\":{", register_names[i],
+                          thread->registers[i]);
+        writer_text(writer, "}}");
+    }
+    writer_text(writer, count ? "]" : "");
+    if (count < record->thread_count + record->missing_threads)
+        writer_format(writer, ",\"missing_threads\":%zu", record->thread_count + record->missing_threads - count);
 }
 
 static void write_module(Writer *writer, const RecordModule *module)
@@ -127,11 +174,15 @@ void record_write_json(Writer *writer, const Record *record)
     write_string(writer, "program", record->program);
     if (record->type == RECORD_UNCHECKED)
         write_string(writer, "obstacle", obstacle_names[record->obstacle]);
+    if (record->type == RECORD_MESSAGE)
+        write_string(writer, "message", record->message);
     if (record->type == RECORD_STATISTICS)
         write_statistics(writer, &record->statistics);
     if (record->type == RECORD_FINDING) {
         writer_format(writer, ",\n\"identity\":\"0x%lx\"", record->identity);
         write_incident(writer, &record->incident);
+        if (kind_is_crash(record->incident.kind))
+            write_crash(writer, &record->crash);
     }
     writer_text(writer, ",\n\"stacks\":{");
     const char *separator = "";
@@ -140,9 +191,12 @@ void record_write_json(Writer *writer, const Record *record)
             continue;
         writer_format(writer, "%s\n\"%s\":", separator, role_names[role]);
         write_stack(writer, &record->stacks[role]);
+        writer_char(writer, '}');
         separator = ",";
     }
-    writer_text(writer, "},\n\"modules\":[");
+    writer_char(writer, '}');
+    write_threads(writer, record);
+    writer_text(writer, ",\n\"modules\":[");
     for (size_t i = 0; i < record->module_count; i++) {
         writer_text(writer, i ? ",\n" : "\n");
         write_module(writer, &record->modules[i]);
@@ -150,15 +204,16 @@ void record_write_json(Writer *writer, const Record *record)
     writer_text(writer, "]}\n");
 }
 
-int record_store(const char *directory, const Record *record, const char *json, size_t size)
+int record_store(const char *directory, const Record *record)
 {
-    static OutputFile file; /* too large for a handler's stack */
-    if (size > system_limit(RLIMIT_FSIZE))
-        return -EFBIG;
+    static OutputFile file; /* these are too large for a handler's stack */
+    static Sink sink;
     output_file_create_numbered(&file, directory, record->host, record->pid, ".json");
     if (file.fd < 0)
         return file.fd;
-    int result = system_write_all(file.fd, json, size);
+    sink_init(&sink, file.fd);
+    record_write_json(&sink.writer, record);
+    int result = sink_finish(&sink);
     if (result == 0)
         return output_file_publish(&file);
     output_file_discard(&file);

@@ -72,7 +72,7 @@ static void write_totals(Writer *writer, const Statistics *statistics)
     writer_duration(writer, figures[FIGURE_PEAK_TIME]);
     writer_text(writer, "\n  in use       ");
     writer_count(writer, figures[FIGURE_IN_USE], "byte", "s");
-    writer_text(writer, "\n  overhead     ");
+    writer_text(writer, "\n  overhead     at least ");
     writer_size(writer, figures[FIGURE_HEAP_RESIDENT] - min_u64(figures[FIGURE_HEAP_RESIDENT], figures[FIGURE_IN_USE]));
     writer_text(writer, " of canaries, padding, quarantine and free slots; ");
     writer_size(writer, figures[FIGURE_TABLES_RESIDENT]);

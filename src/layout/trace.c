@@ -5,8 +5,8 @@ static const char *const api_names[] = {ALLOCATOR_FUNCTIONS(AS_NAME)};
 
 TraceView trace_view_of(const Stack *stack)
 {
-    return (TraceView){stack->id ? api_names[stack->api] : NULL, stack->pcs, stack_modules(stack), stack->depth,
-                       stack->end};
+    return (TraceView){
+        stack->id ? api_names[stack->api] : NULL, stack->pcs, stack_modules(stack), stack->depth, stack->end, NULL};
 }
 
 const char *exports_name_at(const Exports *exports, Address address)

@@ -27,6 +27,7 @@ typedef struct {
     const ModuleId *modules;
     size_t depth;
     StackEnd end;
+    const Gap *gaps; /* for each frame, or NULL */
 } TraceView;
 
 typedef struct {

@@ -28,6 +28,8 @@ typedef struct HeapGraph {
     /* The blocks that lie within other memory, in order. Their words are not that memory's. */
     const Range *nested;
     size_t nested_count;
+    /* As `find`, but blind to those: a pointer to one keeps the block around it alive too. */
+    bool (*find_outer)(const struct HeapGraph *graph, Address address, GraphBlock *block);
 } HeapGraph;
 
 /* The place of the first nested block that ends after the address. */

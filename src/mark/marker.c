@@ -14,19 +14,26 @@ typedef struct {
     uint64_t *words;
 } Flood;
 
-static void visit(Flood *flood, uint64_t word)
+ALWAYS_INLINE void reach(Flood *flood, const GraphBlock *block)
 {
     const Marker *marker = flood->marker;
-    GraphBlock block;
-    if (!marker->graph->find(marker->graph, word, &block))
-        return;
-    uint8_t *mark = &marker->marks[block.number];
+    uint8_t *mark = &marker->marks[block->number];
     if (*mark == MARK_NONE) {
         *mark = (uint8_t)flood->mark;
-        marker->pending[flood->count++] = block.range;
-    } else if (*mark == MARK_DIRECT && block.number != flood->leader) {
+        marker->pending[flood->count++] = block->range;
+    } else if (*mark == MARK_DIRECT && block->number != flood->leader) {
         *mark = MARK_INDIRECT;
     }
+}
+
+static void visit(Flood *flood, uint64_t word)
+{
+    const HeapGraph *graph = flood->marker->graph;
+    GraphBlock block;
+    if (graph->find(graph, word, &block))
+        reach(flood, &block);
+    if (graph->nested_count && graph->find_outer(graph, word, &block))
+        reach(flood, &block);
 }
 
 static void enqueue(Flood *flood, uint64_t word)

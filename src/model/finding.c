@@ -45,8 +45,20 @@ void findings_deinit(FindingList *findings)
     free(findings->items);
 }
 
+static void crash_deinit(Crash *crash)
+{
+    const char *const strings[] = {crash->facts.message, crash->facts.exception, crash->facts.permissions,
+                                   crash->facts.path, crash->cause};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        free((char *)strings[i]);
+    VECTOR_EACH (thread, &crash->threads)
+        call_stack_deinit(&thread->stack);
+    free(crash->threads.items);
+}
+
 void finding_deinit(Finding *finding)
 {
+    crash_deinit(&finding->crash);
     for (StackRole role = 0; role < ROLE_COUNT; role++)
         call_stack_deinit(&finding->stacks[role]);
     text_list_deinit(&finding->notes);

@@ -13,7 +13,20 @@ typedef struct {
 } Growth;
 
 typedef struct {
+    CallStack stack;
+    uint64_t registers[RECORDED_REGISTERS];
+} ThreadState;
+
+typedef struct {
+    CrashFacts facts; /* owns its strings */
+    char *cause;
+    VECTOR(ThreadState) threads; /* the crashed one first */
+    size_t missing_threads;
+} Crash;
+
+typedef struct {
     Incident incident;
+    Crash crash;
     Growth growth;
     int pid;
     char *program;
@@ -59,6 +72,8 @@ typedef struct {
     uint64_t leak_checks;
     uint64_t failed_leak_checks;
     uint64_t suppressed; /* findings */
+    bool crash_only;     /* the run was of `catch` */
+    bool sampled;        /* --production */
     bool focus_missed;   /* --focus was given and matched nothing */
     bool left_running;   /* some checked process outlived the program */
     bool interrupted;    /* it was ended by Ctrl-C */

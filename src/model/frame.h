@@ -15,6 +15,7 @@ typedef struct {
     Address address; /* in the process; 0 for a function that the agent replaces */
     bool inlined;    /* into the next frame */
     bool unloaded;
+    Gap gap; /* after it */
     bool managed;
     bool unverified; /* its module was matched by name alone */
     bool uncertain;  /* its line may be wrong */

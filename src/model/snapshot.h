@@ -18,8 +18,10 @@ typedef struct {
     uint64_t time;
     const char *host; /* these two: NULL if unknown */
     const char *program;
+    bool is_track;
     bool judged;
     bool own_malloc;
+    bool sampled;
     bool cut_short; /* a stack that it lacks may have held anything */
     bool has_totals;
     LeakFacts totals[SOURCE_COUNT];

@@ -76,6 +76,43 @@ static void fill_growth(json_t *object, const Finding *finding)
         json_array_append_new(history, json_integer((json_int_t)*amount));
 }
 
+static void fill_thread(json_t *object, const ThreadState *thread, bool crashed)
+{
+    set_number(object, "tid", (uint64_t)thread->stack.tid);
+    set_text(object, "name", thread->stack.thread_name);
+    set_flag(object, "crashed", crashed);
+    json_t *registers = add_object(object, "registers");
+    for (size_t i = 0; i < RECORDED_REGISTERS; i++)
+        set_address(registers, register_names[i], thread->registers[i]);
+    add_frames(object, "frames", &thread->stack);
+    set_text(object, "end", stack_end_names[thread->stack.end]);
+}
+
+static void fill_crash(json_t *object, const Crash *crash)
+{
+    const CrashFacts *facts = &crash->facts;
+    set_text(object, "cause", crash->cause);
+    set_text(object, "message", facts->message);
+    set_text(object, "exception", facts->exception);
+    set_flag(object, "handled", facts->handled);
+    if (facts->sender)
+        set_number(object, "sender", (uint64_t)facts->sender);
+    if (facts->mapped == MAPPED_NOTHING)
+        json_object_set_new(object, "mapping", json_null());
+    if (facts->mapped == MAPPED_SOMETHING) {
+        json_t *mapping = add_object(object, "mapping");
+        set_address(mapping, "start", facts->mapping.start);
+        set_address(mapping, "end", facts->mapping.end);
+        set_text(mapping, "permissions", facts->permissions);
+        set_text(mapping, "path", facts->path && *facts->path ? facts->path : NULL);
+    }
+    json_t *threads = add_array(object, "all_threads");
+    VECTOR_EACH (thread, &crash->threads)
+        fill_thread(add_object(threads, NULL), thread, thread == crash->threads.items);
+    if (crash->missing_threads)
+        set_number(object, "missing_threads", crash->missing_threads);
+}
+
 static void fill_finding(json_t *object, const Finding *finding)
 {
     fill_incident(object, &finding->incident);
@@ -101,6 +138,8 @@ static void fill_finding(json_t *object, const Finding *finding)
         }
     }
     add_notes(object, &finding->notes);
+    if (finding->crash.cause)
+        fill_crash(object, &finding->crash);
     set_text(object, "rerun", finding->rerun);
     set_text(object, "next", finding->next);
 }

@@ -66,6 +66,10 @@ void fill_frame(json_t *object, const Frame *frame)
         set_address(object, "address", frame->address);
     set_flag(object, "inlined", frame->inlined);
     set_flag(object, "unloaded", frame->unloaded);
+    if (frame->gap.frames)
+        set_number(object, "omitted", frame->gap.frames);
+    if (frame->gap.period)
+        set_number(object, "period", frame->gap.period);
     set_flag(object, "managed", frame->managed);
     set_flag(object, "unverified", frame->unverified);
     set_flag(object, "uncertain", frame->uncertain);

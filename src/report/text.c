@@ -1,5 +1,6 @@
 #include "report/text.h"
 
+#include "base/hash.h"
 #include "report/text_parts.h"
 
 void text_write_message(TextOutput out, const char *text)
@@ -17,6 +18,57 @@ static void write_stack(TextOutput out, const Finding *finding, StackRole role, 
     put_frames(out, stack, columns);
 }
 
+static uint64_t hash_of(const CallStack *stack)
+{
+    uint64_t hash = 0;
+    VECTOR_EACH (frame, &stack->frames)
+        hash = hash_word(hash, frame->address);
+    return hash;
+}
+
+/* They are seldom the cause, so only a few stacks are shown, and only their innermost frames. */
+static void write_other_threads(TextOutput out, const Crash *crash)
+{
+    enum { SHOWN_STACKS = 4, SHOWN_FRAMES = 8 };
+    struct {
+        CallStack stack;
+        uint64_t hash;
+        size_t twins;
+    } shown[SHOWN_STACKS];
+    size_t count = 0, rest = crash->missing_threads;
+    for (size_t i = 1; i < crash->threads.count; i++) {
+        uint64_t hash = hash_of(&crash->threads.items[i].stack);
+        size_t at = 0;
+        while (at < count && shown[at].hash != hash)
+            at++;
+        if (at < count)
+            shown[at].twins++;
+        else if (count < SHOWN_STACKS)
+            shown[count++] = (__typeof__(*shown)){crash->threads.items[i].stack, hash, 0};
+        else
+            rest++;
+    }
+    char line[256];
+    for (size_t i = 0; i < count; i++) {
+        CallStack *stack = &shown[i].stack;
+        Writer writer = WRITER_OVER(line);
+        record_write_thread(&writer, stack->tid, stack->thread_name);
+        if (shown[i].twins)
+            writer_format(&writer, " and %zu more", shown[i].twins);
+        put_line(out, DIM, line, ":");
+        stack->end = stack->frames.count > SHOWN_FRAMES ? STACK_WHOLE : stack->end;
+        stack->frames.count = min_u64(stack->frames.count, SHOWN_FRAMES);
+        Columns columns = {0};
+        columns_fit(&columns, stack);
+        put_frames(out, stack, columns);
+    }
+    Writer writer = WRITER_OVER(line);
+    writer_count(&writer, rest, "more thread", "s");
+    if (rest > 0)
+        put_line(out, DIM, line,
+                 rest > crash->missing_threads ? "; --json has all that could be read" : " could not be read");
+}
+
 void text_write_finding(TextOutput out, const Finding *finding)
 {
     put(out, BOLD, "inquest: ");
@@ -24,6 +76,8 @@ void text_write_finding(TextOutput out, const Finding *finding)
     fputs(": ", out.stream);
     put(out, BOLD, finding->verdict);
     put_process(out, finding->program, finding->pid);
+    if (finding->crash.cause)
+        put_line(out, BOLD, "cause: ", finding->crash.cause);
     fputc('\n', out.stream);
     Columns columns = {0};
     for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
@@ -31,6 +85,7 @@ void text_write_finding(TextOutput out, const Finding *finding)
     for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
         if (finding->stacks[role].present)
             write_stack(out, finding, role, columns);
+    write_other_threads(out, &finding->crash);
     fputc('\n', out.stream);
     VECTOR_EACH (note, &finding->notes)
         put_line(out, BOLD, "note: ", *note);
@@ -82,10 +137,14 @@ static void write_outcome(TextOutput out, const RunResult *result)
     else
         writer_count(&writer, errors, "heap error", "s");
     writer_text(&writer, " found in ");
-    writer_count(&writer, result->blocks, "block", "s");
-    writer_text(&writer, " (");
-    writer_grouped(&writer, result->paged_blocks);
-    writer_text(&writer, " paged)");
+    if (result->sampled) {
+        writer_count(&writer, result->paged_blocks, "sampled block", "s");
+    } else {
+        writer_count(&writer, result->blocks, "block", "s");
+        writer_text(&writer, " (");
+        writer_grouped(&writer, result->paged_blocks);
+        writer_text(&writer, " paged)");
+    }
 
     if (result->killed_by) {
         writer_text(&writer, "; the program was ended by ");
@@ -128,7 +187,10 @@ void text_write_summary(TextOutput out, const RunResult *result, size_t leak_lim
             lost_blocks_shown += leak_is_lost(&finding->incident.leak) ? finding->incident.leak.blocks : 0;
         }
     }
-    write_outcome(out, result);
+    if (!result->crash_only)
+        write_outcome(out, result);
+    else if (errors > 1 || (errors == 1 && result->findings.items->count > 1))
+        text_write_message(out, "several processes crashed");
     for (size_t i = 0; i < errors; i++)
         if (errors > 1 || result->findings.items[i].count > 1)
             write_tally(out, &result->findings.items[i]);

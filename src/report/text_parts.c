@@ -116,8 +116,14 @@ static void write_frame(TextOutput out, const Frame *frame, size_t index, size_t
 void put_frames(TextOutput out, const CallStack *stack, Columns columns)
 {
     size_t count = shown_frames(stack);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         write_frame(out, &stack->frames.items[i], i, count, columns);
+        char gap[96] = "  ";
+        Writer writer = writer_over(gap + 2, sizeof gap - 2);
+        record_write_gap(&writer, stack->frames.items[i].gap);
+        if (stack->frames.items[i].gap.frames)
+            put_line(out, DIM, gap, "");
+    }
     if (stack->end != STACK_WHOLE && (count == 0 || !text_equal(name_of(&stack->frames.items[count - 1]), "main")))
         put_line(out, DIM,
                  stack->end == STACK_CUT ? "  ... its callers are unknown"

@@ -4,11 +4,14 @@
 #include "base/system.h"
 #include "diagnose/record_reader.h"
 
-static char sample[MAX_RECORD_BYTES], output[MAX_RECORD_BYTES];
+static char sample[MAX_RECORD_BYTES], output[MAX_CRASH_RECORD_BYTES];
 
-static size_t read_sample(void)
+#define PLAIN_SAMPLE "samples/record-1.json"
+#define CRASH_SAMPLE "samples/record-1-crash.json"
+
+static size_t read_sample(const char *path)
 {
-    long size = system_read_file("samples/record-1.json", sample, sizeof sample);
+    long size = system_read_file(path, sample, sizeof sample);
     assert_true(size > 0);
     return (size_t)size;
 }
@@ -16,9 +19,21 @@ static size_t read_sample(void)
 UNIT_TEST(a_format_1_record_opens_whole)
 {
     ParsedRecord *parsed;
-    assert_null(record_parse(sample, read_sample(), &parsed));
+    assert_null(record_parse(sample, read_sample(PLAIN_SAMPLE), &parsed));
     assert_int_equal(parsed->record.incident.kind, KIND_USE_AFTER_FREE);
     assert_string_equal(parsed->record.stacks[ROLE_FREED].frames[0].function, "free");
+    Writer writer = WRITER_OVER(output);
+    record_write_json(&writer, &parsed->record);
+    assert_string_equal(output, sample);
+    parsed_record_destroy(parsed);
+}
+
+UNIT_TEST(a_format_1_crash_opens_whole)
+{
+    ParsedRecord *parsed;
+    assert_null(record_parse(sample, read_sample(CRASH_SAMPLE), &parsed));
+    assert_int_equal(parsed->record.incident.kind, KIND_STACK_OVERFLOW);
+    assert_int_equal(parsed->record.thread_count, 2);
     Writer writer = WRITER_OVER(output);
     record_write_json(&writer, &parsed->record);
     assert_string_equal(output, sample);
@@ -30,7 +45,7 @@ UNIT_TEST(a_damaged_record_is_refused_or_harmless)
     srandom(1);
     size_t refused = 0, rounds = 5000;
     for (size_t round = 0; round < rounds; round++) {
-        size_t size = read_sample();
+        size_t size = read_sample(round % 2 ? PLAIN_SAMPLE : CRASH_SAMPLE);
         sample[(size_t)random() % size] = "0123456789-x\"{}[]"[random() % 17];
         ParsedRecord *parsed;
         Error *error = record_parse(sample, size, &parsed);
@@ -38,7 +53,7 @@ UNIT_TEST(a_damaged_record_is_refused_or_harmless)
         error_destroy(error);
         if (parsed) {
             Writer writer = WRITER_OVER(output);
-            record_write_console(&writer, &parsed->record);
+            record_write_console(&writer, &parsed->record, round);
             parsed_record_destroy(parsed);
         }
     }
@@ -68,6 +83,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_format_1_record_opens_whole),
+        cmocka_unit_test(a_format_1_crash_opens_whole),
         cmocka_unit_test(a_damaged_record_is_refused_or_harmless),
         cmocka_unit_test(any_bytes_survive_json),
     };

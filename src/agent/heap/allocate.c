@@ -12,6 +12,7 @@
 #include "agent/heap/patterns_x86_64.h"
 #include "agent/heap/quarantine.h"
 #include "agent/intercept/next.h"
+#include "agent/production/production.h"
 #include "agent/uplink.h"
 #include "base/system.h"
 
@@ -129,6 +130,8 @@ static void *serve(Cache *cache, Request *request)
 
 void *heap_serve(Request request)
 {
+    if (agent.options.production && production_declines(&request))
+        return production_forward(&request);
     CLEANUP(cache_leave) Cache *cache = cache_enter();
     void *block = cache             ? serve(cache, &request)
                   : self.locks_held ? emergency_allocate(request.size, request.alignment)

@@ -73,6 +73,11 @@ static void step_over(Block *block, Address address, ucontext_t *context)
     Address page = align_down(address, PAGE_BYTES);
     if (!guards_lift(page))
         report_die();
+    if (agent.options.production) { /* it stays lifted, and running on into the next page is no new error */
+        self.excused_start = page;
+        self.excused_end = page + PAGE_BYTES;
+        return;
+    }
     if (self.lifted_count < MAX_LIFTED_PAGES)
         self.lifted[self.lifted_count++] = page;
     context_single_step(context, true);
@@ -122,7 +127,8 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
     if (!is_guarded(address, &block))
         return false;
     bool in_libc = modules_find(context_pc(context)) == MODULE_LIBC;
-    if (!in_libc || !range_holds((Range){self.excused_start, self.excused_end + PAGE_BYTES}, address)) {
+    if (!(in_libc || agent.options.production) ||
+        !range_holds((Range){self.excused_start, self.excused_end + PAGE_BYTES}, address)) {
         Report report = block_access_report(block_nearest(address, &culprit) ? &culprit : NULL, address,
                                             context_access(context), NOTICED_AT_INSTRUCTION);
         report.context = context;
@@ -136,7 +142,7 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
             culprit.slot->head |= SLOT_EXCUSED; /* it has probably broken the canary on its way to the guard */
     }
     if (context_access(context) == ACCESS_CALL)
-        return die_at_fault(info, context);
+        return !agent.options.production && die_at_fault(info, context);
     step_over(&block, address, context);
     return true;
 }

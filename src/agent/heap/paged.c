@@ -151,7 +151,10 @@ void paged_retire(Block *block)
             guards_unreserve();
         return;
     }
-    if (extent->guarded && agent.options.quarantine > 0 && guards_close(block->area.start, bytes)) {
+    /* A program that is to carry on after a use of this block must find what it would have found. */
+    extent->sealed = agent.options.production && extent->guarded &&
+                     SYSTEM_CALL(SYS_mprotect, block->area.start, bytes, PROT_NONE) == 0;
+    if (extent->sealed || (extent->guarded && agent.options.quarantine > 0 && guards_close(block->area.start, bytes))) {
         guards_unreserve();
         return;
     }
@@ -161,9 +164,22 @@ void paged_retire(Block *block)
     fill_range(block_poison(block), block->start | POISON_BITS);
 }
 
+/* Makes it like any other revoked slot, unless the program has been let back in. */
+static bool unseal(const Block *block)
+{
+    size_t bytes = block->area.end - block->area.start;
+    if (!take_over(block, (block->head & ~(uint64_t)(SLOT_STATE_MASK | SLOT_RETIRED)) | SLOT_BUSY))
+        return false;
+    bool closed = guards_renew(block->area.start, bytes);
+    block->slot->head = block->head;
+    return closed;
+}
+
 void paged_recycle(Block *block)
 {
     if (!is_large(block)) {
+        if (block->extent->sealed && !unseal(block))
+            return;
         SlotRef ref =
             ref_make(block->area.start - paged_zone.base, block->index, paged_zone.spans[block->span].size_class);
         class_give(&ref, 1);

@@ -97,7 +97,8 @@ static uint64_t charge_for(const Block *block)
 {
     uint64_t bytes = block->area.end - block->area.start;
     Range poison = block_poison(block);
-    return (bytes + PAGE_BYTES) / REVOKED_DISCOUNT + align_up(poison.end - poison.start, PAGE_BYTES);
+    return (block->extent->sealed ? bytes : 0) + (bytes + PAGE_BYTES) / REVOKED_DISCOUNT +
+           align_up(poison.end - poison.start, PAGE_BYTES);
 }
 
 /* The newest block stays, however large, unless `limit` is 0. */

@@ -14,6 +14,7 @@
 #include "agent/intercept/other_allocators.h"
 #include "agent/modules.h"
 #include "agent/peek_x86_64.h"
+#include "agent/production/sampling.h"
 #include "agent/ranges/ranges.h"
 #include "agent/stacks/depot.h"
 #include "agent/threads.h"
@@ -124,6 +125,8 @@ void heap_retire(Block *block, const Stack *stack)
         modules_forget((void *)block->start);
     if (block->head & SLOT_HOST)
         pools_remove((Range){block->start, block_end(block)});
+    if (agent.options.production && block->extent && block->extent->guarded)
+        sampling_release(block);
     if (block->head & SLOT_COUNTED)
         statistics_count_free(block);
     CLEANUP(cache_leave) Cache *cache = cache_enter();

@@ -135,8 +135,8 @@ static Choice claim_of_site(Stack *stack)
         site && agent.options.guard == GUARD_AUTO && site->blocks < YOUNG_BLOCKS ? site->blocks++ : YOUNG_BLOCKS;
     if (spend(&allowance) || earlier == 0 || (earlier < YOUNG_BLOCKS && spend(&young_purse)))
         return CHOICE_PAGED;
-    if (earlier >= YOUNG_BLOCKS && agent.options.fill == NO_FILL && !limits_apply() &&
-        !agent.options.stats) /* the fast path does none of these */
+    if (earlier >= YOUNG_BLOCKS && agent.options.fill == NO_FILL && !limits_apply() && !agent.options.stats &&
+        !agent.options.production) /* the fast path does none of these */
         stack->settled = true;
     return CHOICE_PACKED;
 }

@@ -61,7 +61,7 @@ static bool sweep_span(Zone *zone, uint32_t index, Noticed noticed, const uconte
 
 bool heap_sweep(Noticed noticed, const ucontext_t *context)
 {
-    if (self.locks_held)
+    if (self.locks_held || !packed_zone.base)
         return false;
     uint64_t mask = masks_enter_agent();
     bool fatal = false;

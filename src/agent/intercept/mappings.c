@@ -1,5 +1,7 @@
 /* Anonymous mappings, and the requests of include/inquest/pool.h. A range is dropped before it is unmapped and recorded
  * after it is mapped, since another thread may be given its address in between. */
+#define BYPASSED true
+
 #include <stdarg.h>
 #include <sys/mman.h>
 

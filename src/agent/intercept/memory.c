@@ -1,4 +1,6 @@
 /* The mem* functions, with their wide and fortified forms. */
+#define BYPASSED true
+
 #include "agent/intercept/check.h"
 
 #define BYTES(count, Char) saturating_product(count, sizeof(Char))

@@ -4,14 +4,25 @@
 
 extern HIDDEN NextFunction __start_inquest_next[], __stop_inquest_next[];
 
+/* A second agent, which only reports crashes. */
+static bool stands_aside(const LinkMap *map)
+{
+    return dynamic_find(map, CONFIGURE_FUNCTION) && !dynamic_find(map, POOL_FUNCTION);
+}
+
 void next_resolve_all(void)
 {
     static bool resolved;
     if (resolved)
         return;
-    const LinkMap *after = dynamic_agent()->l_next;
+    const LinkMap *after = dynamic_agent()->l_next, *junior = after;
+    while (junior && !stands_aside(junior))
+        junior = junior->l_next;
     for (NextFunction *function = __start_inquest_next; function < __stop_inquest_next; function++)
-        function->address = dynamic_search(after, function->name, &function->definer);
+        for (const LinkMap *map = after; map; map = function->definer->l_next)
+            if (!(function->address = dynamic_search(map, function->name, &function->definer)) || !junior ||
+                function->definer != junior)
+                break;
     resolved = true;
 }
 

@@ -7,30 +7,45 @@
 
 #include "agent/dynamic.h"
 
+/* What the agent exports for itself: each library the first, and the one with the heap the second too. */
+#define CONFIGURE_FUNCTION "inquest_crash_configure"
+#define POOL_FUNCTION "inquest_pool"
+
+/* A file defines this as true, before its includes, if --production does without its functions. */
+#ifndef BYPASSED
+#define BYPASSED false
+#endif
+
 typedef struct {
-    _Alignas(32) const char *name;
+    _Alignas(64) const char *name;
     void *address;
     const LinkMap *definer;
     void *(*resolver)(void); /* yields the replacement */
+    bool bypassed;
 } NextFunction;
 
 /* Defines a function that hides another for good. */
 #define EXPORT_AS(symbol, type, name, ...)                                                   \
     __attribute__((visibility("default"))) type replace_##name(__VA_ARGS__) __asm__(symbol); \
     type replace_##name(__VA_ARGS__)
+#if BYPASSED /* the hidden one must then be known all the same */
+#define EXPORT REPLACE
+#else
 #define EXPORT(type, name, ...) EXPORT_AS(#name, type, name, __VA_ARGS__)
+#endif
 
 /* Makes NEXT(name) usable in another file than the one that replaces it. */
 #define DECLARE_NEXT(type, name, ...)          \
     typedef type Function_##name(__VA_ARGS__); \
     extern HIDDEN NextFunction next_##name
 
-#define DEFINE_NEXT(name, replacement) \
-    static void *resolve_##name(void)  \
-    {                                  \
-        return (void *)(replacement);  \
-    }                                  \
-    __attribute__((section("inquest_next"), used)) NextFunction next_##name = {#name, NULL, NULL, resolve_##name}
+#define DEFINE_NEXT(name, replacement)             \
+    static void *resolve_##name(void)              \
+    {                                              \
+        return (void *)(replacement);              \
+    }                                              \
+    __attribute__((section("inquest_next"), used)) \
+    NextFunction next_##name = {#name, NULL, NULL, resolve_##name, BYPASSED}
 
 /* Defines a function that can call the one that it hides, as NEXT(name). */
 #define REPLACE(type, name, ...)                                                          \

@@ -5,6 +5,7 @@
 #include "agent/heap/heap.h"
 #include "agent/intercept/malloc.h"
 #include "agent/modules.h"
+#include "agent/production/production.h"
 #include "agent/stacks/capture.h"
 #include "agent/threads.h"
 #include "base/text.h"
@@ -153,7 +154,7 @@ void other_allocators_take_over(void)
     library_free = dynamic_search(library, "free", NULL);
     library_size = dynamic_search(library, "malloc_usable_size", NULL);
     for (const LinkMap *map = dynamic_first(); map; map = map->l_next)
-        dynamic_rebind(map, other_allocator_substitute);
+        dynamic_rebind(map, NULL, other_allocator_substitute);
     dynamic_redefine(library, other_allocator_substitute);
 }
 
@@ -165,14 +166,15 @@ const LinkMap *other_allocator_module(void)
 static bool may_be_theirs(const void *pointer)
 {
     Address address = (Address)pointer;
-    return library && (int64_t)address > 0 && !modules_contain(address) && !threads_on_stack(address);
+    return agent.options.production ||
+           (library && (int64_t)address > 0 && !modules_contain(address) && !threads_on_stack(address));
 }
 
 bool other_allocator_free(void *pointer)
 {
     if (!may_be_theirs(pointer))
         return false;
-    library_free(pointer);
+    (agent.options.production ? usual_allocator.free : library_free)(pointer);
     return true;
 }
 
@@ -180,6 +182,6 @@ bool other_allocator_size(void *pointer, size_t *size)
 {
     if (!may_be_theirs(pointer))
         return false;
-    *size = library_size(pointer);
+    *size = (agent.options.production ? usual_allocator.usable_size : library_size)(pointer);
     return true;
 }

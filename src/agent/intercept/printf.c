@@ -1,4 +1,6 @@
 /* Formatted output. Each function comes in four forms: plain or fortified, with a list of arguments or a va_list. */
+#define BYPASSED true
+
 #include <stdio.h>
 
 #include "agent/intercept/check.h"

@@ -7,16 +7,15 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
-#include "agent/heap/heap.h"
+#include "agent/checker.h"
+#include "agent/crash/crash.h"
 #include "agent/intercept/next.h"
+#include "agent/intercept/thunk_x86_64.h"
 #include "agent/report.h"
 #include "agent/signals/signals.h"
 
 /* Longer paths are executed without a look at them, since the stack may be a small one. */
 enum { PROBED_PATH_BYTES = 1024 };
-
-/* A large server must not pay for a check of its whole heap each time that it forks to run a command. */
-enum { MAX_INHERITED_SWEEP = 16 * MIB };
 
 typedef enum { BY_EXECVE, BY_EXECVPE, BY_EXECVEAT, BY_SPAWN, BY_SPAWNP } Way;
 
@@ -56,7 +55,7 @@ static int perform(const Execution *call, char *const *environment)
     }
 }
 
-static NOINLINE Obstacle examine(const Execution *call)
+static NOINLINE Obstacle examine(const Execution *call, bool quiet)
 {
     char path[PROBED_PATH_BYTES];
     Writer writer = WRITER_OVER(path);
@@ -69,7 +68,7 @@ static NOINLINE Obstacle examine(const Execution *call)
         writer_text(&writer, call->path);
     }
     Obstacle obstacle = writer.overflowed ? OBSTACLE_NONE : program_obstacle(path);
-    if (obstacle != OBSTACLE_NONE)
+    if (obstacle != OBSTACLE_NONE && !quiet)
         report_unchecked(path, obstacle);
     return obstacle;
 }
@@ -93,14 +92,12 @@ static int execute(Execution call)
     agent_prepare();
     if (!call.path)
         return perform(&call, call.environment);
-    if (call.way < BY_SPAWN && !agent_in_borrowed_process()) {
-        heap_publish_counts();
-        bool affordable = !agent.forked || heap_totals().mapped_bytes <= MAX_INHERITED_SWEEP;
-        if (affordable && heap_sweep(NOTICED_AT_EXIT, NULL))
-            report_die();
-    }
+    if (call.way < BY_SPAWN && !agent_in_borrowed_process() && !crash_report_if_handling() && checker)
+        checker->before_exec();
+    /* A reporter that is left on has nothing to say about programs that it cannot watch. */
     Preload change;
-    bool changed = needs_change(call.environment, examine(&call), &change);
+    bool quiet = !agent.preload.channel && (!checker || agent.options.production);
+    bool changed = needs_change(call.environment, examine(&call, quiet), &change);
     char *storage[changed ? environment_size(call.environment, &change) / sizeof(char *) + 1 : 1];
     char *const *environment =
         changed ? environment_build(call.environment, &change, storage, sizeof storage) : call.environment;
@@ -198,3 +195,11 @@ REPLACE_SPAWN(posix_spawnp, BY_SPAWNP)
 REPLACE_EXIT(_exit, ENDING_AT_ONCE)
 REPLACE_EXIT(_Exit, ENDING_AT_ONCE)
 REPLACE_EXIT(quick_exit, ENDING_LATER)
+
+/* Before the exit handlers, which may well not survive what the fault has left. */
+REPLACE_BY_JUMP(exit, void)
+{
+    if (agent.prepared && !agent_in_borrowed_process())
+        crash_report_if_handling();
+    return next_address(&next_exit);
+}

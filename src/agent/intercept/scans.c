@@ -1,5 +1,7 @@
 /* The str* and wcs* functions that read on until they find something. How far they went shows only afterwards; to
  * measure the string first would make a loop of them quadratic. */
+#define BYPASSED true
+
 #include "agent/agent.h"
 #include "agent/intercept/check.h"
 

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <threads.h>
 #include <ucontext.h>
 
 #include "agent/agent.h"
@@ -193,6 +194,13 @@ static void *start_thread(void *alternate_stack)
     threads_register();
     threads_note_stack(start.stack_size);
     return start.routine(start.argument);
+}
+
+/* glibc's does not go through the public pthread_create. The result of the routine passes through a register. */
+EXPORT(int, thrd_create, thrd_t *thread, thrd_start_t routine, void *argument)
+{
+    int result = pthread_create(thread, NULL, (void *(*)(void *))(void (*)(void))routine, argument);
+    return result == 0 ? thrd_success : result == ENOMEM ? thrd_nomem : thrd_error;
 }
 
 REPLACE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),

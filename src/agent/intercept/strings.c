@@ -1,4 +1,6 @@
 /* The str* and wcs* functions that measure, copy and compare, with their fortified forms. */
+#define BYPASSED true
+
 #include <string.h>
 
 #include "agent/agent.h"

@@ -16,7 +16,9 @@ static void report_census(const Census *census)
         const CensusGroup *group = &census->groups[i];
         leak_facts_add(&totals[group->facts.leak_class], &group->facts);
         totals[group->facts.leak_class].source = SOURCE_HEAP; /* pool blocks are just blocks here */
-        if ((group->facts.leak_class != LEAK_REACHABLE || agent.options.leaks == LEAKS_ALL) && listed++ < limit)
+        if ((leak_is_lost(&group->facts) ||
+             (group->facts.leak_class == LEAK_REACHABLE && agent.options.leaks == LEAKS_ALL)) &&
+            listed++ < limit)
             report_leak(depot_get(group->stack), &group->facts, NOTICED_AT_EXIT);
     }
     report_leak_totals(totals);
@@ -26,7 +28,7 @@ static void halt_and_check(void)
 {
     const HaltedThread *others;
     locks_acquire_all(); /* so that no thread halts with the heap's lists half changed */
-    bool halted = halt_others(&others);
+    bool halted = halt_others(&others) == 0;
     locks_release_all();
     CLEANUP(census_deinit) Census census = {0};
     if (halted && roots_judge(&census, others))

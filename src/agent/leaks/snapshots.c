@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/heap/heap.h"
@@ -13,7 +14,9 @@
 #include "agent/ranges/ranges.h"
 #include "agent/report.h"
 #include "agent/signals/signals.h"
+#include "agent/uplink.h"
 #include "base/escape.h"
+#include "base/hash.h"
 #include "base/system.h"
 #include "census/snapshot_writer.h"
 #include "layout/output_file.h"
@@ -27,6 +30,8 @@ typedef struct {
 } Workspace;
 
 static _Atomic uint64_t steps_seen;
+static uint64_t first_standard_error;
+static const char *folder;
 
 static SnapshotHeader header_now(Workspace *space)
 {
@@ -34,14 +39,28 @@ static SnapshotHeader header_now(Workspace *space)
     return (SnapshotHeader){agent.pid, space->machine.nodename, system_nanoseconds(CLOCK_REALTIME), false};
 }
 
+static uint64_t identify_standard_error(void)
+{
+    struct stat status = {0};
+    SYSTEM_CALL(SYS_fstat, STDERR_FILENO, &status);
+    return hash_word(status.st_dev, status.st_ino << 16);
+}
+
+/* Good news is not worth writing into whatever file has taken the place of standard error. */
 static void tell(Workspace *space, const char *what, int error)
 {
     Writer message = WRITER_OVER(space->message);
-    writer_format(&message, "inquest: %s %s ", error ? "cannot write all of the" : "wrote the", what);
+    writer_format(&message, "%s the %s ",
+                  !error               ? "wrote"
+                  : space->file.fd < 0 ? "cannot write"
+                                       : "cannot write all of",
+                  what);
     escape_terminal(&message, space->file.path);
-    writer_format(&message, "%s%s\n", error ? ": " : "", error ? strerrordesc_np(-error) : "");
-    if (error || !agent.options.quiet)
-        report_print(&message);
+    writer_format(&message, "%s%s%s\n", error ? ": " : "", error ? strerrordesc_np(-error) : "",
+                  error == -EACCES ? "; give --out a folder that the program's own user may write to" : "");
+    bool heard = uplink_is_served() || agent.options.log || identify_standard_error() == first_standard_error;
+    if (error || (heard && !agent.options.quiet))
+        report_message(space->message);
 }
 
 /* What did get written is kept: it holds the largest stacks, and a reader can tell that it is cut short. */
@@ -58,7 +77,7 @@ static void write_snapshot(Workspace *space)
     SnapshotHeader header = header_now(space);
     CLEANUP(census_deinit) Census census;
     bool taken = census_take(&census, &view);
-    output_file_create_numbered(&space->file, agent.options.out, header.host, agent.pid, ".snapshot");
+    output_file_create_numbered(&space->file, folder, header.host, agent.pid, ".snapshot");
     sink_init(&space->sink, space->file.fd);
     finish(space, "snapshot", taken && snapshot_write(&space->sink, &header, &census, &view));
 }
@@ -68,7 +87,7 @@ static void begin_track_file(Workspace *space, const char *suffix)
     char name[64];
     Writer writer = WRITER_OVER(name);
     writer_format(&writer, "grtrack-%ld%s", SYSTEM_CALL(SYS_gettid), suffix);
-    output_file_create(&space->file, agent.options.out, name);
+    output_file_create(&space->file, folder, name);
     sink_init(&space->sink, space->file.fd);
 }
 
@@ -92,16 +111,14 @@ static void write_state(Workspace *space)
         return;
     census_totals(&census, totals);
     Writer message = WRITER_OVER(space->message);
-    writer_format(&message, "inquest: pid %d holds ", agent.pid);
+    writer_format(&message, "pid %d holds ", agent.pid);
     source_totals_write(&message, totals);
+    writer_char(&message, '\n');
     if (agent.options.stats) {
         Statistics statistics = statistics_of_process();
-        writer_char(&message, '\n');
         statistics_write(&message, &statistics);
-    } else {
-        writer_char(&message, '\n');
     }
-    report_print(&message);
+    report_message(space->message);
 }
 
 static void work(void (*job)(Workspace *))
@@ -135,6 +152,13 @@ void snapshots_init(void)
 {
     uint64_t asked = agent.options.snapshot_signal ? SIGNAL_BIT(agent.options.snapshot_signal) : 0;
     signals_claim_requests(asked | (agent.options.letters.active ? SIGNAL_BIT(SIGUSR2) : 0), on_request);
+    if (!asked && !agent.options.snapshot_growth && !agent.options.snapshot_exit && !agent.options.letters.active)
+        return;
+    static char first_folder[PATH_MAX]; /* a daemon moves to the root */
+    folder = agent.options.out                                                ? agent.options.out
+             : SYSTEM_CALL(SYS_getcwd, first_folder, sizeof first_folder) > 0 ? first_folder
+                                                                              : NULL;
+    first_standard_error = identify_standard_error();
 }
 
 static uint64_t steps_now(void)

@@ -48,6 +48,54 @@ static inline void context_registers(const ucontext_t *context, Range *general, 
     *vector = (Range){(Address)state, (Address)state + size};
 }
 
+static inline Address context_sp(const ucontext_t *context)
+{
+    return (Address)context->uc_mcontext.gregs[REG_RSP];
+}
+
+static inline void call_on_stack(void (*function)(void *), void *argument, void *top)
+{
+    __asm__ volatile("movq %%rsp, %%rbx\n movq %2, %%rsp\n call *%1\n movq %%rbx, %%rsp"
+                     : "+D"(argument), "+S"(function), "+d"(top)
+                     :
+                     : "rax", "rbx", "rcx", "r8", "r9", "r10", "r11", "memory", "cc", "xmm0", "xmm1", "xmm2", "xmm3",
+                       "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",
+                       "xmm15");
+}
+
+/* All that the kernel has put on the stack for a handler. It begins with the handler's return address. */
+static inline Range signal_frame(const ucontext_t *context)
+{
+    enum { CLOSING_MAGIC_BYTES = 4 };
+    Range general, vector;
+    context_registers(context, &general, &vector);
+    return (Range){(Address)context - sizeof(Address), vector.end + CLOSING_MAGIC_BYTES};
+}
+
+/* How far the frame must move to lie where the kernel would have put it on the interrupted stack. */
+static inline int64_t signal_frame_shift(const ucontext_t *context)
+{
+    enum { VECTOR_ALIGNMENT = 64 };
+    return (int64_t)align_down(context_lowest_live(context) - signal_frame(context).end, VECTOR_ALIGNMENT);
+}
+
+/* Moves the frame, and enters `handler` there as the kernel would. */
+static inline _Noreturn void signal_frame_move(int64_t shift, void (*handler)(int, siginfo_t *, void *), int number,
+                                               siginfo_t *info, ucontext_t *context)
+{
+    Range frame = signal_frame(context);
+    Address to = frame.start + (uint64_t)shift, from = frame.start, size = frame.end - frame.start;
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+    ucontext_t *moved = (ucontext_t *)((char *)context + shift);
+    moved->uc_mcontext.fpregs = (fpregset_t)((char *)context->uc_mcontext.fpregs + shift);
+    __asm__ volatile("movq %0, %%rsp\n jmp *%1"
+                     :
+                     : "r"(frame.start + (uint64_t)shift), "r"(handler), "D"(number), "S"((char *)info + shift),
+                       "d"(moved)
+                     : "memory");
+    __builtin_unreachable();
+}
+
 /* What rt_sigaction takes. libc's wrapper refuses its own signals. */
 typedef struct {
     void (*handler)(int, siginfo_t *, void *);

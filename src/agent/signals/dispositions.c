@@ -3,15 +3,18 @@
 #include <stdatomic.h>
 
 #include "agent/agent.h"
+#include "agent/checker.h"
+#include "agent/crash/attempt.h"
 #include "agent/crash/crash.h"
 #include "agent/intercept/next.h"
 #include "agent/peek_x86_64.h"
 #include "agent/signals/context_x86_64.h"
+#include "agent/stacks/walk.h"
 #include "base/system.h"
 
 #define CRASH_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT))
 
-enum { LAST_SIGNAL = 64 };
+enum { LAST_SIGNAL = 64, HANDLER_ROOM = 512 };
 
 DECLARE_NEXT(int, sigaction, int, const struct sigaction *, struct sigaction *);
 
@@ -30,8 +33,6 @@ static _Atomic uint64_t unmasked[LAST_SIGNAL + 1];
 static atomic_flag changing = ATOMIC_FLAG_INIT;
 static uint64_t owned, requests;
 static void (*serve_request)(int number);
-static FaultClaimant *fault_claimant;
-static CrashHook *crash_hook;
 
 bool signals_owned(int number)
 {
@@ -55,13 +56,18 @@ static void send_again(int number, const siginfo_t *info, ucontext_t *context, b
     SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof bit);
     *mask = blocked ? *mask | bit : *mask & ~bit;
     long pid = SYSTEM_CALL(SYS_getpid), tid = SYSTEM_CALL(SYS_gettid);
-    if (SYSTEM_CALL(SYS_rt_tgsigqueueinfo, pid, tid, number, info) < 0)
+    if (blocked &&
+        (info->si_code == SI_USER || info->si_code == SI_QUEUE)) { /* it is for whichever thread will have it */
+        if (SYSTEM_CALL(SYS_rt_sigqueueinfo, pid, number, info) < 0)
+            SYSTEM_CALL(SYS_kill, pid, number);
+    } else if (SYSTEM_CALL(SYS_rt_tgsigqueueinfo, pid, tid, number, info) < 0)
         SYSTEM_CALL(SYS_tgkill, pid, tid, number);
 }
 
 void signals_die_on_return(int number, const siginfo_t *info, ucontext_t *context)
 {
     NEXT(__sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    *sigset_bits(&context->uc_sigmask) = UINT64_MAX; /* no other signal may come first */
     send_again(number, info, context, false);
 }
 
@@ -73,23 +79,73 @@ void signals_abort(void)
     SYSTEM_CALL(SYS_tgkill, SYSTEM_CALL(SYS_getpid), SYSTEM_CALL(SYS_gettid), SIGABRT);
 }
 
+Fault signals_describe(int number, const siginfo_t *info, const ucontext_t *context)
+{
+    bool sent = info->si_code == SI_USER || info->si_code == SI_TKILL || info->si_code == SI_QUEUE;
+    return (Fault){.number = number,
+                   .code = info->si_code,
+                   .detail = sent               ? info->si_pid
+                             : number == SIGSYS ? info->si_syscall
+                                                : 0,
+                   .address = (Address)info->si_addr,
+                   .pc = context_pc(context),
+                   .sp = context_sp(context),
+                   .context = context};
+}
+
 static void die_by(int number, siginfo_t *info, ucontext_t *context)
 {
-    if (crash_hook)
-        crash_hook(context);
     crash_report(number, info, context);
     signals_die_on_return(number, info, context);
 }
 
-static void call_program(int number, siginfo_t *info, ucontext_t *context, void (*handler)(int, siginfo_t *, void *))
+/* Only what the kernel or abort raised is a crash if the handler then exits. The note of it is a few stores. */
+static void call_program(int number, siginfo_t *info, void *context)
 {
     struct sigaction *action = wanted_for(number);
+    void (*handler)(int, siginfo_t *, void *) = action->sa_sigaction;
+    if (!is_handler(&(struct sigaction){.sa_sigaction = handler})) /* another thread has just reset it */
+        return;
     if (action->sa_flags & SA_RESETHAND)
         action->sa_handler = SIG_DFL;
-    uint64_t pretend_blocked = self.pretend_blocked, witness = self.mask_witness;
+    uint64_t pretend_blocked = self.pretend_blocked, witness = self.mask_witness, deferred = self.deferred;
+    if ((CRASH_SIGNALS & SIGNAL_BIT(number)) && (info->si_code > 0 || number == SIGABRT) &&
+        !(number == SIGABRT && self.fault.number && walk_passes_signal(context, self.fault.context))) {
+        self.fault = signals_describe(number, info, context);
+        self.fault.handled = true;
+        self.deferred = action->sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number) & FAULT_SIGNALS;
+    }
     handler(number, info, context); /* as the kernel does, whether or not SA_SIGINFO is set */
     self.pretend_blocked = pretend_blocked;
     self.mask_witness = witness;
+    self.deferred = deferred;
+}
+
+/* The agent takes a fault on an alternate stack, or an overflow could not be reported. A handler that has not asked for
+ * that gets the signal where the kernel would have put it. Returns false if there is no room there. */
+static bool call_program_on_its_stack(int number, siginfo_t *info, ucontext_t *context)
+{
+    Range alternate = {(Address)context->uc_stack.ss_sp, (Address)context->uc_stack.ss_sp + context->uc_stack.ss_size};
+    if ((wanted_for(number)->sa_flags & SA_ONSTACK) || !range_holds(alternate, (Address)context) ||
+        range_holds(alternate, context_sp(context))) {
+        call_program(number, info, context);
+        return true;
+    }
+    Range frame = signal_frame(context);
+    int64_t shift = signal_frame_shift(context);
+    uint64_t word;
+    for (Address at = frame.start - HANDLER_ROOM; at < frame.end + PAGE_BYTES; at += PAGE_BYTES)
+        if (!peek_word(min_u64(at, frame.end - sizeof word) + (uint64_t)shift, &word))
+            return false;
+    signal_frame_move(shift, call_program, number, info, context);
+}
+
+/* The kernel would block a fault signal during its handler, and kill the thread unseen at a second fault. */
+static bool is_deferred(int number, const ucontext_t *context)
+{
+    if ((self.deferred & SIGNAL_BIT(number)) && !walk_passes_signal(context, self.fault.context))
+        self.deferred = 0;
+    return self.deferred & SIGNAL_BIT(number);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -99,16 +155,20 @@ static void on_signal(int number, siginfo_t *info, void *context)
         serve_request(number);
     if (fault && (number == SIGSEGV || number == SIGBUS) && peek_recover(context))
         return;
-    if (fault && fault_claimant && fault_claimant(number, info, context))
+    if (fault || info->si_code == SI_TIMER)
+        attempt_give_up();
+    if (fault && checker && checker->claim_fault(number, info, context))
+        return;
+
+    if (self.escape) /* sent to a thread that is reporting a crash */
         return;
 
     struct sigaction action = {.sa_sigaction = wanted_for(number)->sa_sigaction};
-    bool blocked = masks_program_blocks(number, fault, context);
+    bool blocked = masks_program_blocks(number, fault, context) || is_deferred(number, context);
     if (blocked && !fault)
         send_again(number, info, context, true);
-    else if (!blocked && is_handler(&action))
-        call_program(number, info, context, action.sa_sigaction);
-    else if (fault || (action.sa_handler == SIG_DFL && !requested))
+    else if (!blocked && is_handler(&action) ? !call_program_on_its_stack(number, info, context)
+                                             : fault || (action.sa_handler == SIG_DFL && !requested))
         die_by(number, info, context);
 }
 
@@ -116,8 +176,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 static int install(int number, const struct sigaction *action)
 {
     /* Ignoring is inherited by exec, so it is done for real wherever the agent does not need the signal itself. */
-    bool needed =
-        number == SIGSEGV || (number == SIGTRAP && agent.options.keep_going) || (requests & SIGNAL_BIT(number));
+    bool needed = number == SIGSEGV || (number == SIGTRAP && agent.options.keep_going && !agent.options.production) ||
+                  (requests & SIGNAL_BIT(number));
     if (action->sa_handler == SIG_IGN && !needed)
         return NEXT(__sigaction)(number, action, NULL);
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
@@ -125,6 +185,8 @@ static int install(int number, const struct sigaction *action)
         ours.sa_flags = SA_SIGINFO | (action->sa_flags & (SA_ONSTACK | SA_RESTART | SA_NODEFER));
         masks_without_faults(&action->sa_mask, &ours.sa_mask);
     }
+    if (FAULT_SIGNALS & SIGNAL_BIT(number)) /* the handler itself reads memory that may not be there */
+        ours.sa_flags |= SA_NODEFER | (number == SIGSEGV ? SA_ONSTACK : 0);
     return NEXT(__sigaction)(number, &ours, NULL);
 }
 
@@ -198,12 +260,6 @@ void signals_init(void)
             NEXT(__sigaction)(number, NULL, wanted_for(number)) == 0)
             install(number, wanted_for(number));
     owned = CRASH_SIGNALS | requests;
-}
-
-void signals_claim_faults(FaultClaimant *claimant, CrashHook *before_crash)
-{
-    fault_claimant = claimant;
-    crash_hook = before_crash;
 }
 
 void signals_after_fork(void)

@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 
+#include <limits.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/single_threaded.h>
 
 #include "agent/signals/context_x86_64.h"
@@ -16,29 +18,31 @@ enum { HALT_SIGNAL = 33, HALT_CODE = -0x48, ROUND_MS = 10, MAX_IDLE_ROUNDS = 200
 
 static KernelSigaction libc_action;
 static HaltedThread *_Atomic halted;
-static _Atomic uint32_t halted_count, awaited_count;
+static _Atomic uint32_t halted_count, awaited_count, halting;
 
 static void on_halt_signal(int number, siginfo_t *info, void *context)
 {
     if (info->si_code != HALT_CODE) {
-        if (libc_action.flags & SA_SIGINFO)
+        if ((libc_action.flags & SA_SIGINFO) && libc_action.handler != on_halt_signal)
             libc_action.handler(number, info, context);
         return;
     }
-    self.halted_tid = (int)SYSTEM_CALL(SYS_gettid);
-    HaltedThread thread = {context, &self, halted};
+    HaltedThread thread = {.context = context, .self = &self, .next = halted, .tid = (int)SYSTEM_CALL(SYS_gettid)};
+    SYSTEM_CALL(SYS_prctl, PR_GET_NAME, thread.name);
+    if (!halting)
+        return;
     while (!atomic_compare_exchange_weak(&halted, &thread.next, &thread))
         continue;
     if (++halted_count >= awaited_count)
         futex_wake(&halted_count, 1);
-    for (;;)
-        SYSTEM_CALL(SYS_pause);
+    while (halting)
+        futex_wait(&halting, true, -1);
 }
 
 static bool is_halted(int tid)
 {
     for (const HaltedThread *thread = halted; thread; thread = thread->next)
-        if (thread->self->halted_tid == tid)
+        if (thread->tid == tid)
             return true;
     return false;
 }
@@ -81,18 +85,19 @@ static long signal_the_rest(bool first_round)
     return size < 0 || !saw_self ? -1 : count;
 }
 
-bool halt_others(const HaltedThread **threads)
+size_t halt_others(const HaltedThread **threads)
 {
-    *threads = NULL;
-    if (__libc_single_threaded)
-        return true;
+    *threads = halted;
+    if (__libc_single_threaded || halting) /* a crash within the check for leaks finds them halted */
+        return 0;
+    halting = true;
     KernelSigaction action = {0};
     SYSTEM_CALL(SYS_rt_sigaction, SIGSEGV, NULL, &action, sizeof action.mask); /* for libc's way back from a handler */
     action =
         (KernelSigaction){on_halt_signal, SA_SIGINFO | SA_ONSTACK | SA_RESTART | (action.flags & ACTION_HAS_RESTORER),
                           action.restorer, UINT64_MAX};
     if (SYSTEM_CALL(SYS_rt_sigaction, HALT_SIGNAL, &action, &libc_action, sizeof action.mask) < 0)
-        return false;
+        return HALT_UNKNOWN;
 
     /* Threads may start and end meanwhile, so go on until a round finds none. */
     long running = 1;
@@ -106,5 +111,12 @@ bool halt_others(const HaltedThread **threads)
         idle = halted_count == before ? idle + 1 : 0;
     }
     *threads = halted;
-    return running == 0;
+    return running < 0 ? HALT_UNKNOWN : (size_t)running;
+}
+
+void halt_release(void)
+{
+    halted = NULL;
+    halting = false;
+    futex_wake(&halting, INT_MAX);
 }

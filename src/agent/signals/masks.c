@@ -51,6 +51,7 @@ int masks_change(int how, const sigset_t *set, sigset_t *old)
         *sigset_bits(old) = seen;
     if (!set)
         return 0;
+    self.deferred = apply(how, self.deferred, bits) & self.deferred;
     uint64_t wanted = apply(how, seen, bits);
     uint64_t pretend = wanted & FAULT_SIGNALS & ~(how == SIG_SETMASK ? 0 : real);
     uint64_t witness = pretend ? wanted & ~FAULT_SIGNALS & ~UNBLOCKABLE_SIGNALS : 0;

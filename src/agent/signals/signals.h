@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-#include "base/compiler.h"
+#include "agent/agent.h"
 
 #define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
 #define FAULT_SIGNALS                                                                                           \
@@ -22,14 +22,9 @@ ALWAYS_INLINE uint64_t *sigset_bits(sigset_t *set)
 
 /* Dispositions. */
 
-/* Returns whether the fault was the claimant's and has been dealt with. */
-typedef bool FaultClaimant(int number, const siginfo_t *info, ucontext_t *context);
-typedef void CrashHook(const ucontext_t *context);
-
 void signals_init(void);
 
-/* `claimant` sees each fault before the program does. `before_crash` runs when one is about to kill the process. */
-void signals_claim_faults(FaultClaimant *claimant, CrashHook *before_crash);
+Fault signals_describe(int number, const siginfo_t *info, const ucontext_t *context);
 
 /* `serve` runs for each of these signals, before any handler of the program's; their default actions are not taken.
  * Call it before signals_init. */

@@ -13,7 +13,7 @@ char *depot_base;
 
 static _Atomic StackId buckets[MAX_BUCKET_COUNT];
 static _Atomic size_t bucket_count = FIRST_BUCKET_COUNT;
-static size_t stack_count;
+static size_t stack_count, max_units = 1 << STACK_ID_BITS;
 
 void depot_init(void)
 {
@@ -21,6 +21,11 @@ void depot_init(void)
     depot_base = region_reach(REGION_DEPOT, STACK_UNIT) ? region_base(REGION_DEPOT) : last_resort;
     depot_get(0)->end = STACK_CUT;
     directory.depot = (Table){depot_base, 1};
+}
+
+void depot_limit(size_t bytes)
+{
+    max_units = min_u64(max_units, bytes / STACK_UNIT);
 }
 
 static uint32_t hash_of(Api api, const Trace *trace)
@@ -80,7 +85,7 @@ static Stack *add(uint32_t hash, Api api, Trace *trace)
     if (stack)
         return stack;
     StackId next_id = (StackId)directory.depot.count, end = next_id + units_of(trace->count);
-    if (end > 1 << STACK_ID_BITS || depot_base != region_base(REGION_DEPOT) ||
+    if (end > max_units || depot_base != region_base(REGION_DEPOT) ||
         !region_reach(REGION_DEPOT, (size_t)end * STACK_UNIT))
         return depot_get(0);
 

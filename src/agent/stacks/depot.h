@@ -7,6 +7,7 @@
 extern HIDDEN char *depot_base;
 
 void depot_init(void);
+void depot_limit(size_t bytes);
 
 ALWAYS_INLINE Stack *depot_get(StackId id)
 {

@@ -6,5 +6,8 @@
 /* The stack of an interrupted context, or of the caller. For the reporting thread only: there is one buffer. */
 TraceView trace_of_thread(const ucontext_t *context);
 
+/* The same for a stack of any depth: cycles are folded, and if it is still too long its middle is left out. */
+TraceView trace_folded(const ucontext_t *context);
+
 /* A hash of the allocator's function and this many more frames that does not depend on load addresses. */
 uint64_t trace_hash(const TraceView *trace, size_t frames);

@@ -1,5 +1,6 @@
 #include "agent/stacks/walk.h"
 
+#include "agent/agent.h"
 #include "agent/peek_x86_64.h"
 #include "agent/signals/context_x86_64.h"
 #include "base/hash.h"
@@ -7,7 +8,7 @@
 #include "layout/stack.h"
 #include "unwind/step.h"
 
-enum { FIRST_CACHE_SIZE = 256, MAX_CACHE_SIZE = 1 << 16, CACHE_WAYS = 2 };
+enum { FIRST_CACHE_SIZE = 256, MAX_CACHE_SIZE = 1 << 16, CACHE_WAYS = 2, MAX_HANDLER_FRAMES = 256 };
 
 typedef struct {
     Rule rule;
@@ -87,6 +88,12 @@ ALWAYS_INLINE FrameFacts look_up(Address pc)
     return examine_and_cache(pc, key, ways);
 }
 
+/* makecontext leaves an address in libc that follows no call. */
+static bool is_base(Address pc, FrameFacts facts)
+{
+    return facts.rule == RULE_OUTERMOST || pc == 0 || (facts.rule == RULE_NOT_A_FRAME && facts.module == MODULE_LIBC);
+}
+
 /* Adds a frame. Returns whether the walk goes on. */
 ALWAYS_INLINE bool append(Trace *trace, Address pc, FrameFacts facts)
 {
@@ -99,8 +106,7 @@ ALWAYS_INLINE bool append(Trace *trace, Address pc, FrameFacts facts)
         trace->end = trace->count < trace->capacity ? STACK_CUT : STACK_TOO_DEEP;
         return trace->count < trace->capacity;
     }
-    bool fiber_base = facts.rule == RULE_NOT_A_FRAME && facts.module == MODULE_LIBC; /* as makecontext leaves it */
-    trace->end = facts.rule == RULE_OUTERMOST || pc == 0 || fiber_base ? STACK_WHOLE : STACK_CUT;
+    trace->end = is_base(pc, facts) ? STACK_WHOLE : STACK_CUT;
     return false;
 }
 
@@ -161,20 +167,69 @@ void walk_quickly(Trace *out, Address pc, Address sp, Address bp)
     *out = trace;
 }
 
-NOINLINE void walk_thoroughly(Trace *trace, const ucontext_t *context)
+ALWAYS_INLINE Address first_frame(const ucontext_t *context, Registers *registers)
 {
     const Address *frame = __builtin_frame_address(0);
-    Registers registers =
+    *registers =
         context ? registers_from_context(context) : minimal_registers(frame[1], (Address)(frame + 2), frame[0]);
-    Address pc = registers.values[REGISTER_PC] | (context ? PC_EXACT : 0);
-    if (context && context_access(context) == ACCESS_CALL) { /* a call to nowhere: start from its caller */
-        pc = peek(registers.values[REGISTER_SP]) & ~PC_EXACT;
-        registers.values[REGISTER_PC] = pc;
-        registers.values[REGISTER_SP] += 8;
+    Address pc = registers->values[REGISTER_PC] | (context ? PC_EXACT : 0);
+    if (!context || context_access(context) != ACCESS_CALL)
+        return pc;
+    /* A call to nowhere: start from its caller, if the stack holds one. */
+    Address caller = peek(registers->values[REGISTER_SP]) & ~PC_EXACT;
+    if (look_up(caller).rule == RULE_NOT_A_FRAME) {
+        registers->known = 0;
+        return pc;
     }
+    registers->values[REGISTER_PC] = caller;
+    registers->values[REGISTER_SP] += 8;
+    return caller;
+}
+
+NOINLINE void walk_thoroughly(Trace *trace, const ucontext_t *context)
+{
+    Registers registers;
+    Address pc = first_frame(context, &registers);
     begin(trace);
     while (append(trace, pc, look_up(pc)) && (pc = step_slowly(pc, &registers)))
         continue;
+}
+
+NOINLINE Walker walker_at(const ucontext_t *context)
+{
+    Walker walker = {.end = STACK_CUT};
+    walker.pc = first_frame(context, &walker.registers);
+    walker.module = look_up(walker.pc).module;
+    return walker;
+}
+
+bool walker_step(Walker *walker)
+{
+    Address pc = walker->pc;
+    FrameFacts facts = look_up(pc);
+    if (facts.rule != RULE_OUTERMOST && (pc = step_slowly(pc, &walker->registers)))
+        facts = look_up(pc);
+    if (!pc || facts.rule == RULE_NOT_A_FRAME || (pc == walker->pc && facts.rule == RULE_OUTERMOST)) {
+        walker->end = pc && is_base(pc, facts) ? STACK_WHOLE : STACK_CUT;
+        return false;
+    }
+    walker->pc = pc;
+    walker->module = facts.module;
+    return true;
+}
+
+/* A handler returns to code that finds the context at its stack pointer. */
+NOINLINE bool walk_passes_signal(const ucontext_t *from, const ucontext_t *signal)
+{
+    if (!self.ignores_locks) /* or else it has just been done */
+        modules_forget_unwatched();
+    Walker walker = walker_at(from);
+    for (size_t i = 0; i < MAX_HANDLER_FRAMES && walker.registers.values[REGISTER_SP] != (Address)signal; i++)
+        if (!walker_step(&walker))
+            return false;
+    CfiRow row;
+    return walker.registers.values[REGISTER_SP] == (Address)signal && walker.module != MODULE_NONE &&
+           cfi_find_row(&module_get(walker.module)->cfi, pc_instruction(walker.pc), &row) && row.signal_frame;
 }
 
 Registers walk_out_of_exit(void)

@@ -4,6 +4,7 @@
 #include <ucontext.h>
 
 #include "agent/modules.h"
+#include "unwind/registers_x86_64.h"
 #include "unwind/rule_x86_64.h"
 
 /* The caller provides the arrays. */
@@ -23,6 +24,21 @@ void walk_quickly(Trace *out, Address pc, Address sp, Address bp);
 
 /* From an interrupted context, or from here if that is NULL, with every register. */
 void walk_thoroughly(Trace *trace, const ucontext_t *context);
+
+/* A thorough walk, frame by frame. */
+typedef struct {
+    Registers registers;
+    Address pc;
+    ModuleId module;
+    StackEnd end; /* once a step has failed */
+} Walker;
+
+/* At an interrupted context, or at the caller if that is NULL. */
+Walker walker_at(const ucontext_t *context);
+bool walker_step(Walker *walker);
+
+/* Whether the thread at `from`, or the calling one, is within the handler that was given the context `signal`. */
+bool walk_passes_signal(const ucontext_t *from, const ucontext_t *signal);
 
 /* The registers of whoever called exit, or the agent. The frames within hold nothing of the program's, but lie over its
  * dead ones, whose leftovers show through. */

@@ -1,0 +1,3 @@
+#include "agent/checker.h"
+
+const Checker *const checker = NULL;

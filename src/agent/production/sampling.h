@@ -1,0 +1,41 @@
+/* Chooses the blocks that --production pages.
+ *
+ * Taking a stack would cost too much, so a place stands in for the site: the caller, and how deep its frame is. A place
+ * that has allocated little of late is likely to be sampled; the rest share what remains of a budget that grows with
+ * time. Each process mixes its own random numbers in, so a fleet covers more than any one of its members. */
+#pragma once
+
+#include "agent/heap/request.h"
+
+enum { PLACE_BITS = 14, COMMON_PLACE = 8 };
+
+typedef struct {
+    uint64_t multiplier;
+    _Atomic uint8_t counts[1 << PLACE_BITS]; /* they stop at COMMON_PLACE, so that threads only read a busy one */
+} Places;
+
+extern HIDDEN Places places;
+
+void sampling_init(void);
+void sampling_after_fork(void);
+
+ALWAYS_INLINE size_t place_of(Address pc, Address frame)
+{
+    return (pc ^ (uint64_t)(uint16_t)(frame - (Address)__builtin_thread_pointer()) << 32) * places.multiplier >>
+           (64 - PLACE_BITS);
+}
+
+/* The test that every allocation makes. If it says no, sampling_wants has the last word. */
+ALWAYS_INLINE bool sampling_passes_over(size_t place)
+{
+    return likely(atomic_load_explicit(&places.counts[place], memory_order_relaxed) == COMMON_PLACE) &&
+           likely(--self.sample_countdown >= 0);
+}
+
+bool sampling_wants(size_t place, size_t size);
+
+/* A paged block, or NULL if its site, or the sample as a whole, has enough. */
+void *sampling_allocate(const Request *request);
+
+/* For a sampled block that is being freed. */
+void sampling_release(const Block *block);

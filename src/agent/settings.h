@@ -1,0 +1,13 @@
+/* Fills agent.options and agent.preload. Bad settings end the process, with a message. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* From the environment. */
+void settings_read(void);
+
+/* Applies GuardRails' letters, and what --production implies. */
+void settings_complete_for_heap(void);
+
+/* Sets the options of this line that the environment has not set. A bad line gets a message, and changes nothing. */
+bool settings_add(const char *line);

@@ -1,0 +1,97 @@
+#include "diagnose/crash.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+/* A type has no symbol of its own, but its name does. */
+static char *readable_type(const char *mangled)
+{
+    AUTO_FREE char *symbol = format_text("_ZTS%s", mangled);
+    CLEANUP(frames_deinit) FrameList scratch = {0};
+    name_frame(VECTOR_ADD(&scratch), symbol);
+    const char *type = text_after(scratch.items->function, "typeinfo name for ");
+    return copy_text(type ? type : mangled);
+}
+
+static bool comes_from_allocator(const char *message)
+{
+    static const char *const signs[] = {"free(", "malloc", "realloc(", "munmap_chunk", "corrupted ", "double free"};
+    for (size_t i = 0; message && !strstr(message, "ssertion `") && i < COUNT_OF(signs); i++)
+        if (strstr(message, signs[i]))
+            return true;
+    return false;
+}
+
+static const char *advice_for(const Finding *finding, const Options *options)
+{
+    const Incident *incident = &finding->incident;
+    const CrashFacts *facts = &finding->crash.facts;
+    if (incident->kind == KIND_STACK_OVERFLOW)
+        return "if frames repeat, find why the recursion does not end; if not, look for a large local array, or give "
+               "the thread more stack";
+    if (facts->sender)
+        return "find out why that process sent it; a watchdog does so when the program hangs, and the stacks show "
+               "where";
+    if (facts->exception)
+        return "catch it, or keep it from being thrown; the frames below the C++ runtime's show where it was";
+    if (comes_from_allocator(facts->message))
+        return "the heap was damaged earlier; run the program under 'inquest run' to find where";
+    if (facts->message && strstr(facts->message, "stack smashing"))
+        return "look for an overrun of a local array in the function that called __stack_chk_fail";
+    if (incident->signal == SIGSYS)
+        return "allow that call in the filter, or keep the program from making it";
+    if (facts->code <= 0 || incident->signal != SIGSEGV)
+        return "look at the innermost frame that is yours";
+    if (incident->has_address && incident->address < NULL_REACH)
+        return "find where the pointer was left null, and check it before this use";
+    return options->crash_only || options->production
+               ? "look at the innermost frame that is yours; to rule out the heap, run the program under 'inquest run'"
+               : "look at the innermost frame that is yours; to rule out the heap, rerun with --guard=all, and again "
+                 "with --underrun too";
+}
+
+/* A raw frame has become one frame, after those that are inlined into it. A period counts those too. */
+static void copy_gaps(const RecordStack *raw, CallStack *stack)
+{
+    size_t ends[MAX_FRAMES + 1] = {0}, count = 0;
+    for (size_t i = 0; i < stack->frames.count && count < raw->count; i++) {
+        if (stack->frames.items[i].inlined)
+            continue;
+        Gap gap = raw->frames[count].gap;
+        ends[++count] = i + 1;
+        stack->frames.items[i].gap =
+            (Gap){gap.frames, gap.period <= count ? (uint32_t)(i + 1 - ends[count - gap.period]) : 0};
+    }
+}
+
+void diagnose_crash(Symbolizer *symbolizer, const Record *record, const Options *options, Finding *finding)
+{
+    Crash *crash = &finding->crash;
+    crash->facts = record->crash;
+    crash->facts.message = copy_text(record->crash.message);
+    crash->facts.exception = record->crash.exception ? readable_type(record->crash.exception) : NULL;
+    crash->facts.permissions = copy_text(record->crash.permissions);
+    crash->facts.path = copy_text(record->crash.path);
+    char cause[4 * KIB];
+    Writer writer = WRITER_OVER(cause);
+    crash_write_cause(&writer, &record->incident, &crash->facts);
+    crash->cause = copy_text(cause);
+    if (crash->facts.handled)
+        text_list_add_once(&finding->notes,
+                           copy_text("the program's own handler took the signal, and then ended the process"));
+
+    copy_gaps(&record->stacks[ROLE_ACCESS], &finding->stacks[ROLE_ACCESS]);
+    crash->missing_threads = record->missing_threads;
+    for (size_t i = 0; i < record->thread_count; i++) {
+        const RecordThread *raw = record->thread(record, i);
+        ThreadState *thread = VECTOR_ADD(&crash->threads);
+        thread->stack = symbolize_stack(symbolizer, &raw->stack, record->modules, record->pid, NULL);
+        copy_gaps(&raw->stack, &thread->stack);
+        memcpy(thread->registers, raw->registers, sizeof thread->registers);
+    }
+    finding->next = copy_text(advice_for(finding, options));
+}

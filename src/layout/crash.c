@@ -1,0 +1,91 @@
+#include "layout/crash.h"
+
+#include <signal.h>
+
+const char *const mapped_names[] = {"unknown", "nothing", "something", NULL};
+const char *const register_names[] = {REGISTER_NAMES, NULL};
+
+static void write_mapping(Writer *writer, const CrashFacts *crash)
+{
+    writer_format(writer, " (%s, %s)", crash->path && *crash->path ? crash->path : "anonymous",
+                  crash->permissions ? crash->permissions : "");
+}
+
+static void write_bad_address(Writer *writer, const Incident *incident, const CrashFacts *crash)
+{
+    bool call = incident->access == ACCESS_CALL;
+    const char *permissions = crash->mapped == MAPPED_SOMETHING && crash->permissions ? crash->permissions : "";
+    if (incident->address < NULL_REACH && crash->mapped != MAPPED_SOMETHING) {
+        writer_text(writer, call ? "it called or jumped through a null pointer" : "it followed a null pointer");
+        if (incident->address)
+            writer_format(writer, ", or one near null (%lu bytes in)", incident->address);
+    } else if (crash->mapped == MAPPED_NOTHING || (crash->mapped == MAPPED_UNKNOWN && crash->code == SEGV_MAPERR)) {
+        writer_text(writer,
+                    call ? "it called, jumped or returned to an address where nothing is mapped"
+                         : "nothing is mapped at that address, so the pointer is wild or its memory was unmapped");
+    } else {
+        writer_text(writer, permissions[0] == '-' ? "that memory is reserved or a guard, and allows no access"
+                            : call                ? "it called, jumped or returned to memory that is not code"
+                            : incident->access == ACCESS_WRITE && permissions[0] && permissions[1] == '-'
+                                ? "that memory is read-only"
+                                : "that memory does not allow the access");
+        if (permissions[0])
+            write_mapping(writer, crash);
+    }
+}
+
+static void write_memory_fault(Writer *writer, const Incident *incident, const CrashFacts *crash)
+{
+    if (incident->kind == KIND_STACK_OVERFLOW) {
+        writer_text(writer, "the thread ran out of stack");
+    } else if (!incident->has_address) {
+        writer_text(writer,
+                    crash->has_instruction && instruction_is_return(crash->instruction)
+                        ? "the return address is no address at all, so the stack has been overwritten"
+                        : "it used a pointer that is no address at all, or a misaligned or privileged instruction");
+    } else if (incident->signal == SIGSEGV) {
+        write_bad_address(writer, incident, crash);
+    } else {
+        writer_text(writer, crash->code == BUS_ADRERR
+                                ? "that page lies beyond the end of its file, or there was no room or I/O for it"
+                            : crash->code == BUS_ADRALN ? "the access is misaligned"
+                                                        : "the hardware reported an error in that memory");
+        if (crash->mapped == MAPPED_SOMETHING)
+            write_mapping(writer, crash);
+    }
+}
+
+static void write_sent(Writer *writer, const Incident *incident, const CrashFacts *crash)
+{
+    if (crash->sender)
+        writer_format(writer, "process %d sent the signal", crash->sender);
+    else if (crash->exception)
+        writer_format(writer, "nothing caught a C++ exception of type %s", crash->exception);
+    else if (crash->message)
+        writer_format(writer, "it aborted: %s", crash->message);
+    else
+        writer_text(writer, crash->code != SI_TKILL       ? "the signal was sent, and is no fault"
+                            : incident->signal == SIGABRT ? "it called abort, or raised the signal itself"
+                                                          : "it raised the signal itself");
+}
+
+void crash_write_cause(Writer *writer, const Incident *incident, const CrashFacts *crash)
+{
+    if (crash->code <= 0 || incident->signal == SIGABRT)
+        write_sent(writer, incident, crash);
+    else if (incident->signal == SIGSEGV || incident->signal == SIGBUS)
+        write_memory_fault(writer, incident, crash);
+    else if (incident->signal == SIGFPE)
+        writer_text(writer, crash->code == FPE_INTDIV ? "it divided an integer by zero, or the most negative one by -1"
+                                                      : "a floating-point exception was set to trap");
+    else if (incident->signal == SIGILL)
+        writer_text(
+            writer,
+            crash->has_instruction && instruction_is_trap(crash->instruction)
+                ? "it reached a trap that the compiler placed, for a failed check or code that should be unreachable"
+                : "this processor does not have that instruction, or it is not code");
+    else if (incident->signal == SIGSYS)
+        writer_format(writer, "a seccomp filter forbids system call %d", crash->system_call);
+    else
+        writer_text(writer, "it reached a breakpoint, and no debugger is attached");
+}
