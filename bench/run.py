@@ -4,9 +4,10 @@ import argparse
 
 import heap
 import leaks
+import production
 import symbolize
 
-JOBS = {"leaks": leaks.main, "symbolize": symbolize.main}
+JOBS = {"leaks": leaks.main, "production": production.main, "symbolize": symbolize.main}
 
 
 def main() -> None:
