@@ -221,3 +221,21 @@ def test_catch_is_silent_and_leaves_the_allocator_alone():
     assert (result.stdout, result.stderr) == ("done\n", "")
     refused = execute([INQUEST, "catch", "--guard=all", "true"])
     assert refused.returncode == 125 and "--guard is an option of 'inquest run' only" in refused.stderr
+
+
+@pytest.mark.parametrize("case", ["among_threads", "overflow_in_thread"])
+def test_a_stripped_program_is_symbolized_elsewhere_from_its_log_alone(case, tmp_path):
+    deployed, archive = tmp_path / "deployed", tmp_path / "archive"
+    deployed.mkdir()
+    archive.mkdir()
+    subprocess.run(["strip", "-o", deployed / "server", build("crashes.c")], check=True)
+    subprocess.run(["objcopy", "--only-keep-debug", build("crashes.c"), archive / "1"], check=True)
+    log = execute(["./server", case, 2], cwd=deployed, env={"LD_PRELOAD": str(REPORTER)}).stderr
+    (deployed / "server").unlink()
+    done = execute([SANITIZED, "symbolize", "--symbols", ".", "--json", "-"], input=log, cwd=archive)
+    [later] = json.loads(done.stdout)["findings"]
+    now = run(build("crashes.c"), case, 2, verb="catch").finding
+    assert (later["kind"], later["signal"]) == (now["kind"], now["signal"])
+    places = [{(frame.get("function"), frame.get("line")) for frame in finding["stacks"]["access"][1:]}
+              for finding in (later, now)]
+    assert places[0] == places[1] and len(places[0]) > 3

@@ -157,3 +157,8 @@ def test_valgrinds_own_suppressions_are_understood(source, case, tmp_path):
 def test_a_replaced_function_hides_libcs_frames():
     stack = run(build("leaks.c"), "formatted").leaks[0]["stacks"]["allocated"]
     assert functions(stack)[:3] == ["malloc", "asprintf", "formatted"]
+
+
+def test_where_ptrace_is_forbidden():
+    result = run(build("crashes.c"), "leak_where_ptrace_is_fatal").assert_clean()
+    assert [(leak["each"], leak["blocks"] >= 9) for leak in result.leaks] == [(1234, True)]

@@ -130,7 +130,7 @@ def test_a_replaced_library_gives_no_names(flags, tmp_path):
     other = shutil.copy2(plugin("other_plugin", *flags), tmp_path / "other.so")
     result = run(build("loading.cc"), "library_replaced_on_disk", loaded, other)
     assert "function" not in result.finding["stacks"]["allocated"][1]
-    assert "loaded.so has changed since it was loaded" in result.stderr
+    assert ("loaded.so is not used because its time" if flags else "loaded.so has changed since") in result.stderr
 
 
 def test_another_preloaded_library():

@@ -272,6 +272,14 @@ CASE(with_nothing_to_lean_on)
     fault();
 }
 
+CASE(leak_where_ptrace_is_fatal)
+{
+    forbid(SYS_ptrace, SECCOMP_RET_KILL_PROCESS);
+    start_idlers(2);
+    for (int i = 0; i < 10; i++)
+        OPAQUE(malloc(1234));
+}
+
 CASE(inside_the_loader)
 {
     dlsym(OPAQUE((void *)0x1000), "anything");

@@ -21,8 +21,7 @@ void sampling_after_fork(void);
 
 ALWAYS_INLINE size_t place_of(Address pc, Address frame)
 {
-    return (pc ^ (uint64_t)(uint16_t)(frame - (Address)__builtin_thread_pointer()) << 32) * places.multiplier >>
-           (64 - PLACE_BITS);
+    return (pc ^ (frame - (Address)__builtin_thread_pointer()) << 48) * places.multiplier >> (64 - PLACE_BITS);
 }
 
 /* The test that every allocation makes. If it says no, sampling_wants has the last word. */
