@@ -16,8 +16,8 @@ COUNTS = [5_000_000, 50_000_000]
 EXIT, PEER, LIVE, PAUSE = "exit, with its check", "the same under LeakSanitizer", "leaks PID", "pause of leaks --lost"
 
 
-def leaks(*words: object) -> Any:
-    return json.loads(subprocess.check_output([INQUEST, "leaks", "--json", "-", "--top=10", *map(str, words)]))
+def leaks(*words: object) -> dict[str, Any]:
+    return dict(json.loads(subprocess.check_output([INQUEST, "leaks", "--json", "-", "--top=10", *map(str, words)])))
 
 
 def measure(program: Path, count: int, ours: bool, times: dict[str, list[float]]) -> None:

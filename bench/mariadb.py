@@ -44,14 +44,16 @@ class MariaDB:
             yield process
 
     def query(self, text: str) -> str:
-        return subprocess.check_output(["mariadb", "--no-defaults", "-uroot", "-S", self.socket, "-Ne", text], text=True)
+        return subprocess.check_output(["mariadb", "--no-defaults", "-uroot", "-S", self.socket, "-Ne", text],
+                                       text=True)
 
     def sysbench(self, *words: str) -> str:
         return subprocess.check_output(["sysbench", "oltp_read_write", f"--mysql-socket={self.socket}",
                                         "--mysql-user=root", "--tables=4", "--table-size=5000", *words], text=True)
 
     def load(self, threads: int, transactions: int) -> str:
-        return self.sysbench(f"--threads={threads}", f"--events={transactions}", "--time=0", "--rand-type=uniform", "run")
+        return self.sysbench(f"--threads={threads}", f"--events={transactions}", "--time=0", "--rand-type=uniform",
+                             "run")
 
     def plant_leak(self) -> None:
         """From now on each row that sysbench inserts loses 256 bytes."""

@@ -1,14 +1,18 @@
 """Measures what is meant to stay on, `--production` and the crash reporter, on the six real programs.
 
-Their cost is below the noise of a shared machine, so this takes many rounds, and shows a second native run as a control.
+Their cost is below the noise of a shared machine, so this takes many rounds, with a second native run as a control.
 """
 import statistics
 
 import heap
 from common import INQUEST, print_rows, print_target
 
-TOOLS = {"native": [], "--production": [INQUEST, "run", "--production", "--"], "catch": [INQUEST, "catch", "--"],
-         "native again": []}
+TOOLS: dict[str, list[str]] = {
+    "native": [],
+    "--production": [INQUEST, "run", "--production", "--"],
+    "catch": [INQUEST, "catch", "--"],
+    "native again": [],
+}
 
 
 def main(rounds: int) -> None:

@@ -34,7 +34,8 @@ def record_in(folder):
 
 @pytest.mark.parametrize("case, name, cause", [
     ("null_write", "SIGSEGV", "followed a null pointer, or one near null (16 bytes in)"),
-    ("read_only", "SIGSEGV", "that memory is read-only (/"), ("unmapped", "SIGSEGV", "nothing is mapped at that address"),
+    ("read_only", "SIGSEGV", "that memory is read-only (/"),
+    ("unmapped", "SIGSEGV", "nothing is mapped at that address"),
     ("no_address", "SIGSEGV", "a pointer that is no address at all"),
     ("beyond_the_file", "SIGBUS", "beyond the end of its file"), ("divide", "SIGFPE", "divided an integer by zero"),
     ("trap", "SIGILL", "a trap that the compiler placed"), ("breakpoint", "SIGTRAP", "a breakpoint"),
@@ -73,7 +74,8 @@ def test_glibc_has_the_last_word_inside_malloc():
 def test_a_stack_overflow_is_called_so_and_folded(crash, case):
     result = crash(case)
     stack = result.finding["stacks"]["access"]
-    assert (result.status, result.finding["kind"], result.finding["stack_ends"]["access"]) == (139, "stack-overflow", "whole")
+    assert (result.status, result.finding["kind"],
+            result.finding["stack_ends"]["access"]) == (139, "stack-overflow", "whole")
     [fold] = [frame for frame in stack if "omitted" in frame]
     assert fold["period"] == 2 and fold["omitted"] > 1000 and len(stack) < 12 and "recurse" in functions(stack)
     assert re.search(r"\n  \.\.\. [\d,]+ more frames that repeat the 2 above\n", result.stderr)
@@ -96,8 +98,10 @@ def test_every_thread_is_shown_with_its_name_and_registers(crash):
 
 
 def test_gdb_sees_the_same_registers_at_the_death(tmp_path):
-    shown = execute(["gdb", "-batch", "-ex", f"set exec-wrapper env LD_PRELOAD={REPORTER} INQUEST_OPTIONS=--out={tmp_path}",
-                     "-ex", "run", "-ex", "continue", "-ex", "info registers", "--args", build("crashes.c"), "null_write"])
+    shown = execute(["gdb", "-batch", "-ex",
+                     f"set exec-wrapper env LD_PRELOAD={REPORTER} INQUEST_OPTIONS=--out={tmp_path}",
+                     "-ex", "run", "-ex", "continue", "-ex", "info registers", "--args", build("crashes.c"),
+                     "null_write"])
     theirs = dict(re.findall(r"^(r\w+) +(0x\w+)", shown.stdout, re.M))
     registers = record_in(tmp_path)["threads"][0]["registers"]
     assert len(registers) == 17 and registers == {name: theirs[name] for name in registers}
@@ -110,13 +114,20 @@ def test_many_threads_at_once_give_one_report(crash):
 
 
 @pytest.mark.parametrize("how, status", [("exit", 3), ("_exit", 3), ("abort", 134), ("fault", 139), ("raise", 139),
-                                         ("unblock", 139), ("kill", 139), ("return", 139)])
+                                         ("unblock", 139), ("fork", 139),
+                                         ("kill", 139), ("return", 139)])
 def test_a_fault_that_the_handler_does_not_survive_is_reported(crash, how, status):
     result = crash("handled", how)
     assert result.status == status == execute(["sh", "-c", f"{build('crashes.c')} handled {how}; exit $?"]).returncode
     assert (result.finding["signal"], result.finding["address"], result.finding["count"]) == ("SIGSEGV", "0x10", 1)
     assert functions(result.finding["stacks"]["access"])[:2] == ["fault", "fault_with_handler"]
     assert line_in(result.finding["stacks"]["access"], "crashes.c") == FAULT_LINE
+
+
+def test_abort_is_reported_though_its_handler_returns(crash):
+    result = crash("abort_with_a_handler")
+    assert (result.status, result.stdout, result.finding["handled"]) == (134, "survived raise\n", True)
+    assert "abort" in functions(result.finding["stacks"]["access"])
 
 
 def test_a_fault_that_the_handler_recovers_from_is_no_crash(crash):
@@ -141,13 +152,14 @@ def test_a_signal_from_outside_names_its_sender():
 @pytest.mark.parametrize("library", [REPORTER, AGENT], ids=["reporter", "agent"])
 @pytest.mark.parametrize("words, printed, kept", [
     (["with_nothing_to_lean_on"], True, True), (["no_descriptors"], True, True),
-     (["full_disk"], True, False),
+    (["full_disk"], True, False),
     (["blocked_stderr"], False, True), (["broken_stderr"], False, True), (["traps_for_the_reporter"], True, False),
 ], ids=str)
 def test_the_report_gets_out_of_a_hard_place(words, printed, kept, library, tmp_path):
     done = bare(*words, options=f"--out {tmp_path}", library=library)
     assert done.returncode == -signal.SIGSEGV
-    assert bool(re.search(r"^crashed in thread .*\n  #00 \[0] 0x\w+ \(pc\)\n.*^modules:\n", done.stderr, re.M | re.S)) == printed
+    assert bool(re.search(r"^crashed in thread .*\n  #00 \[0] 0x\w+ \(pc\)\n.*^modules:\n", done.stderr,
+                          re.M | re.S)) == printed
     if kept:
         record = record_in(tmp_path)
         assert record["crash"]["mapped"] == "nothing"
@@ -157,9 +169,11 @@ def test_the_report_gets_out_of_a_hard_place(words, printed, kept, library, tmp_
 
 
 def test_the_reporter_calls_nothing_that_is_unsafe_in_a_handler():
-    safe = {"memcpy", "memmove", "memset", "memcmp", "strlen", "strchr", "strcspn", "strncmp", "strstr", "strspn", "strcmp",
+    safe = {"memcpy", "memmove", "memset", "memcmp", "strlen", "strchr", "strcspn", "strncmp", "strstr", "strspn",
+            "strcmp",
             "sigaddset", "sigabbrev_np", "strerrordesc_np", "getauxval", "_dl_find_object", "__errno_location"}
-    at_start_or_thread_creation = {"gnu_get_libc_version", "pthread_key_create", "pthread_setspecific", "__register_atfork",
+    at_start_or_thread_creation = {"gnu_get_libc_version", "pthread_key_create", "pthread_setspecific",
+                                   "__register_atfork",
                                    "on_exit", "pthread_attr_init", "pthread_attr_destroy", "pthread_attr_getstacksize",
                                    "_IO_list_lock", "_IO_list_unlock", "_IO_list_resetlock"}
     data = {"environ", "__environ", "_r_debug", "__libc_stack_end", "__libc_single_threaded"}
@@ -172,7 +186,8 @@ def test_the_reporter_calls_nothing_that_is_unsafe_in_a_handler():
 def test_a_thousand_crashes_at_random_moments_give_a_thousand_reports(library):
     done = bare("at_random_moments", 1000, library=library, options="--leaks=off")
     assert (done.returncode, done.stdout) == (0, "done\n")
-    assert Counter(re.findall(r"^inquest: (.*?)   \[", done.stderr, re.M)) == {"crash: SIGSEGV on a write to 0x10": 1000}
+    assert Counter(re.findall(r"^inquest: (.*?)   \[", done.stderr,
+                              re.M)) == {"crash: SIGSEGV on a write to 0x10": 1000}
     assert done.stderr.count("\nmodules:\n") == 1000
 
 
@@ -182,7 +197,8 @@ def test_the_budget_drops_other_threads_and_counts_them(budget):
     crashed = re.search(r"^crashed in .*\n((?:  #.*\n)+)", report, re.M)[1]
     assert crashed.count("\n") == 6 and (len(report) <= budget or "\nthread" not in report)
     assert set(re.findall(r"#\d+ \[(\d+)]", report)) == set(re.findall(r"^  \[(\d+)] \S+ \{\w{40}}$", report, re.M))
-    assert len(re.findall(r"^thread \d+", report, re.M)) + int(re.search(r"^omitted: (\d+) threads$", report, re.M)[1]) == 300
+    assert len(re.findall(r"^thread \d+", report, re.M)) + int(re.search(r"^omitted: (\d+) threads$", report,
+                                                                         re.M)[1]) == 300
     assert len(report) <= max(budget, 500)
 
 
@@ -202,8 +218,9 @@ def test_modules_beyond_the_table_are_named_in_place(tmp_path):
 
 
 def test_it_can_be_linked_and_gives_way_to_the_whole_agent(tmp_path):
-    source = '#include <inquest/crash.h>\nint main(int n, char **words) { if (inquest_crash_configure(words[1])) return 9; ' \
-             '__builtin_trap(); }\n'
+    source = """#include <inquest/crash.h>
+        int main(int count, char **words) { if (inquest_crash_configure(words[1])) return 9; __builtin_trap(); }
+    """
     program = tmp_path / "linked"
     subprocess.run(["gcc", "-xc", "-", "-I", ROOT / "include", "-L", REPORTER.parent, f"-Wl,-rpath,{REPORTER.parent}",
                     "-Wl,--as-needed", "-linquest-crash", "-o", program], input=source, text=True, check=True)

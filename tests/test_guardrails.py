@@ -17,7 +17,8 @@ def bare(folder, letters, commands, options="", program=None):
 
 
 @pytest.mark.parametrize("saved", [
-    b"-dvt30 -T30 -p 175\n", b"\xef\xbb\xbf# ours\r\n\r\n-dvt30\t-T30\r\n-p 175", "-dvt30 -T30 -p 175\r\n".encode("utf-16")])
+    b"-dvt30 -T30 -p 175\n", b"\xef\xbb\xbf# ours\r\n\r\n-dvt30\t-T30\r\n-p 175",
+    "-dvt30 -T30 -p 175\r\n".encode("utf-16")])
 def test_the_letters_are_echoed_and_apply(saved, tmp_path):
     done = bare(tmp_path, saved, "request 0 8\n")
     assert done.stderr.startswith("inquest: GuardRails arguments: -dvt30 -T30 -p 175\n")
@@ -55,7 +56,8 @@ HUGE = 1 << 45
 
 
 @pytest.mark.parametrize("letters, size, aborts", [
-    ("-m 1", 1 << 40, False), ("-am1", 1 << 40, True), ("-a", HUGE, False), ("-A", HUGE, True), ("-M 5000", 5001, True)])
+    ("-m 1", 1 << 40, False), ("-am1", 1 << 40, True), ("-a", HUGE, False), ("-A", HUGE, True),
+    ("-M 5000", 5001, True)])
 def test_running_out_of_memory(letters, size, aborts, tmp_path):
     done = bare(tmp_path, letters, f"request 0 5000\nrequest 0 {size}\n")
     assert (done.returncode, "out-of-memory" in done.stderr) == (-signal.SIGABRT if aborts else 0, aborts)

@@ -17,7 +17,8 @@ SAMPLE = ROOT / "tests" / "samples" / "snapshot-1.snapshot"
 
 
 def context_switches(pid):
-    return [re.findall(r"ctxt_switches:\s+(\d+)", path.read_text()) for path in Path(f"/proc/{pid}/task").glob("*/status")]
+    return [re.findall(r"ctxt_switches:\s+(\d+)", path.read_text())
+            for path in Path(f"/proc/{pid}/task").glob("*/status")]
 
 
 def await_read(pid):
@@ -37,7 +38,8 @@ def test_blocks_in_use_are_listed_and_the_process_never_wakes(options):
         assert context_switches(server.pid) == before
         assert list(by_command(result).items()) == [("cache", (2 << 20, 2)), ("hoard", (500000, 5000))]
         finding = result["findings"][1]
-        assert (finding["kind"], finding["each"], finding["pid"], "class" in finding) == ("leak", 100, server.pid, False)
+        assert (finding["kind"], finding["each"], finding["pid"], "class" in finding) == ("leak", 100, server.pid,
+                                                                                          False)
         assert functions(finding["stacks"]["allocated"])[:3] == ["malloc", "hoard", "main"]
         assert line_in(finding["stacks"]["allocated"], "holder.c") == marked_line("holder.c", None, "hoarded")
         assert result["summary"]["heap"]["bytes"] == sum(finding["bytes"] for finding in result["findings"])
@@ -49,7 +51,8 @@ def test_text_and_folded():
     with holder() as server:
         server.tell("hoard", 100, 1900)
         text = leaks_command(server.pid, "--top=1").stdout
-        assert re.match(rf"inquest: in use: [\d,]+ bytes in \d+ blocks; from \d stacks +\[holder, pid {server.pid}]", text)
+        assert re.match(rf"inquest: in use: [\d,]+ bytes in \d+ blocks; from \d stacks +\[holder, pid {server.pid}]",
+                        text)
         assert "1. 190,000 bytes in 100 blocks of 1900 in use\n" in text and "Node *node = malloc(size);" in text
         assert "more stacks; --top 0 lists all" in text and f"inquest leaks {server.pid} --since FILE" in text
         assert re.match(r"_start;.*;main;hoard;malloc 190000\n", leaks_command(server.pid, "--format=folded").stdout)
@@ -95,7 +98,8 @@ def test_lost_finds_just_the_lost_while_threads_churn(options, tmp_path):
             assert [(leak["class"], leak["bytes"], leak["blocks"]) for leak in result["findings"]] == [
                 ("direct", 2000, 50), ("indirect", 350, 50)]
             assert by_command(leaks(server.pid))["hoard"] == (300000, 3000)
-        assert line_in(result["findings"][0]["stacks"]["allocated"], "holder.c") == marked_line("holder.c", None, "lost")
+        assert line_in(result["findings"][0]["stacks"]["allocated"], "holder.c") == marked_line("holder.c", None,
+                                                                                                "lost")
         assert leaks(tmp_path / "lost", "--lost")["findings"] == result["findings"]
         assert by_command(leaks(tmp_path / "lost"))["hoard"] == (300000, 3000)
         server.tell("lose", 5, 40)
@@ -282,7 +286,8 @@ def test_refusals_name_their_cause(words, status, message):
 
 def test_a_later_format_and_an_unjudged_snapshot_are_refused():
     assert "in format '2'" in leaks_command("-", input="inquest-snapshot 2\nend\n").stderr
-    assert "does not tell which blocks are lost" in leaks_command("-", "--lost", input="inquest-snapshot 1\nend\n").stderr
+    assert "does not tell which blocks are lost" in leaks_command("-", "--lost",
+                                                                  input="inquest-snapshot 1\nend\n").stderr
 
 
 def test_killing_the_reader_never_leaves_the_process_stopped():
@@ -337,8 +342,10 @@ def test_snapshots_stay_where_the_program_started_and_out_of_its_output(tmp_path
     (tmp_path / "elsewhere").mkdir()
     script = 'chdir "elsewhere"; close STDERR; open F, ">data"'
     result = run("perl", "-e", script, options=["--snapshot-exit"], cwd=tmp_path)
-    execute(["perl", "-e", script], cwd=tmp_path, env={"LD_PRELOAD": str(AGENT), "INQUEST_OPTIONS": "--snapshot-exit --leaks=off"})
-    assert f"wrote the snapshot {tmp_path}/inquest-" in result.stderr and (tmp_path / "elsewhere" / "data").read_text() == ""
+    execute(["perl", "-e", script], cwd=tmp_path,
+            env={"LD_PRELOAD": str(AGENT), "INQUEST_OPTIONS": "--snapshot-exit --leaks=off"})
+    assert f"wrote the snapshot {tmp_path}/inquest-" in result.stderr \
+        and (tmp_path / "elsewhere" / "data").read_text() == ""
     assert leaks(tmp_path)["summary"]["snapshots"] == 2
 
 

@@ -124,7 +124,8 @@ def test_suppression(text, matches, tmp_path):
     (entry("Memcheck:Leak", "fun:a", "func:b"), "file:5: expected 'fun:NAME'"),
     (entry("Memcheck:Lake", "fun:a"), "file:3: expected a kind"), (entry("Memcheck:Leak"), "file:4: expected a frame"),
     (entry("Memcheck:Leak", "match-leak-kinds: some"), "file:4: expected definite"),
-    ("{\n name\n Memcheck:Leak\n fun:a", "file:4: expected '}', but the file ends"), ("\x7fELF\2\1\0\0", "not plain text"),
+    ("{\n name\n Memcheck:Leak\n fun:a", "file:4: expected '}', but the file ends"),
+    ("\x7fELF\2\1\0\0", "not plain text"),
 ])
 def test_a_bad_line_is_named(text, message, tmp_path):
     result = suppressed_by(text, tmp_path, "echo", "ran")

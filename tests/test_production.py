@@ -38,21 +38,24 @@ def test_without_a_launcher_it_records_and_keeps_the_status(method, tmp_path):
 
 
 def test_the_sample_is_small_and_steady_and_differs_between_processes():
-    samples = [[int(word) for word in run_bare(build("sampled.c"), "which_are_sampled", options="--production").stdout.split()[:-1]]
+    samples = [[int(word) for word in run_bare(build("sampled.c"), "which_are_sampled",
+                                               options="--production").stdout.split()[:-1]]
                for _ in range(2)]
     assert samples[0] != samples[1]
     assert all(10 < len(sample) < 500 and max(sample) > 80000 for sample in samples)
 
 
 def test_the_memory_is_capped():
-    counts = [int(run_bare(build("sampled.c"), "hoards", options=f"--production --production-memory={size}").stdout.split()[0])
+    counts = [int(run_bare(build("sampled.c"), "hoards",
+                           options=f"--production --production-memory={size}").stdout.split()[0])
               for size in ("1M", "64M")]
     assert 0 < counts[0] * 20480 <= 1 << 19 and counts[1] > 4 * counts[0]
 
 
 @pytest.mark.parametrize("mode", ["auto", "sanitized"])
 def test_both_kinds_of_block_serve_every_function(mode):
-    assert run(build("sampled.c"), "every_function", options=["--production"], mode=mode).assert_clean().stdout == "done\n"
+    assert run(build("sampled.c"), "every_function", options=["--production"],
+               mode=mode).assert_clean().stdout == "done\n"
 
 
 def test_a_library_that_takes_the_place_of_another_is_named_rightly():
@@ -63,11 +66,13 @@ def test_a_library_that_takes_the_place_of_another_is_named_rightly():
 
 def test_operators_are_sampled_too():
     finding = first_with_findings(build("operators.cc"), "dangling_reference").finding
-    assert [functions(finding["stacks"][role])[0] for role in ("allocated", "freed")] == ["operator new", "operator delete"]
+    assert [functions(finding["stacks"][role])[0] for role in ("allocated", "freed")] == ["operator new",
+                                                                                          "operator delete"]
 
 
 def test_what_needs_every_block_is_refused():
-    for done in execute([INQUEST, "run", "--production", "--stats", "true"]), run_bare("true", options="--stats --production"):
+    for done in execute([INQUEST, "run", "--production", "--stats", "true"]), run_bare("true",
+                                                                                       options="--stats --production"):
         assert done.returncode == 125 and "--stats cannot be used with --production" in done.stderr
     with holder("--production") as server:
         assert "only a small sample" in leaks(server.pid)["summary"]["notes"][0]

@@ -123,6 +123,12 @@ const Elf64_Sym *dynamic_find(const LinkMap *map, const char *name)
     return NULL;
 }
 
+bool dynamic_holds(const LinkMap *map, const char *name, Address address)
+{
+    const Elf64_Sym *symbol = dynamic_find(map, name);
+    return symbol && address - map->l_addr - symbol->st_value < symbol->st_size;
+}
+
 void *dynamic_address(const LinkMap *map, const Elf64_Sym *symbol)
 {
     Address address = map->l_addr + symbol->st_value;

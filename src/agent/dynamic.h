@@ -15,6 +15,9 @@ const LinkMap *dynamic_agent(void);
 /* The default version of the symbol that `map` defines under this name, or NULL. */
 const Elf64_Sym *dynamic_find(const LinkMap *map, const char *name);
 
+/* Whether the address lies within that symbol. */
+bool dynamic_holds(const LinkMap *map, const char *name, Address address);
+
 /* Where calls to the symbol go. Runs its resolver if it has one. */
 void *dynamic_address(const LinkMap *map, const Elf64_Sym *symbol);
 

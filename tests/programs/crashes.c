@@ -350,6 +350,9 @@ static void answer(int number)
         abort();
     if (strcmp(how, "fault") == 0)
         PEEK(OPAQUE((char *)8), 0);
+    if (strcmp(how, "fork") == 0 && fork() == 0) /* as one that starts a debugger does */
+        execl("/bin/true", "true", NULL);
+    wait(NULL);
     signal(number, SIG_DFL);
     sigset_t all;
     sigfillset(&all);
@@ -387,6 +390,20 @@ CASE(handled)
     pthread_join(start(fault_with_handler, NULL), NULL);
     fault_with_handler(NULL);
     exit_from_deep(20);
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+CASE(abort_with_a_handler)
+{
+    signal(SIGABRT, do_nothing);
+    raise(SIGABRT);
+    puts("survived raise");
+    fflush(stdout);
+    abort();
 }
 
 static char *barrier_page;

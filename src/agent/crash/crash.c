@@ -43,9 +43,12 @@ void crash_init(void)
     facts_init();
 }
 
+/* A handler may fork to start a debugger. The fault is not that child's. */
 void crash_after_fork(void)
 {
-    reporter = 0;
+ reporter = 0;
+ reported = false;
+ self.fault.number = 0;
 }
 
 /* Only a process that is past using its descriptors gives some up. */

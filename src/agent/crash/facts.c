@@ -102,11 +102,9 @@ static const LinkMap *terminating_runtime(const TraceView *trace)
     static const char *const callers[] = {"_ZSt9terminatev", "__gxx_personality_v0"};
     for (size_t i = 0; i < trace->depth; i++) {
         const LinkMap *map = trace->modules[i] == MODULE_NONE ? NULL : module_get(trace->modules[i])->map;
-        for (size_t k = 0; map && k < COUNT_OF(callers); k++) {
-            const Elf64_Sym *symbol = dynamic_find(map, callers[k]);
-            if (symbol && pc_instruction(trace->pcs[i]) - map->l_addr - symbol->st_value < symbol->st_size)
+        for (size_t k = 0; map && k < COUNT_OF(callers); k++)
+            if (dynamic_holds(map, callers[k], pc_instruction(trace->pcs[i])))
                 return map;
-        }
     }
     return NULL;
 }

@@ -93,7 +93,7 @@ void statistics_count_allocation(void *pointer)
     totals.sizes[size_bucket(block.size)]++;
     if (block.extent && block.extent->guarded)
         totals.paged++;
-    uint64_t in_use = totals.in_use += block.size;
+    uint64_t in_use = atomic_fetch_add(&totals.in_use, block.size) + block.size;
     for (uint64_t peak = totals.peak; in_use > peak;)
         if (atomic_compare_exchange_weak(&totals.peak, &peak, in_use))
             atomic_store_explicit(&totals.peak_ticks, now, memory_order_relaxed), peak = in_use;

@@ -104,7 +104,7 @@ void *sampling_allocate(const Request *request)
     _Atomic uint16_t *live = live_count_of(request->stack);
     uint64_t cost = cost_of(request->size), limit = *live ? live_limit() / 2 : live_limit();
     saved_samples--;
-    bool fits = (used_bytes += cost) <= limit && *live < MAX_LIVE_OF_SITE;
+    bool fits = atomic_fetch_add(&used_bytes, cost) + cost <= limit && *live < MAX_LIVE_OF_SITE;
     void *block = fits ? paged_allocate(request, false) : NULL;
     if (!block) {
         used_bytes -= cost;

@@ -119,6 +119,8 @@ static void call_program(int number, siginfo_t *info, void *context)
     self.pretend_blocked = pretend_blocked;
     self.mask_witness = witness;
     self.deferred = deferred;
+    if (number == SIGABRT && walk_finds_abort(context)) /* which now resets the signal behind our back */
+        crash_report(number, info, context);
 }
 
 /* The agent takes a fault on an alternate stack, or an overflow could not be reported. A handler that has not asked for

@@ -232,15 +232,26 @@ NOINLINE bool walk_passes_signal(const ucontext_t *from, const ucontext_t *signa
            cfi_find_row(&module_get(walker.module)->cfi, pc_instruction(walker.pc), &row) && row.signal_frame;
 }
 
+static bool is_within_libc(const char *function, Address pc)
+{
+    return dynamic_holds(module_get(MODULE_LIBC)->map, function, pc_instruction(pc));
+}
+
+bool walk_finds_abort(const ucontext_t *context)
+{
+    Walker walker = walker_at(context);
+    while (walker.module == MODULE_LIBC && !is_within_libc("abort", walker.pc) && walker_step(&walker))
+        continue;
+    return is_within_libc("abort", walker.pc);
+}
+
 Registers walk_out_of_exit(void)
 {
-    const LinkMap *libc = module_get(MODULE_LIBC)->map;
-    const Elf64_Sym *exit_symbol = dynamic_find(libc, "exit");
     Registers registers = registers_here(), best = registers;
     Address pc = registers.values[REGISTER_PC] | PC_EXACT;
     for (int libc_frames = 0; libc_frames < 2;) {
         bool in_agent = modules_find(pc_instruction(pc)) == MODULE_AGENT;
-        bool in_exit = pc_instruction(pc) - libc->l_addr - exit_symbol->st_value < exit_symbol->st_size;
+        bool in_exit = is_within_libc("exit", pc);
         libc_frames += !in_agent;
         if (!(pc = step_slowly(pc, &registers)))
             break;

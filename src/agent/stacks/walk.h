@@ -40,6 +40,9 @@ bool walker_step(Walker *walker);
 /* Whether the thread at `from`, or the calling one, is within the handler that was given the context `signal`. */
 bool walk_passes_signal(const ucontext_t *from, const ucontext_t *signal);
 
+/* Whether libc was interrupted in a call of abort. */
+bool walk_finds_abort(const ucontext_t *context);
+
 /* The registers of whoever called exit, or the agent. The frames within hold nothing of the program's, but lie over its
  * dead ones, whose leftovers show through. */
 Registers walk_out_of_exit(void);
