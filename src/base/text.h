@@ -14,8 +14,9 @@ static inline const char *text_after(const char *text, const char *prefix)
 
 static inline bool text_equal(const char *a, const char *b)
 {
-    const char *rest = text_after(a, b);
-    return rest && !*rest;
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
 }
 
 static inline const char *path_basename(const char *path)

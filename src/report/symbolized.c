@@ -14,10 +14,8 @@ static char *whole_place_of(const Frame *frame)
 
 char *frame_description(const Frame *frame)
 {
-    AUTO_FREE char *place = whole_place_of(frame);
-    return format_text("%s  %s%s%s%s%s", frame->function ? frame->function : "??", place,
-                       frame->inlined ? " (inlined)" : "", frame->unloaded ? " (unloaded)" : "",
-                       frame->uncertain ? " (uncertain)" : "", frame->unverified ? " (unverified)" : "");
+    AUTO_FREE char *place = whole_place_of(frame), *remarks = remarks_of(frame);
+    return format_text("%s  %s%s", frame->function ? frame->function : "??", place, remarks);
 }
 
 void text_write_address(TextOutput out, const NamedAddress *named)

@@ -33,9 +33,15 @@ void put_process(TextOutput out, const char *program, int pid)
     put_line(out, DIM, label, "");
 }
 
+char *remarks_of(const Frame *frame)
+{
+    return format_text("%s%s%s%s", frame->inlined ? " (inlined)" : "", frame->unloaded ? " (unloaded)" : "",
+                       frame->uncertain ? " (uncertain)" : "", frame->unverified ? " (unverified)" : "");
+}
+
 char *place_of(const Frame *frame)
 {
-    const char *remark = frame->inlined ? " (inlined)" : frame->unloaded ? " (unloaded)" : "";
+    AUTO_FREE char *remark = remarks_of(frame);
     if (frame->file)
         return format_text("%s:%u%s", path_basename(frame->file), frame->line, remark);
     if (frame->module)

@@ -28,5 +28,8 @@ void put_process(TextOutput out, const char *program, int pid);
 void columns_fit(Columns *columns, const CallStack *stack);
 void put_frames(TextOutput out, const CallStack *stack, Columns columns);
 
-/* FILE:LINE, or else what is known. The caller frees it. */
+/* Such as " (inlined)". The caller frees it. */
+char *remarks_of(const Frame *frame);
+
+/* FILE:LINE, or else what is known, with those remarks. The caller frees it. */
 char *place_of(const Frame *frame);

@@ -41,7 +41,7 @@ ALWAYS_INLINE SlotRef take_slot(Bin *bin, const Stack *stack)
     Address start = packed_zone.base + ref_offset(ref);
     uint64_t head = atomic_load_explicit(&slot->head, memory_order_relaxed);
     if (slot_state(head) == SLOT_FREED) {
-        if (unlikely(!pattern_holds(start, bin->slot_size, packed_block_start(start, head) | POISON_BITS)))
+        if (unlikely(!slot_poison_intact(start, bin->slot_size, head)))
             report_dirty_slot(ref, stack);
         atomic_store_explicit(&slot->head, SLOT_BUSY, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst);

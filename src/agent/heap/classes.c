@@ -35,8 +35,7 @@ static void clear_span(uint32_t index)
     Address start = zone_span_address(&packed_zone, index) + FIRST_PACKED_SLOT;
     for (uint32_t i = 0; i < span->slot_count; i++, start += span->slot_size) {
         uint64_t head = atomic_load_explicit(&slots[i].head, memory_order_relaxed);
-        if (slot_state(head) == SLOT_FREED &&
-            !pattern_holds(start, span->slot_size, packed_block_start(start, head) | POISON_BITS)) {
+        if (slot_state(head) == SLOT_FREED && !slot_poison_intact(start, span->slot_size, head)) {
             Block block = block_in_span(&packed_zone, index, i);
             damage_check(&block, NOTICED_AT_REUSE, NULL);
         }

@@ -91,3 +91,9 @@ ALWAYS_INLINE bool slot_canaries_intact(Address start, size_t size, size_t slack
         damage |= vector_differences(vector_load(last), canary);
     return (damage | vector_differences(vector_load(last), canary) >> (16 - slack)) == 0;
 }
+
+/* For a freed packed slot. */
+ALWAYS_INLINE bool slot_poison_intact(Address start, size_t size, uint64_t head)
+{
+    return pattern_holds(start, size, packed_block_start(start, head) | POISON_BITS);
+}

@@ -31,7 +31,7 @@ static bool plainly_sound(const Slot *slot, Address start, size_t size)
 {
     uint64_t head = atomic_load_explicit(&slot->head, memory_order_acquire);
     if (slot_state(head) == SLOT_FREED)
-        return pattern_holds(start, size, packed_block_start(start, head) | POISON_BITS);
+        return slot_poison_intact(start, size, head);
     return slot_state(head) != SLOT_LIVE ||
            (!(head & SLOT_ALIGNMENT_MASK) && slot_slack(head) - 1 < size - FRONT_CANARY &&
             slot_canaries_intact(start, size, slot_slack(head)));
