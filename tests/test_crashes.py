@@ -70,7 +70,7 @@ def test_glibc_has_the_last_word_inside_malloc():
 
 
 @pytest.mark.parametrize("case", ["overflow", "overflow_in_thread", "overflow_in_c11_thread", "overflow_in_fiber",
-                                  "overflow_with_a_handler_that_has_no_stack"])
+                                  "overflow_in_a_destructor", "overflow_with_a_handler_that_has_no_stack"])
 def test_a_stack_overflow_is_called_so_and_folded(crash, case):
     result = crash(case)
     stack = result.finding["stacks"]["access"]
@@ -114,7 +114,8 @@ def test_many_threads_at_once_give_one_report(crash):
 
 
 @pytest.mark.parametrize("how, status", [("exit", 3), ("_exit", 3), ("abort", 134), ("fault", 139), ("raise", 139),
-                                         ("unblock", 139), ("fork", 139),
+                                         ("unblock", 139), ("fork", 139), ("sigkill", 137), ("sigterm", 143),
+                                         ("probe", 134),
                                          ("kill", 139), ("return", 139)])
 def test_a_fault_that_the_handler_does_not_survive_is_reported(crash, how, status):
     result = crash("handled", how)
@@ -166,6 +167,21 @@ def test_the_report_gets_out_of_a_hard_place(words, printed, kept, library, tmp_
         assert len(record["threads"]) == (1 if words[0].endswith("stderr") else 2)
     else:
         assert list(tmp_path.iterdir()) == []
+
+
+def test_no_other_signal_gets_ahead_of_the_fatal_one():
+    assert bare("alarm_during_the_report").returncode == -signal.SIGSEGV
+
+
+def test_a_death_without_a_report_is_mentioned():
+    result = run(build("crashes.c"), "with_the_signal_really_blocked", verb="catch")
+    assert (result.status, result.stderr) == (139,
+                                              "inquest: the program was ended by SIGSEGV, and there is no report\n")
+
+
+def test_a_mistake_in_its_options_does_not_stop_the_program():
+    done = bare("null_write", options="--bogus")
+    assert done.returncode == -signal.SIGSEGV and "unknown option '--bogus'\ninquest: crash: " in done.stderr
 
 
 def test_the_reporter_calls_nothing_that_is_unsafe_in_a_handler():

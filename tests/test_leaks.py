@@ -45,8 +45,12 @@ def test_totals_equal_valgrinds(case):
     program = build("leaks.c", "-gdwarf-4")
     report = execute(["valgrind", "--leak-check=summary", program, case]).stderr.replace(",", "")
     ours = run(program, case).json["summary"]["leaks"]
-    for name, words in (("direct", "definitely"), ("indirect", "indirectly")):
-        assert f"{words} lost: {ours[name]['bytes']} bytes in {ours[name]['blocks']} blocks" in report
+    theirs = {words: (int(size), int(count))
+              for words, size, count in re.findall(r"(\w+) lost: (\d+) bytes in (\d+) blocks", report)}
+    # Valgrind's heap lies so low that a stray number can point into a large block, which is then "possibly" lost.
+    assert (ours["direct"]["bytes"], ours["direct"]["blocks"]) == tuple(
+        map(sum, zip(theirs["definitely"], theirs["possibly"])))
+    assert (ours["indirect"]["bytes"], ours["indirect"]["blocks"]) == theirs["indirectly"]
 
 
 def test_the_report():

@@ -28,9 +28,9 @@ def test_a_rare_site_is_caught_and_the_program_carries_on(case, kind, roles, mod
     assert 0 < result.json["summary"]["paged_blocks"] < 10000 and "sampled blocks" in result.stderr
 
 
-@pytest.mark.parametrize("method", ["auto", "mprotect"])
-def test_without_a_launcher_it_records_and_keeps_the_status(method, tmp_path):
-    options = f"--production --guard-method={method} --out {tmp_path}"
+def test_without_a_launcher_it_records_and_keeps_the_status(tmp_path):
+    tmp_path = tmp_path / "to" / "be" / "made"
+    options = f"--production  --out {tmp_path}"
     done = next(done for done in (run_bare(build("sampled.c"), "rare_use_after_free", options=options)
                                   for _ in range(TRIES)) if done.stderr)
     assert (done.returncode, done.stdout) == (0, "done\n") and done.stderr.startswith("inquest: use-after-free: ")
@@ -56,6 +56,17 @@ def test_the_memory_is_capped():
 def test_both_kinds_of_block_serve_every_function(mode):
     assert run(build("sampled.c"), "every_function", options=["--production"],
                mode=mode).assert_clean().stdout == "done\n"
+
+
+@pytest.mark.parametrize("library", ["-ljemalloc", "-l:libtcmalloc_minimal.so.4"])
+def test_another_allocator_keeps_its_blocks(library):
+    result = run(build("sampled.c", library), "with_another_allocator", options=["--production"]).assert_clean()
+    assert result.stdout == "done\n" and 0 < result.json["summary"]["paged_blocks"] < 5000
+
+
+@pytest.mark.parametrize("way", [{"options": ["--production"]}, {"verb": "catch"}], ids=["production", "catch"])
+def test_a_program_may_read_all_its_writable_memory(way):
+    assert run(build("sampled.c"), "reads_its_memory", **way).assert_clean().stdout == "done\n"
 
 
 def test_a_library_that_takes_the_place_of_another_is_named_rightly():

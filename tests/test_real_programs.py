@@ -105,6 +105,16 @@ def test_a_jvm_keeps_its_faults(way):
     assert result.stdout == "caught 2000 null references and 1 stack overflow\n"
 
 
+def test_a_jvm_that_aborts_on_a_fault_is_reported_with_that_fault(tmp_path):
+    (tmp_path / "Wild.java").write_text("""class Wild { public static void main(String[] words) throws Exception {
+        var field = sun.misc.Unsafe.class.getDeclaredField("theUnsafe");
+        field.setAccessible(true);
+        ((sun.misc.Unsafe) field.get(null)).putInt(8, 1);
+    } }""")
+    result = run(program("java"), "Wild.java", verb="catch", cwd=tmp_path)
+    assert (result.status, result.finding["signal"], result.finding["address"]) == (134, "SIGSEGV", "0x8")
+
+
 def test_dotnet_keeps_its_faults_and_its_native_calls_are_checked(tmp_path):
     dotnet = program("dotnet")
     version = execute([dotnet, "--version"]).stdout.split(".")[0]

@@ -23,6 +23,7 @@ typedef struct {
     int code;
     int detail;   /* the sender, or for SIGSYS the system call */
     bool handled; /* it has been passed to the program */
+    bool open;    /* and the handler has not returned, though it may have jumped away */
     Address address;
     Address pc;
     Address sp;

@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/checker.h"
 #include "agent/modules.h"
 #include "base/escape.h"
 #include "base/system.h"
 #include "layout/guardrails.h"
+#include "layout/output_file.h"
 
 extern void *__libc_stack_end;
 
@@ -67,6 +69,9 @@ static bool parse(const char *source, const char *text, bool launcher, Options *
     options->out = keep(options->out, true);
     if (!parsed || store.overflowed)
         say(source, store.overflowed ? "longer than 32K" : reason);
+    /* Now, while the program still has its privileges and somebody may be watching. */
+    else if (options->out && !launcher && folder_create(options->out) < 0)
+        say("cannot create the folder of --out: ", options->out);
     return parsed && !store.overflowed;
 }
 
@@ -76,8 +81,12 @@ void settings_read(void)
     agent.preload.agent = modules_agent_path();
     agent.preload.channel = keep(environment_get(environment, CHANNEL_VARIABLE), false);
     agent.preload.options = keep(environment_get(environment, OPTIONS_VARIABLE), false);
-    if (!parse(OPTIONS_VARIABLE ": ", agent.preload.options, agent.preload.channel != NULL, &agent.options))
-        refuse();
+    if (!parse(OPTIONS_VARIABLE ": ", agent.preload.options, agent.preload.channel != NULL, &agent.options)) {
+        if (checker)
+            refuse();
+        agent.options =
+            options_default(); /* a mistake in its options is no reason for a mere reporter to stop a server */
+    }
 }
 
 void settings_complete_for_heap(void)

@@ -1,4 +1,4 @@
-/* Fills agent.options and agent.preload. Bad settings end the process, with a message. */
+/* Fills agent.options and agent.preload. Bad settings get a message, and end a process whose heap was to be checked. */
 #pragma once
 
 #include "base/compiler.h"

@@ -55,9 +55,11 @@ void threads_note_stack(size_t size)
     self.stacks.own.start = self.stacks.own.end + 2UL * PAGE_BYTES - size;
 }
 
-static void at_thread_exit(void *unused)
+/* It asks to be called again, after the program's own destructors. */
+static void at_thread_exit(void *value)
 {
-    (void)unused;
+    if (value == &self && pthread_setspecific(exit_key, &exit_key) == 0)
+        return;
     end_entry();
     alternate_stack_uninstall();
     if (checker)

@@ -87,13 +87,8 @@ static Error *check_folder(const char *path)
 
 Error *make_folder(const char *path)
 {
-    AUTO_FREE char *partial = copy_text(path);
-    for (char *slash = partial; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(partial, 0777);
-    }
-    return mkdir(path, 0777) == 0 || errno == EEXIST ? check_folder(path)
-                                                     : error_create(errno, "cannot create %s", path);
+    int code = -folder_create(path);
+    return code ? error_create(code, "cannot create %s", path) : check_folder(path);
 }
 
 bool is_same_file(const char *a, const char *b)

@@ -28,7 +28,8 @@ static void write_bad_address(Writer *writer, const Incident *incident, const Cr
                             : call                ? "it called, jumped or returned to memory that is not code"
                             : incident->access == ACCESS_WRITE && permissions[0] && permissions[1] == '-'
                                 ? "that memory is read-only"
-                                : "that memory does not allow the access");
+                            : crash->code == SEGV_MAPERR ? "that page is a guard within its mapping"
+                                                         : "that memory does not allow the access");
         if (permissions[0])
             write_mapping(writer, crash);
     }

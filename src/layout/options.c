@@ -136,9 +136,10 @@ void options_write_line(const Options *options, Writer *line)
 bool options_apply_production(Options *options, bool bare, Writer *error)
 {
     static const char *const needing_all_blocks[] = {
-        "guard",         "focus",      "fill",       "quarantine",      "max-heap",
-        "max-request",   "fail-alloc", "on-oom",     "snapshot-signal", "snapshot-growth",
-        "snapshot-exit", "stats",      "guardrails", "die-by-signal",   "leaks"};
+        "guard-method", "guard",           "focus",           "fill",
+        "quarantine",   "max-heap",        "max-request",     "fail-alloc",
+        "on-oom",       "snapshot-signal", "snapshot-growth", "snapshot-exit",
+        "stats",        "guardrails",      "die-by-signal",   "leaks"};
     for (const Option *option = option_table; option->help; option++) {
         for (size_t i = 0; options_has(options, option) && i < COUNT_OF(needing_all_blocks); i++) {
             if (text_equal(option->name, needing_all_blocks[i]) &&

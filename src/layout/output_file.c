@@ -6,6 +6,18 @@
 
 #include "base/system.h"
 
+int folder_create(const char *path)
+{
+    long result = SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, path, 0777);
+    char parent[PATH_MAX];
+    Writer writer = WRITER_OVER(parent);
+    for (const char *at = path; result == -ENOENT && *at; writer_char(&writer, *at++))
+        if (*at == '/')
+            SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, parent, 0777);
+    result = result == -ENOENT ? SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, path, 0777) : result;
+    return result == -EEXIST ? 0 : (int)result;
+}
+
 static void try_create(OutputFile *file, const char *directory, const char *name, bool replace)
 {
     Writer path = WRITER_OVER(file->path), partial = WRITER_OVER(file->partial);

@@ -12,6 +12,9 @@ typedef struct {
     char partial[PATH_MAX];
 } OutputFile;
 
+/* Creates it and its parents, as far as that can be done. Returns 0 or a negative errno. */
+int folder_create(const char *path);
+
 /* `directory` is created if need be; NULL is the working directory. This one will replace a file of the same name. */
 void output_file_create(OutputFile *file, const char *directory, const char *name);
 

@@ -214,6 +214,8 @@ static void write_cause(Console *console)
 static void write_essentials(Console *console)
 {
     const Record *record = console->record;
+    if (record->crash.handled) /* the handler may have left a line of its own unfinished */
+        writer_char(console->writer, '\n');
     write_header(console->writer, record);
     if (record->type == RECORD_FINDING && kind_is_crash(record->incident.kind))
         write_cause(console);

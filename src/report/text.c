@@ -1,5 +1,7 @@
 #include "report/text.h"
 
+#include <signal.h>
+
 #include "base/hash.h"
 #include "report/text_parts.h"
 
@@ -154,6 +156,18 @@ static void write_outcome(TextOutput out, const RunResult *result)
     text_write_message(out, line);
 }
 
+static void write_unreported_death(TextOutput out, int number)
+{
+    char line[128];
+    Writer writer = WRITER_OVER(line);
+    writer_text(&writer, "the program was ended by ");
+    signal_name(&writer, number);
+    writer_text(&writer, ", and there is no report");
+    if (number != SIGINT && number != SIGTERM && number != SIGPIPE &&
+        number != SIGHUP) /* these are how it is stopped */
+        text_write_message(out, line);
+}
+
 static void write_leak_totals(TextOutput out, const RunResult *result, bool all_shown)
 {
     char line[512];
@@ -191,6 +205,8 @@ void text_write_summary(TextOutput out, const RunResult *result, size_t leak_lim
         write_outcome(out, result);
     else if (errors > 1 || (errors == 1 && result->findings.items->count > 1))
         text_write_message(out, "several processes crashed");
+    else if (errors == 0 && result->killed_by)
+        write_unreported_death(out, result->killed_by);
     for (size_t i = 0; i < errors; i++)
         if (errors > 1 || result->findings.items[i].count > 1)
             write_tally(out, &result->findings.items[i]);

@@ -151,6 +151,19 @@ CASE(overflow_in_thread)
     pthread_join(start(recurse, NULL), NULL);
 }
 
+static void *set_key(void *key)
+{
+    pthread_setspecific(*(pthread_key_t *)key, key);
+    return NULL;
+}
+
+CASE(overflow_in_a_destructor)
+{
+    pthread_key_t key;
+    pthread_key_create(&key, (void (*)(void *))(void (*)(void))recurse);
+    pthread_join(start(set_key, &key), NULL);
+}
+
 CASE(overflow_in_c11_thread)
 {
     thrd_t thread;
@@ -312,6 +325,19 @@ CASE(blocked_stderr)
     fault();
 }
 
+/* It rings while the reporter waits for room. */
+CASE(alarm_during_the_report)
+{
+    ualarm(500000, 0);
+    blocked_stderr();
+}
+
+CASE(with_the_signal_really_blocked)
+{
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(long){-1}, NULL, 8);
+    fault();
+}
+
 CASE(broken_stderr)
 {
     int ends[2];
@@ -348,6 +374,17 @@ static void answer(int number)
         _exit(3);
     if (strcmp(how, "abort") == 0)
         abort();
+    if (strcmp(how, "sigkill") == 0)
+        kill(getpid(), SIGKILL);
+    if (strcmp(how, "sigterm") == 0)
+        raise(SIGTERM);
+    if (strcmp(how, "probe") == 0) { /* as the JVM does while it writes its own report */
+        arguments[0] = "jump";
+        sigprocmask(SIG_SETMASK, &(sigset_t){{0}}, NULL);
+        if (sigsetjmp(back, 1) == 0)
+            PEEK(OPAQUE((char *)8), 0);
+        abort();
+    }
     if (strcmp(how, "fault") == 0)
         PEEK(OPAQUE((char *)8), 0);
     if (strcmp(how, "fork") == 0 && fork() == 0) /* as one that starts a debugger does */

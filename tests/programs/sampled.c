@@ -93,6 +93,27 @@ CASE(every_function)
     free(big);
 }
 
+CASE(with_another_allocator)
+{
+    for (size_t i = 0; i < 50000; i++) {
+        void *block = realloc(malloc(9), 9 + i % 50);
+        CHECK(malloc_usable_size(block) >= 9);
+        free(block);
+    }
+}
+
+/* As Redis does when it crashes. */
+CASE(reads_its_memory)
+{
+    busy((void *)100000);
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[512], permissions[5];
+    for (char *start, *end; fgets(line, sizeof line, maps);)
+        if (sscanf(line, "%p-%p %4s", (void **)&start, (void **)&end, permissions) == 3 && !strcmp(permissions, "rw-p"))
+            for (; start < end; start += 4096)
+                PEEK(start, 0);
+}
+
 /* The second library is likely to be loaded where the first was. */
 CASE(reloading)
 {

@@ -46,9 +46,10 @@ void crash_init(void)
 /* A handler may fork to start a debugger. The fault is not that child's. */
 void crash_after_fork(void)
 {
- reporter = 0;
- reported = false;
- self.fault.number = 0;
+    reporter = 0;
+    reported = false;
+    self.fault.number = 0;
+    self.fault.open = false;
 }
 
 /* Only a process that is past using its descriptors gives some up. */
@@ -284,7 +285,8 @@ static void report_once(const Fault *fault, bool dying)
         reporter = 0;
         futex_wake(&reporter, INT_MAX);
     }
-    masks_leave_agent(mask);
+    if (!dying) /* or else no signal that has come meanwhile may be the one that it dies of */
+        masks_leave_agent(mask);
 }
 
 void crash_report(int number, const siginfo_t *info, const ucontext_t *context)

@@ -80,12 +80,6 @@ bool guards_close(Address start, size_t size)
     return result == 0;
 }
 
-bool guards_renew(Address start, size_t size)
-{
-    return (method == BY_PROTECTION || memory_replace(start, size, PROT_READ | PROT_WRITE)) &&
-           guards_close(start, size);
-}
-
 static bool protect(Address start, size_t size, int protection)
 {
     return SYSTEM_CALL(SYS_mprotect, start, size, protection) == 0;

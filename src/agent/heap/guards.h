@@ -17,6 +17,3 @@ bool guards_open(Address start, size_t size);
 /* Opens one page for a moment, however it was closed, and closes it again. What was written there is usually kept. */
 bool guards_lift(Address page);
 void guards_lower(Address page);
-
-/* As guards_close, for pages whose protection has been changed. */
-bool guards_renew(Address start, size_t size);

@@ -170,7 +170,7 @@ static bool unseal(const Block *block)
     size_t bytes = block->area.end - block->area.start;
     if (!take_over(block, (block->head & ~(uint64_t)(SLOT_STATE_MASK | SLOT_RETIRED)) | SLOT_BUSY))
         return false;
-    bool closed = guards_renew(block->area.start, bytes);
+    bool closed = guards_close(block->area.start, bytes);
     block->slot->head = block->head;
     return closed;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/heap/emergency.h"
 #include "agent/heap/heap.h"
 #include "agent/intercept/malloc.h"
 #include "agent/modules.h"
@@ -16,9 +17,12 @@ enum { FLAG_LOG2_ALIGNMENT = 0x3f, FLAG_ZERO = 0x40 };
 /* tcmalloc's MallocExtension::Ownership. */
 enum { OWNED = 1, NOT_OWNED = 2 };
 
+#define SIZE_METHOD "_ZN22TCMallocImplementation16GetAllocatedSizeEPKv"
+
 static const LinkMap *library;
 static void (*library_free)(void *);
 static size_t (*library_size)(void *);
+static size_t (*library_size_method)(void *, void *);
 
 static size_t alignment_in(int flags)
 {
@@ -64,15 +68,17 @@ static size_t own_nallocx(size_t size)
     return size;
 }
 
+/* The library's malloc_usable_size comes here too, so its own blocks must not be sent back there. */
 static size_t own_size_method(void *object, void *pointer)
 {
-    (void)object;
-    return heap_usable_size(pointer);
+    size_t size;
+    return heap_owns(pointer) || emergency_owns(pointer, &size) ? heap_usable_size(pointer)
+                                                                : library_size_method(object, pointer);
 }
 
 static int own_ownership(void *pointer)
 {
-    return heap_owns(pointer) ? OWNED : NOT_OWNED;
+    return heap_owns(pointer) || agent.options.production ? OWNED : NOT_OWNED;
 }
 
 static int own_ownership_method(void *object, void *pointer)
@@ -98,7 +104,7 @@ static const struct {
     {"tc_malloc_size", own_size, NULL},
     {"MallocExtension_GetAllocatedSize", own_size, NULL},
     {"MallocExtension_GetOwnership", own_ownership, NULL},
-    {"_ZN22TCMallocImplementation16GetAllocatedSizeEPKv", own_size_method, NULL},
+    {SIZE_METHOD, own_size_method, NULL},
     {"_ZN22TCMallocImplementation12GetOwnershipEPKv", own_ownership_method, NULL},
     {"tc_malloc", NULL, "malloc"},
     {"tc_malloc_skip_new_handler", NULL, "malloc"},
@@ -152,6 +158,7 @@ void other_allocators_take_over(void)
     if (!library)
         return;
     library_free = dynamic_search(library, "free", NULL);
+    library_size_method = dynamic_search(library, SIZE_METHOD, NULL);
     library_size = dynamic_search(library, "malloc_usable_size", NULL);
     for (const LinkMap *map = dynamic_first(); map; map = map->l_next)
         dynamic_rebind(map, NULL, other_allocator_substitute);

@@ -10,6 +10,7 @@
 #include <ucontext.h>
 
 #include "agent/agent.h"
+#include "agent/crash/crash.h"
 #include "agent/intercept/thunk_x86_64.h"
 #include "agent/threads.h"
 
@@ -142,6 +143,29 @@ REPLACE(int, epoll_pwait2, int fd, struct epoll_event *events, int count, const 
         const sigset_t *set)
 {
     return NEXT(epoll_pwait2)(fd, events, count, timeout, WITHOUT_FAULTS(set));
+}
+
+/* A handler for a fault may end the process by a signal that the agent never sees. */
+static void before_signalling_self(int number)
+{
+    struct sigaction action = {0};
+    bool deadly = number == SIGKILL || number == SIGTERM || number == SIGQUIT || number == SIGINT;
+    if (deadly && self.fault.open && signals_action(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL &&
+        !agent_in_borrowed_process())
+        crash_report_if_handling();
+}
+
+REPLACE_BY_JUMP(raise, int number)
+{
+    before_signalling_self(number);
+    return next_address(&next_raise);
+}
+
+REPLACE_BY_JUMP(kill, pid_t pid, int number)
+{
+    if (pid == 0 || pid == agent.pid)
+        before_signalling_self(number);
+    return next_address(&next_kill);
 }
 
 static void before_switch_to(ucontext_t *context)

@@ -54,6 +54,8 @@ void sampling_init(void)
     places.multiplier = hash_word(0, random_state) | 1;
     last_millisecond = milliseconds_now();
     agent.options.guard = GUARD_OFF;
+    /* Guard regions do not show in /proc/self/maps, so a program that reads all its memory would stumble on them. */
+    agent.options.guard_method = GUARD_BY_MPROTECT;
     agent.options.quarantine = agent.options.production_memory / 8;
     depot_limit(agent.options.production_memory / 8);
 }

@@ -1,5 +1,7 @@
 #include "agent/signals/signals.h"
 
+#include <sys/mman.h>
+
 #include "agent/agent.h"
 #include "agent/lock.h"
 #include "agent/region.h"
@@ -24,7 +26,9 @@ void *alternate_stack_take(void)
     char *memory = region_take(REGION_ALTERNATE_STACKS, ALTERNATE_STACK_STRIDE);
     if (!memory)
         return NULL;
-    SYSTEM_CALL(SYS_madvise, memory, PAGE_BYTES, ADVICE_GUARD_INSTALL); /* where the kernel can */
+    /* No guard region: a program that reads all its writable mappings, as Redis does when it crashes, would fault
+     * there. */
+    SYSTEM_CALL(SYS_mprotect, memory, PAGE_BYTES, PROT_NONE);
     directory.alternate_stacks.items = (char *)region_base(REGION_ALTERNATE_STACKS) + PAGE_BYTES;
     directory.alternate_stacks.count++;
     return memory + PAGE_BYTES;

@@ -109,18 +109,24 @@ static void call_program(int number, siginfo_t *info, void *context)
     if (action->sa_flags & SA_RESETHAND)
         action->sa_handler = SIG_DFL;
     uint64_t pretend_blocked = self.pretend_blocked, witness = self.mask_witness, deferred = self.deferred;
-    if ((CRASH_SIGNALS & SIGNAL_BIT(number)) && (info->si_code > 0 || number == SIGABRT) &&
-        !(number == SIGABRT && self.fault.number && walk_passes_signal(context, self.fault.context))) {
+    /* What happens within the handling of a fault, such as the JVM's probing of memory, is not the cause. */
+    bool noted = (CRASH_SIGNALS & SIGNAL_BIT(number)) && (info->si_code > 0 || number == SIGABRT) &&
+                 !(self.fault.open && walk_passes_signal(context, self.fault.context));
+    Fault outer = self.fault; /* generated code may have kept the walk from reaching it */
+    if (noted) {
         self.fault = signals_describe(number, info, context);
-        self.fault.handled = true;
+        self.fault.handled = self.fault.open = true;
         self.deferred = action->sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number) & FAULT_SIGNALS;
     }
     handler(number, info, context); /* as the kernel does, whether or not SA_SIGINFO is set */
+    self.fault.open &= !noted;
+    if (outer.open && is_handler(wanted_for(number)))
+        self.fault = outer;
     self.pretend_blocked = pretend_blocked;
     self.mask_witness = witness;
     self.deferred = deferred;
-    if (number == SIGABRT && walk_finds_abort(context)) /* which now resets the signal behind our back */
-        crash_report(number, info, context);
+    if (number == SIGABRT && walk_finds_abort(context)) /* which would now reset the signal behind our back */
+        die_by(number, info, context);
 }
 
 /* The agent takes a fault on an alternate stack, or an overflow could not be reported. A handler that has not asked for
