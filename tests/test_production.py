@@ -42,7 +42,7 @@ def test_the_sample_is_small_and_steady_and_differs_between_processes():
                                                options="--production").stdout.split()[:-1]]
                for _ in range(2)]
     assert samples[0] != samples[1]
-    assert all(10 < len(sample) < 500 and max(sample) > 80000 for sample in samples)
+    assert all(5 < len(sample) < 500 and max(sample) > 50000 for sample in samples)
 
 
 def test_the_memory_is_capped():

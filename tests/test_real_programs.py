@@ -57,7 +57,7 @@ def assert_ended_clean(process, folder):
     """The signal that stopped it had to pass through the launcher."""
     result = json.loads((folder / "json").read_text())
     assert (process.returncode, errors_in(result), result["unchecked"]) == (0, [], []), (folder / "log").read_text()
-    assert result["summary"]["blocks"] > (500 if "--production" in process.args else 50000)
+    assert result["summary"]["blocks"] > (50 if "--production" in process.args else 50000)
 
 
 def test_mariadb_under_sysbench_and_a_leak_planted_in_it(folder):

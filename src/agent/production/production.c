@@ -16,7 +16,6 @@
 
 UsualAllocator usual_allocator;
 
-static Range loader;
 static void *(*whole_new[2])(size_t);
 
 static void *usual_function(const char *name)
@@ -27,18 +26,23 @@ static void *usual_function(const char *name)
 void production_init(void)
 {
     usual_allocator =
-        (UsualAllocator){usual_function("malloc"),   usual_function("calloc"), usual_function("realloc"),
-                         usual_function("memalign"), usual_function("free"),   usual_function("malloc_usable_size")};
+        (UsualAllocator){.malloc = usual_function("malloc"),
+                         .calloc = usual_function("calloc"),
+                         .realloc = usual_function("realloc"),
+                         .free = usual_function("free"),
+                         .our_heap = directory.regions.start,
+                         .loader = module_get(modules_find((Address)usual_function("__tls_get_addr")))->record.range,
+                         .memalign = usual_function("memalign"),
+                         .usable_size = usual_function("malloc_usable_size")};
     whole_new[0] = dynamic_search(dynamic_agent(), "_Znwm", NULL);
     whole_new[1] = dynamic_search(dynamic_agent(), "_Znam", NULL);
-    loader = module_get(modules_find((Address)usual_function("__tls_get_addr")))->record.range;
     sampling_init();
 }
 
 bool production_declines(const Request *request)
 {
     return request->stack->api != API_CALLOC || request->stack->count == 0 ||
-           !range_holds(loader, request->stack->pcs[0]);
+           !range_holds(usual_allocator.loader, request->stack->pcs[0]);
 }
 
 void *production_forward(const Request *request)
@@ -92,7 +96,7 @@ static void *lean_malloc(size_t size)
 
 static void *lean_calloc(size_t count, size_t size)
 {
-    if (unlikely(range_holds(loader, (Address)__builtin_return_address(0))))
+    if (unlikely(range_holds(usual_allocator.loader, (Address)__builtin_return_address(0))))
         return allocate_for_loader(saturating_product(count, size));
     size_t place = PLACE();
     return sampling_passes_over(place) ? usual_allocator.calloc(count, size)
@@ -101,7 +105,7 @@ static void *lean_calloc(size_t count, size_t size)
 
 ALWAYS_INLINE bool is_ours(const void *pointer)
 {
-    return unlikely((Address)pointer - packed_zone.base < 2 * ZONE_LIMIT);
+    return unlikely((Address)pointer - usual_allocator.our_heap < 2 * ZONE_LIMIT);
 }
 
 static void *lean_realloc(void *pointer, size_t size)

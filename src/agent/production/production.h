@@ -4,13 +4,17 @@
 
 #include "agent/heap/request.h"
 
-/* The allocator that the program would have had. */
+/* The allocator that the program would have had. The first line of the cache has all that a call needs on its way
+ * there. */
 typedef struct {
-    void *(*malloc)(size_t);
+    _Alignas(64) void *(*malloc)(size_t);
     void *(*calloc)(size_t, size_t);
     void *(*realloc)(void *, size_t);
-    void *(*memalign)(size_t, size_t);
     void (*free)(void *);
+    uint64_t multiplier; /* for place_of */
+    Address our_heap;
+    Range loader;
+    void *(*memalign)(size_t, size_t);
     size_t (*usable_size)(void *);
 } UsualAllocator;
 

@@ -9,16 +9,20 @@
 #include "base/hash.h"
 #include "base/system.h"
 
-/* A sample costs about 10 microseconds from first to last, so the budget is half a percent of one core. */
+/* A sample costs about 20 microseconds from first to last, so the budget is a quarter of a percent of one core. */
 enum {
-    MILLISECONDS_PER_SAMPLE = 2,
-    MAX_SAVED_SAMPLES = 512,
-    MEAN_INTERVAL = 2048,
+    MILLISECONDS_PER_SAMPLE = 8,
+    MAX_SAVED_SAMPLES = 128,
+    MEAN_INTERVAL = 8192,
     SITE_COUNTS = 4096,
     MAX_LIVE_OF_SITE = 256
 };
 
-Places places;
+enum { COMMON_PLACE = 8 };
+
+_Alignas(2048) _Atomic uint64_t common_places[(1 << PLACE_BITS) / 64];
+
+static _Atomic uint8_t place_counts[1 << PLACE_BITS]; /* they stop at COMMON_PLACE */
 
 static _Atomic uint64_t random_state, last_millisecond, next_to_forget, used_bytes;
 static _Atomic int64_t saved_samples = MAX_SAVED_SAMPLES;
@@ -26,7 +30,8 @@ static _Atomic uint16_t live_of_site[SITE_COUNTS];
 
 static uint64_t random_below(uint64_t limit)
 {
-    return hash_word(places.multiplier, atomic_fetch_add_explicit(&random_state, 1, memory_order_relaxed)) % limit;
+    return hash_word(usual_allocator.multiplier, atomic_fetch_add_explicit(&random_state, 1, memory_order_relaxed)) %
+           limit;
 }
 
 static uint64_t milliseconds_now(void)
@@ -51,7 +56,7 @@ void sampling_after_fork(void)
 void sampling_init(void)
 {
     sampling_after_fork();
-    places.multiplier = hash_word(0, random_state) | 1;
+    usual_allocator.multiplier = hash_word(0, random_state) | 1;
     last_millisecond = milliseconds_now();
     agent.options.guard = GUARD_OFF;
     /* Guard regions do not show in /proc/self/maps, so a program that reads all its memory would stumble on them. */
@@ -68,19 +73,25 @@ static void catch_up(void)
         return;
     saved_samples = (int64_t)min_u64(MAX_SAVED_SAMPLES, (uint64_t)(saved_samples > 0 ? saved_samples : 0) +
                                                             (now - last) / MILLISECONDS_PER_SAMPLE);
-    uint64_t count = min_u64(now - last, COUNT_OF(places.counts)), first = atomic_fetch_add(&next_to_forget, count);
-    for (uint64_t i = first; i < first + count; i++)
-        atomic_store_explicit(&places.counts[i % COUNT_OF(places.counts)], 0, memory_order_relaxed);
+    uint64_t count = min_u64(now - last, COUNT_OF(place_counts)), first = atomic_fetch_add(&next_to_forget, count);
+    for (uint64_t i = first; i < first + count; i++) {
+        size_t place = i % COUNT_OF(place_counts);
+        if (place_counts[place] == COMMON_PLACE)
+            common_places[place / 64] &= ~(1UL << place % 64);
+        atomic_store_explicit(&place_counts[place], 0, memory_order_relaxed);
+    }
 }
 
 /* The less is saved, the rarer a place must be. Only a first block may take the last of it. */
 bool sampling_wants(size_t place, size_t size)
 {
-    unsigned count = atomic_load_explicit(&places.counts[place], memory_order_relaxed);
+    unsigned count = atomic_load_explicit(&place_counts[place], memory_order_relaxed);
     if (count < COMMON_PLACE)
-        atomic_store_explicit(&places.counts[place], (uint8_t)(count + 1), memory_order_relaxed);
+        atomic_store_explicit(&place_counts[place], (uint8_t)(count + 1), memory_order_relaxed);
     else
         self.sample_countdown = (int32_t)random_below(2UL * MEAN_INTERVAL);
+    if (count + 1 >= COMMON_PLACE && !(common_places[place / 64] >> place % 64 & 1))
+        common_places[place / 64] |= 1UL << place % 64;
     if (self.locks_held || size > live_limit() / 8 ||
         (count > 0 && count < COMMON_PLACE && random_below(count + 1) != 0))
         return false;

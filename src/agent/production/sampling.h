@@ -5,29 +5,26 @@
  * time. Each process mixes its own random numbers in, so a fleet covers more than any one of its members. */
 #pragma once
 
-#include "agent/heap/request.h"
+#include "agent/production/production.h"
 
-enum { PLACE_BITS = 14, COMMON_PLACE = 8 };
+enum { PLACE_BITS = 14 };
 
-typedef struct {
-    uint64_t multiplier;
-    _Atomic uint8_t counts[1 << PLACE_BITS]; /* they stop at COMMON_PLACE, so that threads only read a busy one */
-} Places;
-
-extern HIDDEN Places places;
+/* A bit for each place that has allocated often of late. It is small enough to stay in the cache, and seldom written.
+ */
+extern HIDDEN _Atomic uint64_t common_places[(1 << PLACE_BITS) / 64];
 
 void sampling_init(void);
 void sampling_after_fork(void);
 
 ALWAYS_INLINE size_t place_of(Address pc, Address frame)
 {
-    return (pc ^ (frame - (Address)__builtin_thread_pointer()) << 48) * places.multiplier >> (64 - PLACE_BITS);
+    return (pc ^ (frame - (Address)__builtin_thread_pointer()) << 48) * usual_allocator.multiplier >> (64 - PLACE_BITS);
 }
 
 /* The test that every allocation makes. If it says no, sampling_wants has the last word. */
 ALWAYS_INLINE bool sampling_passes_over(size_t place)
 {
-    return likely(atomic_load_explicit(&places.counts[place], memory_order_relaxed) == COMMON_PLACE) &&
+    return likely(atomic_load_explicit(&common_places[place / 64], memory_order_relaxed) >> place % 64 & 1) &&
            likely(--self.sample_countdown >= 0);
 }
 
