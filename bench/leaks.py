@@ -13,19 +13,21 @@ from common import INQUEST, compiled, gcc_library, print_rows, print_target, sec
 from mariadb import MariaDB
 
 COUNTS = [5_000_000, 50_000_000]
-EXIT, PEER, LIVE, PAUSE = "exit, with its check", "the same under LeakSanitizer", "leaks PID", "pause of leaks --lost"
+EXIT, PEER, ORDERED = "exit, with its check", "the same under LeakSanitizer", "exit, with pointers in order"
+LIVE, PAUSE = "leaks PID", "pause of leaks --lost"
 
 
 def leaks(*words: object) -> dict[str, Any]:
     return dict(json.loads(subprocess.check_output([INQUEST, "leaks", "--json", "-", "--top=10", *map(str, words)])))
 
 
-def measure(program: Path, count: int, ours: bool, times: dict[str, list[float]]) -> None:
-    prefix = [INQUEST, "run", "--"] if ours else ["env", f"LD_PRELOAD={gcc_library('liblsan.so')}"]
-    with subprocess.Popen([*prefix, str(program), str(count)], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+def measure(program: Path, count: int, job: str, times: dict[str, list[float]]) -> None:
+    prefix = [INQUEST, "run", "--"] if job != PEER else ["env", f"LD_PRELOAD={gcc_library('liblsan.so')}"]
+    command = [*prefix, str(program), str(count), *(["ordered"] if job == ORDERED else [])]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, text=True) as process:
         pid = process.stdout.readline().strip() if process.stdout else ""
-        if ours:
+        if job == EXIT:
             seconds, held = timed(lambda: leaks(pid))
             lost = leaks(pid, "--lost")
             if held["findings"][0]["blocks"] != count or [leak["bytes"] for leak in lost["findings"]] != [12345]:
@@ -35,7 +37,7 @@ def measure(program: Path, count: int, ours: bool, times: dict[str, list[float]]
         seconds, (_, report) = timed(process.communicate)
         if "12345 byte" not in report.replace(",", ""):
             sys.exit(f"the leak was not found:\n{report}")
-        times[EXIT if ours else PEER].append(seconds)
+        times[job].append(seconds)
 
 
 def find_planted_leak() -> None:
@@ -60,12 +62,12 @@ def main(rounds: int) -> None:
     for count in COUNTS:
         print(f"measuring {count:,} blocks", file=sys.stderr)
         for _ in range(rounds if count == COUNTS[0] else 1):
-            for ours in True, False:
-                measure(program, count, ours, times[count])
+            for job in EXIT, PEER, ORDERED:
+                measure(program, count, job, times[count])
     small, large = ({job: statistics.median(runs) for job, runs in times[count].items()} for count in COUNTS)
     print_rows([["job", *(f"{count:,} blocks" for count in COUNTS), "growth"],
                 *([job, seconds_cell(times[COUNTS[0]][job]), f"{large[job]:.2f} s", f"{large[job] / small[job]:.1f}x"]
-                  for job in (EXIT, PEER, LIVE, PAUSE))])
+                  for job in (EXIT, PEER, ORDERED, LIVE, PAUSE))])
     print_target(EXIT, small[EXIT], 1, " s")
     print_target(LIVE, small[LIVE], 0.5, " s")
     find_planted_leak()

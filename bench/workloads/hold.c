@@ -1,5 +1,5 @@
-/* hold COUNT: fills a hash table with that many blocks, in random order, and loses one. It prints its process ID, and
- * exits when its input ends. */
+/* hold COUNT [ordered]: fills a hash table with that many blocks, at random or in order, and loses one. It prints its
+ * process ID, and exits when its input ends. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@ int main(int argc, char **argv)
     table = calloc(buckets, sizeof(Entry *));
     for (size_t i = 0, state = 1; i < count; i++) {
         state = state * 6364136223846793005U + 1442695040888963407U;
-        Entry *entry = calloc(1, 16 + (state >> 60) * 4), **bucket = &table[(state >> 20) % buckets];
+        Entry *entry = calloc(1, 16 + (state >> 60) * 4), **bucket = &table[argc > 2 ? i / 4 : (state >> 20) % buckets];
         entry->next = *bucket;
         *bucket = entry;
         if (i == count / 2)

@@ -85,3 +85,11 @@ uint64_t system_nanoseconds(int clock)
     SYSTEM_CALL(SYS_clock_gettime, clock, &now);
     return (uint64_t)now.tv_sec * NANOSECONDS + (uint64_t)now.tv_nsec;
 }
+
+void prefer_huge_pages(void *memory, size_t size)
+{
+    Address start = align_up((Address)memory, HUGE_PAGE_BYTES),
+            end = align_down((Address)memory + size, HUGE_PAGE_BYTES);
+    if (memory && start < end)
+        SYSTEM_CALL(SYS_madvise, start, end - start, MADV_HUGEPAGE);
+}

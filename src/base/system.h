@@ -51,3 +51,6 @@ void scratch_unmap(void *memory, size_t size);
 uint64_t system_limit(int resource);
 
 uint64_t system_nanoseconds(int clock);
+
+/* For memory that will be read at random. A small range is left as it is. */
+void prefer_huge_pages(void *memory, size_t size);

@@ -102,6 +102,8 @@ bool census_judge(Census *census, const HeapView *view, const RootFinder *finder
     if (!marker.marks || !marker.pending)
         return false;
 
+    prefer_huge_pages(marker.marks, graph->count);
+
     /* The argument of a thread that has not started yet is at the bottom of its alternate stack. */
     const Table *stacks = &guarded.directory.alternate_stacks;
     for (size_t i = 0; i < min_u64(stacks->count, 1 << THREAD_NUMBER_BITS); i++) {

@@ -1,6 +1,7 @@
 #include "census/guarded_graph.h"
 
 #include "base/sort.h"
+#include "base/system.h"
 
 typedef struct NumberedSpan {
     SpanView view;
@@ -38,7 +39,7 @@ static size_t foresee(const HeapGraph *graph, Address address)
     const NumberedSpan *span = locate((const GuardedGraph *)graph, address, &zone, &index, &slot);
     if (!span)
         return 0;
-    __builtin_prefetch(&span->view.slots->slots[slot]);
+    __builtin_prefetch(&((const GuardedGraph *)graph)->slacks[span->first_number + slot]);
     return span->first_number + slot;
 }
 
@@ -48,7 +49,8 @@ static bool find_outer(const HeapGraph *graph, Address address, GraphBlock *bloc
     size_t index, slot;
     const Zone *zone;
     const NumberedSpan *span = locate(guarded, address, &zone, &index, &slot);
-    uint64_t head = span ? head_of(span, slot) : SLOT_UNUSED;
+    uint64_t slack = span ? guarded->slacks[span->first_number + slot] : 0;
+    uint64_t head = slack ? SLOT_LIVE | slack << SLOT_SLACK_SHIFT : span ? head_of(span, slot) : SLOT_UNUSED;
     if (slot_state(head) != SLOT_LIVE)
         return false;
     *block = block_of(zone, index, span, slot, head);
@@ -114,6 +116,21 @@ static bool number_slots(GuardedGraph *guarded, const HeapView *view, size_t z)
     return spans != NULL;
 }
 
+static bool gather_slacks(GuardedGraph *guarded, const HeapView *view)
+{
+    uint16_t *slacks = guarded->slacks = view->take(view->context, guarded->graph.count * sizeof *slacks);
+    prefer_huge_pages(slacks, guarded->graph.count * sizeof *slacks);
+    for (size_t index = 1; slacks && index < guarded->zones[0].size >> SPAN_SHIFT; index++) {
+        const NumberedSpan *span = &guarded->spans[0][index];
+        for (size_t slot = 0; slot < span->view.count; slot++) {
+            uint64_t head = head_of(span, slot);
+            slacks[span->first_number + slot] =
+                (head & (SLOT_STATE_MASK | SLOT_ALIGNMENT_MASK)) == SLOT_LIVE ? (uint16_t)slot_slack(head) : 0;
+        }
+    }
+    return slacks != NULL;
+}
+
 static bool starts_before(const Declared *const *a, const Declared *const *b)
 {
     return (*a)->start < (*b)->start;
@@ -150,5 +167,5 @@ bool guarded_graph_init(GuardedGraph *guarded, const HeapView *view)
 {
     *guarded = (GuardedGraph){.graph = {.find = find, .find_outer = find_outer, .foresee = foresee, .each = each}};
     return view_directory(view, &guarded->directory, guarded->zones) && number_slots(guarded, view, 0) &&
-           number_slots(guarded, view, 1) && number_pooled(guarded, view);
+           number_slots(guarded, view, 1) && gather_slacks(guarded, view) && number_pooled(guarded, view);
 }

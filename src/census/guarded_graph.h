@@ -9,6 +9,9 @@ typedef struct {
     Directory directory;
     Zone zones[2];
     struct NumberedSpan *spans[2];
+    /* By number, the slack of a plain live packed block, or else 0. Pointers lead anywhere, and this is dense enough to
+     * spare a large heap the misses of its slots. */
+    uint16_t *slacks;
     const Declared **pooled; /* in order */
     size_t first_pooled;     /* its number */
 } GuardedGraph;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/cgroup.h"
 #include "base/index.h"
@@ -41,7 +40,7 @@ WordCache *word_cache_create(const Target *target, const MappingList *mappings)
     cache->capacity = memory_headroom() / 2 / CHUNK_BYTES;
     while (cache->capacity > 0 && !(cache->arena = scratch_map(cache->capacity * CHUNK_BYTES)))
         cache->capacity /= 2;
-    madvise(cache->arena, cache->capacity * CHUNK_BYTES, MADV_HUGEPAGE);
+    prefer_huge_pages(cache->arena, cache->capacity * CHUNK_BYTES);
     cache->pagemap.fd = target_open_file(target, "pagemap", O_RDONLY);
     return cache;
 }
