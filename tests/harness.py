@@ -16,6 +16,7 @@ AGENT = ROOT / "build" / "libinquest.so"
 SANITIZED = ROOT / "build" / "sanitize" / "inquest"
 BUILT = ROOT / "build" / "test-programs"
 TIMEOUT = 120
+NAMESPACE = ["unshare", *(["--map-root-user"] if os.getuid() else []), "--fork", "--pid", "--mount-proc"]
 
 # Every placement and every way of making guards. "sanitized" runs our own code under ASan and UBSan.
 MODES = {

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, ROOT, TIMEOUT, build, execute, run
+from harness import INQUEST, NAMESPACE, ROOT, TIMEOUT, build, execute, run
 
 
 def start(script, *options, **more):
@@ -176,9 +176,6 @@ def test_job_control_on_a_terminal():
     finally:
         os.kill(shell, signal.SIGKILL)
         os.waitpid(shell, 0)
-
-
-NAMESPACE = ["unshare", *(["--map-root-user"] if os.getuid() else []), "--fork", "--pid", "--mount-proc"]
 
 
 def test_as_the_first_process_of_a_container():

@@ -3,8 +3,10 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -131,3 +133,43 @@ def test_dotnet_keeps_its_faults_and_its_native_calls_are_checked(tmp_path):
         assert run(*command, **way).assert_clean().stdout == "caught 2000 null references\n"
     finding = run(*command, build("plugin.c", "-shared", "-fPIC", name="libplugin.so")).finding
     assert (finding["kind"], functions(finding["stacks"]["freed"])[:2]) == ("double-free", ["free", "plugin_free"])
+
+
+def assert_stacks_equal_gdbs(server):
+    """It is held still, so that both see one moment."""
+    server.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED)
+        result = json.loads(execute([INQUEST, "stacks", server.pid, "--json", "-"]).stdout)
+        printed = execute(["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p", server.pid, "-x",
+                           PROGRAMS / "gdb_frames.py"]).stdout
+    finally:
+        server.send_signal(signal.SIGCONT)
+    by_gdb = json.loads(printed.split("frames:")[1].splitlines()[0])
+    assert len(by_gdb) == len(result["threads"]) > 2
+    for thread in result["threads"]:
+        ours = [frame for frame in thread["frames"] if not frame.get("inlined")]
+        if thread["end"] == "cut" and len(ours) == 1 and "clone" in ours[0]["function"]:
+            continue  # libc has no call-frame information for the moment at which a thread is born
+        assert thread["end"] == "whole", thread
+        assert [[frame["module"], int(frame["offset"], 16)] for frame in ours] == by_gdb[str(thread["tid"])]
+
+
+def test_stacks_of_mariadb_under_load_equal_gdbs(folder):
+    program("mariadbd")
+    database = MariaDB(folder)
+    with database.running([]) as server, ThreadPoolExecutor() as background:
+        load = background.submit(database.load, 8, 2000)
+        while not load.done():
+            result = json.loads(execute([INQUEST, "stacks", server.pid, "--json", "-"]).stdout)
+            if sum("dispatch_command" in str(thread["frames"]) for thread in result["threads"]) > 1:
+                break
+        assert_stacks_equal_gdbs(server)
+        load.result()
+
+
+def test_stacks_of_redis_equal_gdbs(folder):
+    (folder / "redis-server").symlink_to(program("redis-check-rdb"))
+    with serving([folder / "redis-server", "--port", "0", "--unixsocket", folder / "socket", "--dir", folder],
+                 "to accept connections") as server:
+        assert_stacks_equal_gdbs(server)

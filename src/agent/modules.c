@@ -12,10 +12,10 @@
 #include "agent/checker.h"
 #include "agent/lock.h"
 #include "agent/region.h"
-#include "base/cursor.h"
 #include "base/hash.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "layout/build_id.h"
 
 _Atomic uint64_t modules_salt;
 
@@ -26,22 +26,6 @@ static char path_buffer[PATH_MAX]; /* under the lock */
 Module *module_get(ModuleId id)
 {
     return &modules[id];
-}
-
-static void read_build_id(Cursor notes, size_t alignment, RecordModule *module)
-{
-    while (cursor_left(&notes) > 0) {
-        uint64_t name_size = cursor_unsigned(&notes, 4), size = cursor_unsigned(&notes, 4);
-        uint64_t type = cursor_unsigned(&notes, 4);
-        Cursor name = cursor_take(&notes, align_up(12 + name_size, alignment) - 12);
-        Cursor value = cursor_take(&notes, size);
-        if (!value.failed && type == NT_GNU_BUILD_ID && size <= MAX_BUILD_ID &&
-            text_equal(cursor_string(&name), "GNU")) {
-            memcpy(module->build_id, value.at, size);
-            module->build_id_size = size;
-        }
-        cursor_take(&notes, align_up(size, alignment) - size);
-    }
 }
 
 static bool read_link(const char *link)
@@ -89,8 +73,7 @@ static Module describe(const struct dl_find_object *found)
     for (size_t i = 0; i < count; i++) {
         Address start = map->l_addr + segments[i].p_vaddr, header = (Address)found->dlfo_eh_frame;
         if (segments[i].p_type == PT_NOTE)
-            read_build_id(cursor_over((void *)start, segments[i].p_filesz), segments[i].p_align == 8 ? 8 : 4,
-                          &module.record);
+            build_id_from_notes((void *)start, segments[i].p_filesz, segments[i].p_align, &module.record);
         if (segments[i].p_type == PT_LOAD && !first_load)
             first_load = &segments[i];
         if (segments[i].p_type == PT_LOAD && header - start < segments[i].p_filesz)

@@ -6,6 +6,8 @@
 
 enum { STATUS_FAILED = 1, STATUS_BAD_USAGE = 2 };
 
+#define USUAL_STATUSES "Exit status: 0 done, 1 failed, 2 bad usage."
+
 typedef struct {
     const char *name;
     const char *usage; /* what follows the name, then a blank line and a description */

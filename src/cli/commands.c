@@ -18,6 +18,8 @@ static const struct {
     {"catch", "run a program and its children, and report their crashes", command_catch},
     {"leaks", "list the blocks in use, lost or growing, of a running process or of snapshots", command_leaks},
     {"symbolize", "give the frames in a crash log or record their functions and lines", command_symbolize},
+    {"stacks", "show what every thread of a process or core is doing", command_stacks},
+    {"ps", "list the processes that can be looked at", command_ps},
 };
 
 TextOutput cli_text_output(FILE *stream)

@@ -10,6 +10,8 @@ int command_run(char **words);
 int command_catch(char **words);
 int command_leaks(char **words);
 int command_symbolize(char **words);
+int command_stacks(char **words);
+int command_ps(char **words);
 
 /* Prints and destroys the error, if there is one. Returns 0, or else `failure_status`. */
 int cli_conclude(Error *error, int failure_status);

@@ -97,3 +97,8 @@ bool is_same_file(const char *a, const char *b)
     return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
 }
+
+bool is_standard_output(const char *path)
+{
+    return path && text_equal(path, "-");
+}

@@ -33,3 +33,6 @@ Error *make_folder(const char *path);
 Error *check_symbol_paths(const OptionList *paths);
 
 bool is_same_file(const char *a, const char *b);
+
+/* `path` may be NULL. */
+bool is_standard_output(const char *path);

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "base/text.h"
-#include "cli/arguments.h"
+
 #include "cli/files.h"
+#include "cli/targets.h"
 #include "diagnose/holdings.h"
 #include "heap/capture.h"
 #include "heap/snapshot_reader.h"
@@ -58,7 +58,7 @@ static const Syntax syntax = {"leaks",
                               "Lists the blocks in use by allocation stack: of a process that runs under inquest, of a "
                               "snapshot, or of a GuardRails\n"
                               "track. Given several, it ranks the stacks that grow steadily.",
-                              "Exit status: 0 done, 1 failed, 2 bad usage.",
+                              USUAL_STATUSES,
                               options,
                               false,
                               false};
@@ -115,14 +115,13 @@ static Error *plan(Job *job, const Arguments *arguments)
     if (settings->file)
         *VECTOR_ADD(&job->files) = copy_text(settings->file);
     for (size_t i = 0; i < arguments->operand_count; i++) {
-        uint64_t pid;
-        const char *end = text_number(arguments->operands[i], 10, &pid);
-        if (!end || *end || pid == 0 || pid > INT32_MAX)
+        int pid;
+        if (!parse_pid(arguments->operands[i], &pid))
             add_path(&job->files, arguments->operands[i]);
         else if (job->pid)
             return usage_error(&syntax, "give one process ID; write a file whose name is a number as ./NAME");
         else
-            job->pid = (int)pid;
+            job->pid = pid;
     }
     if (!job->pid && job->files.count == (settings->since != NULL))
         return usage_error(&syntax, "give a process ID or a snapshot");
@@ -183,11 +182,6 @@ static Error *read_process(Job *job, Result *output)
     if (job->capture.note)
         *VECTOR_ADD(&snapshot->notes) = copy_text(job->capture.note);
     return error;
-}
-
-static bool is_standard_output(const char *path)
-{
-    return path && text_equal(path, "-");
 }
 
 static Error *report(const Job *job, Result *output, Result *json)

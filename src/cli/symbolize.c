@@ -37,7 +37,7 @@ static const Syntax syntax = {"symbolize",
                               "and .NET, and passes all\n"
                               "other lines through. It reads standard input by default; a folder stands for the "
                               "records in it.",
-                              "Exit status: 0 done, 1 failed, 2 bad usage.",
+                              USUAL_STATUSES,
                               options,
                               false,
                               false};
@@ -54,7 +54,7 @@ typedef struct {
 static Error *plan(Job *job)
 {
     const Settings *settings = &job->settings;
-    job->prints = !settings->json || !text_equal(settings->json, "-");
+    job->prints = !is_standard_output(settings->json);
     if (settings->base && !settings->binary)
         return usage_error(&syntax, "--base goes with -e");
     if (settings->base && !address_parse(settings->base, &job->base))

@@ -34,6 +34,9 @@ typedef enum {
     STACK_CUT,      /* the next caller could not be known */
 } StackEnd;
 
+/* The module that the kernel maps into every process. */
+#define VDSO_NAME "linux-vdso.so.1"
+
 typedef struct {
     const char *path;
     Address bias; /* what the loader added to the file's addresses */

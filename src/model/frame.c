@@ -2,15 +2,19 @@
 
 #include <stdlib.h>
 
+void frame_deinit(Frame *frame)
+{
+    free(frame->function);
+    free(frame->symbol);
+    free(frame->file);
+    free(frame->source);
+    free(frame->module);
+}
+
 void frames_deinit(FrameList *frames)
 {
-    VECTOR_EACH (frame, frames) {
-        free(frame->function);
-        free(frame->symbol);
-        free(frame->file);
-        free(frame->source);
-        free(frame->module);
-    }
+    VECTOR_EACH (frame, frames)
+        frame_deinit(frame);
     free(frames->items);
 }
 

@@ -37,5 +37,6 @@ static inline bool frame_is_replaced(const Frame *frame)
     return frame->function && !frame->address;
 }
 
+void frame_deinit(Frame *frame);
 void frames_deinit(FrameList *frames);
 void call_stack_deinit(CallStack *stack);

@@ -226,6 +226,22 @@ size_t image_segments(Image *image, const Elf64_Phdr **segments)
     return image->segments.count;
 }
 
+const uint8_t *image_contents(Image *image, Address address, size_t size)
+{
+    find_binary_by_content(&image->binary, &image->sources->debug.inventory, &image->module);
+    size_t file_size = 0;
+    Elf *elf = image->binary.unverified ? NULL : image->binary.file.elf;
+    const uint8_t *bytes = elf ? (const uint8_t *)elf_rawfile(elf, &file_size) : NULL;
+    GElf_Phdr segment;
+    for (int i = 0; bytes && gelf_getphdr(elf, i, &segment); i++) {
+        uint64_t offset = address - segment.p_vaddr,
+                 held = min_u64(segment.p_filesz, file_size - min_u64(file_size, segment.p_offset));
+        if (segment.p_type == PT_LOAD && offset < held && size <= held - offset)
+            return bytes + segment.p_offset + offset;
+    }
+    return NULL;
+}
+
 uint64_t image_time(const Image *image)
 {
     uint64_t binary = image->binary.file.modified, debug = image->debug.file.modified;

@@ -26,5 +26,8 @@ void image_describe(Image *image, Address instruction, FrameList *frames, TextLi
 bool image_find_function(Image *image, const char *name, Address *address);
 size_t image_segments(Image *image, const Elf64_Phdr **segments);
 
+/* Only from a binary that is proved to be the one. */
+const uint8_t *image_contents(Image *image, Address address, size_t size);
+
 /* When it was built, at the latest, in nanoseconds. */
 uint64_t image_time(const Image *image);

@@ -77,6 +77,12 @@ size_t symbolizer_segments(Symbolizer *symbolizer, const RecordModule *module, c
     return image_segments(image_of(symbolizer, module, 0), segments);
 }
 
+const uint8_t *symbolizer_contents(Symbolizer *symbolizer, const RecordModule *module, int pid, Address address,
+                                   size_t size)
+{
+    return image_contents(image_of(symbolizer, module, pid), address, size);
+}
+
 static bool is_system_header(const char *file)
 {
     return text_after(file, "/usr/include/") || text_after(file, "/usr/lib/") || strstr(file, "/include/c++/");

@@ -30,6 +30,11 @@ bool symbolizer_find_function(Symbolizer *symbolizer, const RecordModule *module
  * at hand, their addresses, sizes in memory and flags are right, but not their offsets and sizes in the file. */
 size_t symbolizer_segments(Symbolizer *symbolizer, const RecordModule *module, const Elf64_Phdr **segments);
 
+/* The bytes that the module's own file loads at an address of that file, or NULL. They last as long as the symbolizer.
+ * `pid` is as below. */
+const uint8_t *symbolizer_contents(Symbolizer *symbolizer, const RecordModule *module, int pid, Address address,
+                                   size_t size);
+
 /* `pid` is the process, if it may still be running, or 0. With `notes`, it also fetches the source line of the
  * innermost frame that is the program's own, and adds what is missing and how to get it. */
 CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const RecordModule *modules, int pid,

@@ -29,9 +29,14 @@ IdList proc_threads(int pid)
     return list_numbers(folder);
 }
 
+IdList proc_processes(void)
+{
+    return list_numbers("/proc");
+}
+
 IdList proc_children(int pid)
 {
-    IdList ids = list_numbers("/proc");
+    IdList ids = proc_processes();
     size_t count = 0;
     VECTOR_EACH (id, &ids)
         if (proc_status_number(*id, "PPid") == pid)

@@ -23,6 +23,7 @@ typedef struct {
 
 struct Stop {
     int pid;
+    int only_tid; /* 0: all threads */
     StoppedWork *work;
     void *context;
     uint64_t start;
@@ -35,7 +36,9 @@ struct Stop {
 /* Seizing, unlike attaching, sends no signal, so a process whose tracer dies just carries on. */
 static Error *seize_new_threads(Stop *stop)
 {
-    IdList ids = proc_threads(stop->pid);
+    IdList ids = stop->only_tid ? (IdList){0} : proc_threads(stop->pid);
+    if (stop->only_tid)
+        *VECTOR_ADD(&ids) = stop->only_tid;
     Error *error = NULL;
     for (size_t i = 0; i < ids.count && !error; i++) {
         int tid = ids.items[i];
@@ -128,13 +131,13 @@ static void *trace(void *argument)
     return error;
 }
 
-Error *target_while_stopped(const Target *target, StoppedWork *work, void *context, uint64_t *pause_nanoseconds)
+static Error *perform(Stop stop, uint64_t *pause_nanoseconds)
 {
     sigset_t suspending, mask; /* Ctrl-Z would suspend the process with us */
     sigemptyset(&suspending);
     sigaddset(&suspending, SIGTSTP);
     pthread_sigmask(SIG_BLOCK, &suspending, &mask);
-    Stop stop = {.pid = target_pid(target), .work = work, .context = context};
+
     pthread_t tracer;
     void *error = NULL;
     int code = pthread_create(&tracer, NULL, trace, &stop);
@@ -146,4 +149,15 @@ Error *target_while_stopped(const Target *target, StoppedWork *work, void *conte
     free(stop.threads.items);
     index_deinit(&stop.seen);
     return code ? error_create(code, "cannot start a thread") : error;
+}
+
+Error *target_while_stopped(const Target *target, StoppedWork *work, void *context, uint64_t *pause_nanoseconds)
+{
+    return perform((Stop){.pid = target_pid(target), .work = work, .context = context}, pause_nanoseconds);
+}
+
+Error *target_while_thread_stopped(const Target *target, int tid, StoppedWork *work, void *context)
+{
+    uint64_t pause;
+    return perform((Stop){.pid = target_pid(target), .only_tid = tid, .work = work, .context = context}, &pause);
 }

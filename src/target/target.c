@@ -10,10 +10,12 @@
 #include "base/lines.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "target/core.h"
 #include "target/proc.h"
 
 struct Target {
     int pid;
+    Core *core;
     int memory; /* /proc/PID/mem, since process_vm_readv would unshare the pages of a forked child */
 };
 
@@ -37,14 +39,44 @@ Error *target_open_process(int pid, Target **target)
     int memory = open_file(pid, "mem", O_RDONLY);
     if (memory < 0)
         return proc_explain_refusal(pid, "read process", -memory);
-    *(*target = NEW(Target)) = (Target){pid, memory};
+    *(*target = NEW(Target)) = (Target){pid, NULL, memory};
     return NULL;
+}
+
+Error *target_open_core(const char *path, Target **target)
+{
+    *(*target = NEW(Target)) = (Target){.memory = -1};
+    Error *error = core_open(path, &(*target)->core);
+    (*target)->pid = (*target)->core->pid;
+    if (error)
+        target_close(target);
+    return error;
+}
+
+const Core *target_core(const Target *target)
+{
+    return target->core;
+}
+
+uint64_t target_auxiliary(const Target *target, uint64_t type)
+{
+    uint64_t own[128];
+    CLEANUP(system_close) int fd = target->core ? -1 : target_open_file(target, "auxv", O_RDONLY);
+    ssize_t size = fd < 0 ? 0 : read(fd, own, sizeof own);
+    const uint64_t *words = target->core ? target->core->auxv.items : own;
+    size_t count = target->core ? target->core->auxv.count : size > 0 ? (size_t)size / sizeof *own : 0;
+    for (size_t i = 0; i + 1 < count; i += 2)
+        if (words[i] == type)
+            return words[i + 1];
+    return 0;
 }
 
 void target_close(Target **target)
 {
-    if (*target)
-        close((*target)->memory);
+    if (!*target)
+        return;
+    system_close(&(*target)->memory);
+    core_destroy((*target)->core);
     free(*target);
     *target = NULL;
 }
@@ -61,6 +93,8 @@ int target_open_file(const Target *target, const char *name, int flags)
 
 size_t target_read(const Target *target, Address address, void *out, size_t size)
 {
+    if (target->core)
+        return core_read(target->core, address, out, size);
     size_t done = 0;
     for (ssize_t got;
          done < size && (got = pread(target->memory, (char *)out + done, size - done, (off_t)(address + done))) > 0;)
@@ -71,6 +105,13 @@ size_t target_read(const Target *target, Address address, void *out, size_t size
 Error *target_mappings(const Target *target, MappingList *mappings)
 {
     *mappings = (MappingList){0};
+    for (size_t i = 0; target->core && i < target->core->mappings.count; i++) {
+        Mapping mapping = target->core->mappings.items[i];
+        mapping.path = copy_text(mapping.path);
+        *VECTOR_ADD(mappings) = mapping;
+    }
+    if (target->core)
+        return NULL;
     AUTO_FREE MapsReader *reader = NEW(MapsReader);
     CLEANUP(system_close) int fd = reader->fd = target_open_file(target, "maps", O_RDONLY);
     for (Mapping mapping; fd >= 0 && maps_next(reader, &mapping);) {
@@ -89,16 +130,20 @@ void mappings_deinit(MappingList *mappings)
     free(mappings->items);
 }
 
-static int compare_to_mapping(const void *address, const void *mapping)
+static int compare_to_range(const void *address, const void *item)
 {
-    Range range = ((const Mapping *)mapping)->range;
-    return (*(const Address *)address >= range.end) - (*(const Address *)address < range.start);
+    Range range = *(const Range *)item;
+    return *(const Address *)address < range.start ? -1 : *(const Address *)address >= range.end;
+}
+
+const void *ranges_find(const void *items, size_t count, size_t item_size, Address address)
+{
+    return count ? bsearch(&address, items, count, item_size, compare_to_range) : NULL;
 }
 
 const Mapping *mappings_find(const MappingList *mappings, Address address)
 {
-    return mappings->count ? bsearch(&address, mappings->items, mappings->count, sizeof(Mapping), compare_to_mapping)
-                           : NULL;
+    return ranges_find(mappings->items, mappings->count, sizeof(Mapping), address);
 }
 
 void target_each_kernel_word(const Target *target, void (*visit)(void *context, uint64_t word), void *context)

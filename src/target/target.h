@@ -1,4 +1,4 @@
-/* Reads another process's memory, mappings and threads. */
+/* Reads another process's memory and mappings, whether it is alive or in a core file. */
 #pragma once
 
 #include "base/error.h"
@@ -13,10 +13,24 @@ typedef VECTOR(Mapping) MappingList;
 /* Neither signals nor stops it. A refusal names its cause and the cure. */
 Error *target_open_process(int pid, Target **target);
 
+Error *target_open_core(const char *path, Target **target);
+
 /* For CLEANUP. */
 void target_close(Target **target);
 
+/* For a core, the process ID that it had, or 0. */
 int target_pid(const Target *target);
+
+/* NULL for a live process. */
+const struct Core *target_core(const Target *target);
+
+static inline bool target_is_live(const Target *target)
+{
+    return !target_core(target);
+}
+
+/* A value of its auxiliary vector, such as AT_ENTRY, or 0. */
+uint64_t target_auxiliary(const Target *target, uint64_t type);
 
 /* Copies the bytes at `address` up to the first that cannot be read. Returns how many. */
 size_t target_read(const Target *target, Address address, void *out, size_t size);
@@ -25,8 +39,13 @@ size_t target_read(const Target *target, Address address, void *out, size_t size
 Error *target_mappings(const Target *target, MappingList *mappings);
 void mappings_deinit(MappingList *mappings);
 
+/* In an ordered array of items that each begin with a Range, the one that holds the address, or NULL. */
+const void *ranges_find(const void *items, size_t count, size_t item_size, Address address);
+
 /* NULL if nothing is mapped there. */
 const Mapping *mappings_find(const MappingList *mappings, Address address);
+
+/* These two are for a live process. */
 
 /* Opens a file of the process in /proc, such as "pagemap". Returns a descriptor, or a negative errno. */
 int target_open_file(const Target *target, const char *name, int flags);

@@ -2,26 +2,29 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 
 /* The kernel's ERESTARTNOHAND: start again, unless a handler runs first. */
-enum { RESTART_WITHOUT_HANDLER = 514 };
+enum { RESTART_WITHOUT_HANDLER = 514, FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
 
-/* Those that have done nothing when they fail so. A second connect would fail otherwise, and close has closed. */
-static bool may_start_again(uint64_t call)
+TargetThread thread_from_saved(int tid, const void *saved)
 {
-    static const uint16_t calls[] = {
-        SYS_epoll_wait,   SYS_epoll_pwait,    SYS_epoll_pwait2, SYS_semop,   SYS_semtimedop, SYS_rt_sigtimedwait,
-        SYS_io_getevents, SYS_io_uring_enter, SYS_accept,       SYS_accept4, SYS_read,       SYS_readv,
-        SYS_recvfrom,     SYS_recvmsg,        SYS_recvmmsg,     SYS_write,   SYS_writev,     SYS_sendto,
-        SYS_sendmsg,      SYS_sendmmsg,       SYS_sendfile,     SYS_splice};
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (calls[i] == call)
-            return true;
-    return false;
+    struct user_regs_struct user;
+    memcpy(&user, saved, sizeof user);
+    /* A thread that was only passing through a call is not waiting in it. */
+    long result = (long)user.rax;
+    bool waiting = (long)user.orig_rax >= 0 && (result == -EINTR || result == -ENOSYS ||
+                                                (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE));
+    return (TargetThread){
+        .tid = tid,
+        .registers = {{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp, user.r8, user.r9,
+                       user.r10, user.r11, user.r12, user.r13, user.r14, user.r15, user.rip},
+                      (1U << REGISTER_COUNT) - 1},
+        .thread_pointer = user.fs_base,
+        .call = {waiting ? (long)user.orig_rax : NO_CALL, {user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9}}};
 }
 
 bool thread_capture(int tid, bool interrupted, TargetThread *thread)
@@ -29,14 +32,9 @@ bool thread_capture(int tid, bool interrupted, TargetThread *thread)
     struct user_regs_struct user;
     if (ptrace(PTRACE_GETREGS, tid, NULL, &user) != 0)
         return false;
-    if (interrupted && (long)user.rax == -EINTR && may_start_again(user.orig_rax))
+    if (interrupted && (long)user.rax == -EINTR && call_may_start_again((long)user.orig_rax))
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), -(long)RESTART_WITHOUT_HANDLER);
-    *thread = (TargetThread){
-        .tid = tid,
-        .registers = {{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp, user.r8, user.r9,
-                       user.r10, user.r11, user.r12, user.r13, user.r14, user.r15, user.rip},
-                      (1U << REGISTER_COUNT) - 1},
-        .thread_pointer = user.fs_base};
+    *thread = thread_from_saved(tid, &user);
     return true;
 }
 

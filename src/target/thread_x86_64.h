@@ -1,15 +1,22 @@
-/* The registers of a thread that ptrace has stopped. */
+/* The registers of a thread that ptrace has stopped, or that is in a core. */
 #pragma once
 
+#include <elf.h>
+
+#include "target/calls.h"
 #include "unwind/registers_x86_64.h"
 
 typedef struct {
     int tid;
     Registers registers;
     Address thread_pointer;
+    Call call;
 } TargetThread;
 
-enum { MAX_VECTOR_STATE_BYTES = 16 * KIB };
+enum { MAX_VECTOR_STATE_BYTES = 16 * KIB, CORE_MACHINE = EM_X86_64 };
+
+/* From the registers as ptrace and cores give them. */
+TargetThread thread_from_saved(int tid, const void *saved);
 
 /* Returns false if the thread is gone. `interrupted` says that we stopped it, and no signal did. Some blocking calls
  * would then fail with EINTR; they are made to start again, and so is their timeout. */

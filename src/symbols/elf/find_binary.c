@@ -1,7 +1,10 @@
 #include "symbols/elf/find_binary.h"
 
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include "base/system.h"
 #include "base/text.h"
@@ -72,6 +75,26 @@ static bool open_if_same(Binary *binary, const RecordModule *module, const char 
     return false;
 }
 
+/* A file that has been deleted can still be opened there, with privileges. */
+static void add_mapped_path(TextList *paths, const RecordModule *module, int pid)
+{
+    AUTO_FREE char *pattern = format_text("/proc/%d/map_files/%lx-*", pid, align_down(module->range.start, PAGE_BYTES));
+    glob_t found = {0};
+    if (module->range.start && glob(pattern, 0, NULL, &found) == 0)
+        *VECTOR_ADD(paths) = copy_text(found.gl_pathv[0]);
+    globfree(&found);
+}
+
+/* It is in no file, but ours is the same if the kernel is. */
+static bool open_vdso(Binary *binary, const RecordModule *module)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    CLEANUP(system_close) int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    AUTO_FREE char *path = format_text("/proc/self/fd/%d", fd);
+    return fd >= 0 && system_write_all(fd, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)) == 0 &&
+           open_if_same(binary, module, path, false);
+}
+
 /* The process may have another root directory, and its program may have been replaced on disk. */
 static bool open_in_place(Binary *binary, const RecordModule *module, int pid)
 {
@@ -85,7 +108,12 @@ static bool open_in_place(Binary *binary, const RecordModule *module, int pid)
     VECTOR_EACH (path, &paths)
         if (open_if_same(binary, module, *path, path == paths.items))
             return true;
-    return false;
+    size_t tried = paths.count;
+    if (pid)
+        add_mapped_path(&paths, module, pid);
+    return text_equal(module->path, VDSO_NAME)
+               ? open_vdso(binary, module)
+               : paths.count > tried && open_if_same(binary, module, paths.items[tried], false);
 }
 
 void find_binary_by_content(Binary *binary, Inventory *inventory, const RecordModule *module)

@@ -1,0 +1,13 @@
+/* The TARGET of a command line: a process ID, a core file, or --name NAME. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "target/target.h"
+
+/* Complains unless there is just one. `name` is the value of --name, or NULL. */
+Error *target_check_usage(const Syntax *syntax, const Arguments *arguments, const char *name);
+
+Error *target_open_named(const Arguments *arguments, const char *name, Target **target);
+
+/* Whether the word is a process ID. */
+bool parse_pid(const char *word, int *pid);

@@ -1,0 +1,140 @@
+#include "report/threads.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/index.h"
+#include "report/json_parts.h"
+#include "report/text_parts.h"
+
+enum { NAMED_THREADS = 8 };
+
+typedef VECTOR(const Thread *) Group;
+
+static const char *const agent_names[] = {NULL, "crash", "heap"};
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return text ? hash_bytes(hash, text, strlen(text)) : hash;
+}
+
+/* What one thread does alone is likelier to matter than what a whole pool does. */
+static int compare_groups(const void *left, const void *right)
+{
+    const Group *a = left, *b = right;
+    return a->count != b->count ? (a->count > b->count) - (a->count < b->count)
+                                : (a->items[0] > b->items[0]) - (a->items[0] < b->items[0]);
+}
+
+static void write_members(TextOutput out, const Group *group)
+{
+    for (size_t i = 0; i < group->count && i < NAMED_THREADS; i++) {
+        const Thread *thread = group->items[i];
+        char text[128];
+        Writer writer = WRITER_OVER(text);
+        record_write_thread(&writer, thread->tid, thread->name);
+        put(out, BOLD, text);
+        AUTO_FREE char *activity =
+            format_text("%s%s%s%s", thread->state ? ", " : "", thread->state ? thread->state : "",
+                        thread->call ? " in " : "", thread->call ? thread->call : "");
+        put(out, PLAIN, activity);
+        AUTO_FREE char *object = thread->descriptor < 0 ? copy_text("")
+                                 : thread->waits_on
+                                     ? format_text(" on %s (fd %d)", thread->waits_on, thread->descriptor)
+                                     : format_text(" on fd %d", thread->descriptor);
+        put_line(out, CYAN, object, "");
+    }
+    if (group->count > NAMED_THREADS)
+        fprintf(out.stream, "and %zu more threads\n", group->count - NAMED_THREADS);
+}
+
+void text_write_threads(TextOutput out, const ThreadReport *report)
+{
+    VECTOR(Group) groups = {0};
+    CLEANUP(index_deinit) Index places = {0};
+    VECTOR_EACH (thread, &report->threads) {
+        size_t place =
+            index_intern(&places, hash_text(hash_text(thread->stack, thread->state), thread->call), groups.count);
+        Group *group = place < groups.count ? &groups.items[place] : VECTOR_ADD(&groups);
+        *VECTOR_ADD(group) = thread;
+    }
+    char text[128];
+    Writer writer = WRITER_OVER(text);
+    writer_text(&writer, "inquest: ");
+    writer_count(&writer, report->threads.count, "thread", "s");
+    writer_text(&writer, ", in ");
+    writer_count(&writer, groups.count, "group", "s");
+    put(out, BOLD, text);
+    put_process(out, report->program, report->pid);
+    if (groups.count > 0)
+        qsort(groups.items, groups.count, sizeof(Group), compare_groups);
+    VECTOR_EACH (group, &groups) {
+        const CallStack *stack = &report->stacks.items[group->items[0]->stack];
+        Columns columns = {0};
+        fputc('\n', out.stream);
+        write_members(out, group);
+        columns_fit(&columns, stack);
+        put_frames(out, stack, columns);
+        free(group->items);
+    }
+    free(groups.items);
+    fputs(report->notes.count ? "\n" : "", out.stream);
+    VECTOR_EACH (note, &report->notes)
+        put_line(out, BOLD, "note: ", *note);
+}
+
+void json_write_threads(FILE *stream, const ThreadReport *report)
+{
+    json_t *root = json_object(), *stacks = json_array();
+    set_number(root, "pid", (uint64_t)report->pid);
+    set_text(root, "program", report->program);
+    VECTOR_EACH (stack, &report->stacks)
+        add_frames(add_object(stacks, NULL), "frames", stack);
+    json_t *threads = add_array(root, "threads");
+    VECTOR_EACH (thread, &report->threads) {
+        json_t *object = add_object(threads, NULL);
+        set_number(object, "tid", (uint64_t)thread->tid);
+        set_text(object, "name", thread->name);
+        set_text(object, "state", thread->state);
+        set_text(object, "call", thread->call);
+        if (thread->descriptor >= 0)
+            set_number(object, "descriptor", (uint64_t)thread->descriptor);
+        set_text(object, "waits_on", thread->waits_on);
+        json_object_update(object, json_array_get(stacks, thread->stack));
+        set_text(object, "end", stack_end_names[report->stacks.items[thread->stack].end]);
+    }
+    json_decref(stacks);
+    set_number(root, "stopped_threads", report->stopped);
+    set_flag(root, "truncated", report->truncated);
+    add_notes(root, &report->notes);
+    write_document(stream, &(FindingList){0}, root);
+}
+
+void text_write_processes(TextOutput out, const ProcessList *processes)
+{
+    put_line(out, BOLD, "    PID USER       THREADS KIND   AGENT COMMAND", "");
+    VECTOR_EACH (process, processes) {
+        AUTO_FREE char *line =
+            format_text("%7d %-10.10s %7ld %-6s %-5s %.200s", process->pid, process->user, process->threads,
+                        process->dotnet ? ".NET" : "native", process->agent ? agent_names[process->agent] : "-",
+                        *process->command || !process->name ? process->command : process->name);
+        put_line(out, PLAIN, "", line);
+    }
+}
+
+void json_write_processes(FILE *stream, const ProcessList *processes)
+{
+    json_t *root = json_object(), *array = add_array(root, "processes");
+    VECTOR_EACH (process, processes) {
+        json_t *object = add_object(array, NULL);
+        set_number(object, "pid", (uint64_t)process->pid);
+        set_text(object, "user", process->user);
+        set_text(object, "name", process->name);
+        set_number(object, "threads", (uint64_t)process->threads);
+        set_text(object, "kind", process->dotnet ? "dotnet" : "native");
+        set_text(object, "agent", agent_names[process->agent]);
+        set_text(object, "command", process->command);
+    }
+    write_document(stream, &(FindingList){0}, root);
+}

@@ -1,0 +1,157 @@
+#include "stacks/unwinder.h"
+
+#include <stdlib.h>
+
+#include "base/index.h"
+#include "layout/stack.h"
+#include "unwind/rule_x86_64.h"
+#include "unwind/step.h"
+
+enum { MAX_COPIED_SEGMENT = 256 * MIB };
+
+typedef struct {
+    bool tried;
+    CfiTable table;
+    uint8_t *copy;
+} ModuleCode;
+
+typedef struct {
+    int module;
+    bool described;
+    bool is_frame;
+    CfiRow row;
+} Place;
+
+struct Unwinder {
+    const Target *target;
+    const ModuleList *modules;
+    Symbolizer *symbolizer;
+    ModuleCode *code;
+    Index known;
+    VECTOR(Place) places;
+};
+
+Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer)
+{
+    Unwinder *unwinder = NEW(Unwinder);
+    *unwinder = (Unwinder){.target = target,
+                           .modules = modules,
+                           .symbolizer = symbolizer,
+                           .code = allocate(modules->records.count, sizeof(ModuleCode))};
+    return unwinder;
+}
+
+void unwinder_destroy(Unwinder *unwinder)
+{
+    for (size_t i = 0; i < unwinder->modules->records.count; i++)
+        free(unwinder->code[i].copy);
+    free(unwinder->code);
+    free(unwinder->places.items);
+    index_deinit(&unwinder->known);
+    free(unwinder);
+}
+
+static const uint8_t *file_bytes(const Unwinder *unwinder, int module, Address address, size_t size)
+{
+    const RecordModule *record = &unwinder->modules->records.items[module];
+    return symbolizer_contents(unwinder->symbolizer, record,
+                               target_is_live(unwinder->target) ? target_pid(unwinder->target) : 0,
+                               address - record->bias, size);
+}
+
+/* The file comes first: reading the target would make it page all of that in. */
+static const CfiTable *table_of(Unwinder *unwinder, int module)
+{
+    ModuleCode *code = &unwinder->code[module];
+    const ModuleLayout *layout = &unwinder->modules->layouts.items[module];
+    Address start = unwinder->modules->records.items[module].bias + layout->frame_segment.p_vaddr;
+    size_t size = layout->frame_segment.p_filesz;
+    if (!code->tried && size > 0) {
+        const uint8_t *bytes = file_bytes(unwinder, module, start, size);
+        if (!bytes && size <= MAX_COPIED_SEGMENT &&
+            target_read(unwinder->target, start, code->copy = allocate(size, 1), size) == size)
+            bytes = code->copy;
+        code->table = (CfiTable){bytes, bytes ? size : 0, start, layout->frame_index};
+    }
+    code->tried = true;
+    return &code->table;
+}
+
+/* Where the code cannot be read, call-frame information that covers the address has to do. */
+static bool follows_call(const Unwinder *unwinder, const Place *place, Address pc)
+{
+    uint64_t code;
+    if (target_read(unwinder->target, pc - sizeof code, &code, sizeof code) == sizeof code)
+        return code_ends_in_call(code);
+    const uint8_t *bytes =
+        place->module == NO_MODULE ? NULL : file_bytes(unwinder, place->module, pc - sizeof code, sizeof code);
+    Cursor cursor = cursor_over(bytes, bytes ? sizeof code : 0);
+    return bytes ? code_ends_in_call(cursor_unsigned(&cursor, sizeof code)) : place->module != NO_MODULE;
+}
+
+static Place examine(Unwinder *unwinder, Address pc)
+{
+    size_t index = index_intern(&unwinder->known, pc, unwinder->places.count);
+    if (index < unwinder->places.count)
+        return unwinder->places.items[index];
+    Place place = {.module = modules_at(unwinder->modules, pc_instruction(pc))};
+    const CfiTable *table = place.module == NO_MODULE ? NULL : table_of(unwinder, place.module);
+    place.described = table && table->data && cfi_find_row(table, pc_instruction(pc), &place.row);
+    place.is_frame =
+        (pc & PC_EXACT) || (place.described && place.row.signal_frame) || follows_call(unwinder, &place, pc);
+    return *VECTOR_ADD(&unwinder->places) = place;
+}
+
+/* For generated code, and modules without call-frame information. An interrupted function may not have set it up. */
+static bool step_by_frame_pointer(const WordReader *stack, Registers *registers)
+{
+    Address bp = registers->values[REGISTER_BP], caller_bp, pc;
+    if (!register_known(registers, REGISTER_BP) || bp % 8 != 0 ||
+        bp - registers->values[REGISTER_SP] > RULE_MAX_FRAME || !stack->read(stack->context, bp, &caller_bp) ||
+        !stack->read(stack->context, bp + 8, &pc))
+        return false;
+    *registers = (Registers){0};
+    register_set(registers, REGISTER_PC, pc);
+    register_set(registers, REGISTER_SP, bp + 16);
+    register_set(registers, REGISTER_BP, caller_bp);
+    return true;
+}
+
+static bool step(Unwinder *unwinder, const Place *place, const WordReader *stack, Registers *registers,
+                 Unwound *unwound)
+{
+    bool generated = place->module == NO_MODULE || !unwinder->modules->layouts.items[place->module].frame_index;
+    if (generated ? step_by_frame_pointer(stack, registers)
+                  : place->described && step_by_row(table_of(unwinder, place->module), &place->row, stack, registers))
+        return true;
+    if (generated || place->described)
+        unwound->lacks_register = generated || place->row.cfa.how != CFI_IN_REGISTER
+                                      ? !register_known(registers, REGISTER_BP)
+                                      : !register_known(registers, place->row.cfa.number);
+    else if (!table_of(unwinder, place->module)->data)
+        unwound->lacks_file = place->module;
+    return false;
+}
+
+void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound)
+{
+    *unwound = (Unwound){
+        .frames = {unwound->frames.items, 0, unwound->frames.capacity}, .end = STACK_CUT, .lacks_file = NO_MODULE};
+    for (Address pc = registers.values[REGISTER_PC] | PC_EXACT; unwound->frames.count < MAX_UNWOUND_FRAMES;) {
+        Place place = examine(unwinder, pc);
+        if (!place.is_frame) {
+            unwound->end = pc == 0 ? STACK_WHOLE : STACK_CUT;
+            return;
+        }
+        *VECTOR_ADD(&unwound->frames) =
+            (RecordFrame){.pc = pc & ~PC_EXACT, .module = place.module, .exact = pc & PC_EXACT};
+        if (place.described && place.row.registers[REGISTER_PC].how == CFI_UNDEFINED) {
+            unwound->end = STACK_WHOLE;
+            return;
+        }
+        if (!step(unwinder, &place, stack, &registers, unwound))
+            return;
+        pc = (registers.values[REGISTER_PC] & ~PC_EXACT) | (place.described && place.row.signal_frame ? PC_EXACT : 0);
+    }
+    unwound->end = STACK_TOO_DEEP;
+}

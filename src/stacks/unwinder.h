@@ -1,0 +1,24 @@
+/* Unwinds the threads of a target, by the call-frame information of its modules. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+#include "target/modules.h"
+#include "unwind/expression.h"
+
+enum { MAX_UNWOUND_FRAMES = 4096 };
+
+typedef struct {
+    VECTOR(RecordFrame) frames;
+    StackEnd end;
+    bool lacks_register; /* it is cut only because some register was not given */
+    int lacks_file;      /* it is cut because this module's file is not to be had; or NO_MODULE */
+} Unwound;
+
+typedef struct Unwinder Unwinder;
+
+/* All three must outlive it. The symbolizer finds the modules' files. */
+Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer);
+void unwinder_destroy(Unwinder *unwinder);
+
+/* Replaces what `unwound` holds. Stacks are read through `stack`. */
+void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound);

@@ -1,0 +1,23 @@
+/* The system calls that threads wait in. */
+#pragma once
+
+#include "target/target.h"
+
+enum { NO_CALL = -1, CALL_ARGUMENTS = 6 };
+
+typedef struct {
+    long number;
+    uint64_t arguments[CALL_ARGUMENTS];
+} Call;
+
+/* "futex", or "system call 450". The caller frees it. */
+char *call_name(const Call *call);
+
+/* The descriptor that it waits on, if it is just one, or else -1. */
+int call_descriptor(const Target *target, const Call *call);
+
+/* Whether a thread of a live process can be stopped in it without the program being able to tell. */
+bool call_resumes_exactly(const Target *target, const Call *call);
+
+/* Whether it has done nothing if it fails with EINTR, and so may be started again. */
+bool call_may_start_again(long number);

@@ -1,0 +1,197 @@
+#include "target/core.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/procfs.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "base/text.h"
+#include "target/unpack.h"
+
+enum { MAX_SEGMENTS = 1 << 22, MAX_NOTE_BYTES = GIB };
+
+static void read_files(MappingList *files, Cursor note)
+{
+    uint64_t count = cursor_unsigned(&note, 8), page = cursor_unsigned(&note, 8);
+    Cursor ranges = cursor_take(&note, saturating_product(count, 3 * sizeof(uint64_t)));
+    for (uint64_t i = 0; i < count && !note.failed; i++) {
+        Mapping mapping = {.readable = true, .inode = 1};
+        mapping.range.start = cursor_unsigned(&ranges, 8);
+        mapping.range.end = cursor_unsigned(&ranges, 8);
+        mapping.offset = cursor_unsigned(&ranges, 8) * page;
+        mapping.path = copy_text(cursor_string(&note));
+        *VECTOR_ADD(files) = mapping;
+    }
+}
+
+static void read_note(Core *core, uint64_t type, Cursor note, MappingList *files)
+{
+    prstatus_t status;
+    prpsinfo_t process;
+    if (type == NT_PRSTATUS && cursor_left(&note) >= sizeof status) {
+        memcpy(&status, note.at, sizeof status);
+        *VECTOR_ADD(&core->threads) = thread_from_saved(status.pr_pid, status.pr_reg);
+    } else if (type == NT_PRPSINFO && cursor_left(&note) >= sizeof process) {
+        memcpy(&process, note.at, sizeof process);
+        core->pid = process.pr_pid;
+        memcpy(core->name, process.pr_fname, sizeof process.pr_fname);
+    } else if (type == NT_FILE) {
+        read_files(files, note);
+    }
+    while (type == NT_AUXV && cursor_left(&note) >= sizeof(uint64_t)) {
+        uint64_t word = cursor_unsigned(&note, sizeof word);
+        *VECTOR_ADD(&core->auxv) = word;
+    }
+}
+
+static void read_notes(Core *core, const Elf64_Phdr *segment, uint64_t size, MappingList *files)
+{
+    AUTO_FREE uint8_t *bytes = allocate(size, 1);
+    ssize_t got = pread(core->fd, bytes, size, (off_t)segment->p_offset);
+    for (Cursor notes = cursor_over(bytes, got > 0 ? (size_t)got : 0); cursor_left(&notes) > 0;) {
+        uint64_t owner_size = cursor_unsigned(&notes, 4), note_size = cursor_unsigned(&notes, 4),
+                 type = cursor_unsigned(&notes, 4);
+        Cursor owner_bytes = cursor_take(&notes, align_up(owner_size, 4)), note = cursor_take(&notes, note_size);
+        const char *owner = cursor_string(&owner_bytes);
+        if (!note.failed && text_equal(owner, "CORE"))
+            read_note(core, type, note, files);
+
+        cursor_take(&notes, align_up(note_size, 4) - note_size);
+    }
+}
+
+/* Both a segment and a mapping begin with their range. */
+static int compare_starts(const void *a, const void *b)
+{
+    const Range *left = a, *right = b;
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+static void sort_mappings(MappingList *mappings)
+{
+    if (mappings->count > 0)
+        qsort(mappings->items, mappings->count, sizeof(Mapping), compare_starts);
+}
+
+/* Some writers give no segment for a file's unchanged pages, and some give several for one mapping. */
+static void merge_mappings(Core *core, MappingList *loaded, MappingList *files)
+{
+    sort_mappings(files);
+    VECTOR_EACH (segment, loaded) {
+        Mapping *file = (Mapping *)mappings_find(files, segment->range.start);
+        if (file) {
+            file->readable = segment->readable;
+            file->writable = segment->writable;
+            file->executable = segment->executable;
+        } else {
+            segment->path = copy_text("");
+            *VECTOR_ADD(&core->mappings) = *segment;
+        }
+    }
+    VECTOR_EACH (file, files)
+        *VECTOR_ADD(&core->mappings) = *file;
+    sort_mappings(&core->mappings);
+    free(files->items);
+    free(loaded->items);
+}
+
+static void read_segments(Core *core, const Elf64_Phdr *headers, size_t count, uint64_t file_size)
+{
+    MappingList loaded = {0}, files = {0};
+    uint64_t note_room = MAX_NOTE_BYTES;
+    for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
+        uint64_t size = min_u64(header->p_filesz, file_size - min_u64(file_size, header->p_offset));
+        core->truncated |= size < header->p_filesz;
+        if (header->p_type == PT_NOTE && size <= note_room) {
+            note_room -= size;
+            read_notes(core, header, size, &files);
+        }
+        if (header->p_type != PT_LOAD || header->p_vaddr + header->p_memsz <= header->p_vaddr)
+            continue;
+        *VECTOR_ADD(&loaded) = (Mapping){.range = {header->p_vaddr, header->p_vaddr + header->p_memsz},
+                                         .readable = header->p_flags & PF_R,
+                                         .writable = header->p_flags & PF_W,
+                                         .executable = header->p_flags & PF_X};
+        if (size > 0)
+            *VECTOR_ADD(&core->segments) =
+                (CoreSegment){{header->p_vaddr, header->p_vaddr + min_u64(size, header->p_memsz)}, header->p_offset};
+    }
+    if (core->segments.count > 0)
+        qsort(core->segments.items, core->segments.count, sizeof(CoreSegment), compare_starts);
+    merge_mappings(core, &loaded, &files);
+}
+
+static Error *read_core(Core *core, const char *path)
+{
+    Elf64_Ehdr header;
+    if (pread(core->fd, &header, sizeof header, 0) != sizeof header || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return error_create(0, "%s is no core file", path);
+    if (header.e_type != ET_CORE)
+        return error_create(0, "%s is a program or library, and no core file", path);
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != CORE_MACHINE)
+        return error_create(0, "%s is the core of another kind of processor; only x86-64 is read", path);
+    Elf64_Shdr first = {.sh_info = header.e_phnum};
+    if (header.e_phnum == PN_XNUM && pread(core->fd, &first, sizeof first, (off_t)header.e_shoff) != sizeof first)
+        first.sh_info = (Elf64_Word)(MAX_SEGMENTS + 1);
+    struct stat status = {0};
+    fstat(core->fd, &status);
+    size_t size = first.sh_info * sizeof(Elf64_Phdr);
+    AUTO_FREE Elf64_Phdr *headers =
+        first.sh_info <= MAX_SEGMENTS && size <= (size_t)status.st_size ? allocate(size, 1) : NULL;
+    if (!headers || pread(core->fd, headers, size, (off_t)header.e_phoff) != (ssize_t)size)
+        return error_create(0, "%s is truncated or damaged within its list of segments", path);
+    read_segments(core, headers, first.sh_info, (uint64_t)status.st_size);
+    return core->threads.count ? NULL
+                               : error_create(0, "%s %s", path,
+                                              core->truncated ? "is truncated before the registers of its threads"
+                                                              : "holds no threads");
+}
+
+Error *core_open(const char *path, Core **core)
+{
+    *core = NEW(Core);
+    (*core)->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    if ((*core)->fd < 0 || fstat((*core)->fd, &status) != 0)
+        return error_create(errno, "cannot read %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_create(0, "%s is not a regular file", path);
+    Error *error = unpack_if_compressed(&(*core)->fd, path);
+    return error ? error : read_core(*core, path);
+}
+
+void core_destroy(Core *core)
+{
+    if (!core)
+        return;
+    if (core->fd >= 0)
+        close(core->fd);
+    free(core->threads.items);
+
+    free(core->segments.items);
+    free(core->auxv.items);
+    mappings_deinit(&core->mappings);
+    free(core);
+}
+
+size_t core_read(const Core *core, Address address, void *out, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        const CoreSegment *segment =
+            ranges_find(core->segments.items, core->segments.count, sizeof *segment, address + done);
+        ssize_t got =
+            segment ? pread(core->fd, (char *)out + done, min_u64(size - done, segment->range.end - address - done),
+                            (off_t)(segment->offset + address + done - segment->range.start))
+                    : 0;
+        if (got <= 0)
+            break;
+        done += (size_t)got;
+    }
+    return done;
+}

@@ -1,0 +1,188 @@
+/* Threads that wait in known ways. Each case prints its process ID, and when its input ends, what its threads noticed.
+ */
+#include "case.h"
+
+#include <alloca.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#define APART __attribute__((noinline))
+
+static atomic_int surprises, started;
+static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+
+static void *begin(void *routine)
+{
+    return ((void *(*)(void))routine)();
+}
+
+static void start(void *(*routine)(void), const char *name)
+{
+    pthread_t thread;
+    int before = started;
+    CHECK(pthread_create(&thread, NULL, begin, (void *)routine) == 0);
+    pthread_setname_np(thread, name);
+    while (started == before)
+        sched_yield();
+}
+
+static void serve(void)
+{
+    printf("%d\n", getpid());
+    fflush(stdout);
+    while (getchar() != EOF)
+        continue;
+    printf("%d surprises\n", surprises);
+}
+
+APART static void *locks(void)
+{
+    started++;
+    pthread_mutex_lock(&held);
+    return NULL;
+}
+
+APART static void *accepts(void)
+{
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(bind(listener, (struct sockaddr *)&(struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}}, 16) == 0);
+    CHECK(listen(listener, 1) == 0);
+    for (started++;; surprises++)
+        accept(listener, NULL, NULL);
+}
+
+/* With alloca, its caller can be found only through the frame pointer. */
+APART static void poll_for(int timeout)
+{
+    struct epoll_event *events = OPAQUE((struct epoll_event *)alloca(OPAQUE(64)));
+    int set = epoll_create1(0);
+    for (started++;; surprises++)
+        epoll_wait(set, events, 1, timeout);
+}
+
+APART static void *polls(void)
+{
+    poll_for(-1);
+    return NULL;
+}
+
+APART static void *polls_with_timeout(void)
+{
+    poll_for(1000000);
+    return NULL;
+}
+
+APART static void *writes_much(void)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    char *bytes = OPAQUE((char *)alloca(OPAQUE(1 << 20)));
+    for (started++;; surprises++)
+        OPAQUE(write(ends[1], memset(bytes, 0, 1 << 20), 1 << 20));
+}
+
+APART static void in_handler(int number)
+{
+    (void)number;
+    for (started++;; surprises++)
+        pause();
+}
+
+APART static void *is_signalled(void)
+{
+    static char stack[65536];
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+    return NULL;
+}
+
+APART static void *reads_the_clock(void)
+{
+    struct timespec now;
+    for (started++;;)
+        clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+CASE(at_rest)
+{
+    pthread_mutex_lock(&held);
+    for (int i = 0; i < 3; i++)
+        start(locks, "locker");
+    start(accepts, "listener");
+    start(polls, "poller");
+    start(is_signalled, "\033[2Jhandler");
+    serve();
+}
+
+CASE(sensitive)
+{
+    start(polls, "poller");
+    start(polls_with_timeout, "timed");
+    start(writes_much, "writer");
+    serve();
+}
+
+CASE(busy)
+{
+    start(reads_the_clock, "clock");
+    serve();
+}
+
+static void *pass(void *unused)
+{
+    return unused;
+}
+
+APART static void *spawns(void)
+{
+    pthread_t thread;
+    for (started++;; pthread_join(thread, NULL))
+        CHECK(pthread_create(&thread, NULL, pass, NULL) == 0);
+}
+
+APART static void *serves(void)
+{
+    started++;
+    serve();
+    exit(0);
+}
+
+CASE(without_a_main_thread)
+{
+    start(spawns, "spawner");
+    start(serves, "server");
+    pthread_exit(NULL);
+}
+
+/* The parent of vfork sleeps uninterruptibly. */
+APART static void *waits_for_child(void)
+{
+    started++;
+    if (vfork() == 0) {                   // NOLINT
+        prctl(PR_SET_PDEATHSIG, SIGKILL); // NOLINT
+        pause();
+    }
+    return NULL;
+}
+
+CASE(uninterruptible)
+{
+    start(waits_for_child, "parent");
+    serve();
+}
+
+CASE(crowd)
+{
+    pthread_mutex_lock(&held);
+    for (long i = strtol(arguments[0], NULL, 10); i > 0; i--)
+        start(locks, "locker");
+    serve();
+}
