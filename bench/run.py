@@ -4,10 +4,11 @@ import argparse
 
 import heap
 import leaks
+import outside
 import production
 import symbolize
 
-JOBS = {"leaks": leaks.main, "production": production.main, "symbolize": symbolize.main}
+JOBS = {"leaks": leaks.main, "production": production.main, "symbolize": symbolize.main, "outside": outside.main}
 
 
 def main() -> None:

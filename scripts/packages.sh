@@ -15,7 +15,8 @@ for group; do
         debuginfod dwz zstd lld libc6-dbg" ;;
     fuzz) more="libclang-rt-dev" ;;
     lint) more="clang-format clang-tidy clang libcmocka-dev libjemalloc-dev g++ flake8 mypy shellcheck" ;;
-    bench) more="$workloads valgrind llvm clang binutils libc6-dbg mariadb-server-core mariadb-client-core sysbench" ;;
+    bench) more="$workloads valgrind llvm clang binutils gdb elfutils libc6-dbg
+        mariadb-server-core mariadb-client-core sysbench" ;;
     *)
         echo "packages.sh: unknown group '$group'" >&2
         exit 2

@@ -1,5 +1,4 @@
 """`inquest stacks` and `inquest ps`."""
-import contextlib
 import json
 import os
 import re
@@ -11,65 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness import AGENT, INQUEST, NAMESPACE, SANITIZED, TIMEOUT, build, execute, functions, fuzz
+from waiter import await_rest, command, gdb, named, places, places_by_gdb, stacks, tasks, waiting
 
 FRAME_POINTERS = ["-O0", "-fno-omit-frame-pointer"]
-
-
-def tasks(pid):
-    return list(Path(f"/proc/{pid}/task").iterdir())
-
-
-def await_rest(pid):
-    while any(re.search(r"\nState:\t[Rt]", (task / "status").read_text()) for task in tasks(pid)):
-        os.sched_yield()
-
-
-@contextlib.contextmanager
-def waiting(*words, flags=(), program=None, prefix=(), rests=True):
-    command = [*prefix, program or build("waiting.c", *flags), *words]
-    with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          text=True) as process:
-        try:
-            process.inner_pid = int(process.stdout.readline())
-            if rests:
-                await_rest(process.pid)
-            yield process
-        finally:
-            process.kill()
-
-
-def stacks_command(*words):
-    done = execute([SANITIZED, "stacks", *words])
-    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
-    return done
-
-
-def stacks(*words):
-    done = stacks_command(*words, "--json", "-")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
-def named(result):
-    return {thread.get("name"): thread for thread in result["threads"]}
-
-
-def places(result):
-    """For each thread, the function and line of each frame in the test's own files."""
-    return {thread["tid"]: [(frame["function"], frame["line"]) for frame in thread["frames"]
-                            if "/programs/" in frame.get("file", "")] for thread in result["threads"]}
-
-
-def gdb(*words):
-    return execute(["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", *words]).stdout
-
-
-def places_by_gdb(pid):
-    parts = re.split(r"^Thread \d+ .*?(?:LWP|process) (\d+).*$", gdb("-p", pid, "-ex", "thread apply all bt"),
-                     flags=re.M)
-    frame = re.compile(r"^#\d+ +(?:0x\w+ in )?(\w+) .*programs/\w+\.[ch]:(\d+)$", re.M)
-    return {int(tid): [(name, int(line)) for name, line in frame.findall(text)]
-            for tid, text in zip(parts[1::2], parts[2::2])}
 
 
 @pytest.mark.parametrize("flags", [[], FRAME_POINTERS, ["-no-pie"]], ids=["optimized", "frame-pointers", "no-pie"])
@@ -77,7 +20,7 @@ def test_stacks_equal_gdbs(flags):
     with waiting("at_rest", flags=flags) as process:
         result = stacks(process.pid)
         await_rest(process.pid)
-        assert places(result) == places_by_gdb(process.pid) and len(result["threads"]) == 7
+        assert places(result) == places_by_gdb("-p", process.pid) and len(result["threads"]) == 7
     assert {thread["end"] for thread in result["threads"]} == {"whole"}
     threads = named(result)
     assert (threads["locker"]["state"], threads["locker"]["call"]) == ("sleeping", "futex")
@@ -87,11 +30,11 @@ def test_stacks_equal_gdbs(flags):
 
 def test_text_groups_equal_stacks_and_stays_text():
     with waiting("crowd", 300) as process:
-        text = stacks_command(process.pid).stdout
+        text = command("stacks", process.pid).stdout
     assert text.startswith("inquest: 301 threads, in 2 groups") and "\nand 292 more threads\n" in text
     assert text.index("on pipe:") < text.index('"locker", sleeping in futex') and text.count(" locks ") == 1
     with waiting("at_rest") as process:
-        assert '"\\x1b[2Jhandler"' in stacks_command(process.pid).stdout
+        assert '"\\x1b[2Jhandler"' in command("stacks", process.pid).stdout
 
 
 def test_blocked_threads_are_not_woken():
@@ -198,7 +141,7 @@ def test_cores(tmp_path):
     assert places(stacks(core, "--symbols", tmp_path / "moved")) == places(live)
     assert any("build ID" in note for note in stacks(core)["notes"])
     os.truncate(core, core.stat().st_size // 2)
-    assert "truncated" in stacks_command(core).stderr
+    assert "truncated" in command("stacks", core).stderr
 
 
 def test_a_core_of_the_kernels_whole_truncated_and_damaged(tmp_path):
@@ -222,12 +165,12 @@ def test_a_core_of_the_kernels_whole_truncated_and_damaged(tmp_path):
     (["--name", "no such name"], 1, "no process is called"),
 ], ids=range(6))
 def test_refusals_name_their_cause(words, status, message):
-    done = stacks_command(*words)
+    done = command("stacks", *words)
     assert done.returncode == status and message in done.stderr
 
 
 def test_an_ambiguous_name_lists_the_candidates(tmp_path):
     program = shutil.copy(build("waiting.c"), tmp_path / "twin")
     with waiting("crowd", 0, program=program) as one, waiting("crowd", 0, program=program) as other:
-        errors = stacks_command("--name", "twin").stderr
+        errors = command("stacks", "--name", "twin").stderr
         assert "2 processes are called 'twin'" in errors and str(one.pid) in errors and str(other.pid) in errors

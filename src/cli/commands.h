@@ -11,6 +11,7 @@ int command_catch(char **words);
 int command_leaks(char **words);
 int command_symbolize(char **words);
 int command_stacks(char **words);
+int command_dump(char **words);
 int command_ps(char **words);
 
 /* Prints and destroys the error, if there is one. Returns 0, or else `failure_status`. */

@@ -24,22 +24,43 @@ Error *open_stream(const char *path, FILE **stream)
 }
 
 /* A link is the user's own choice here, as it is after ">". */
+static Error *open_file_of(Result *result, bool is_private)
+{
+    if (result->file->fd < 0)
+        return error_create(-result->file->fd, "cannot write to %s", result->path);
+    mode_t mask = umask(0);
+    umask(mask);
+    if (!is_private)
+        fchmod(result->file->fd, 0666 & ~mask);
+    result->stream = fdopen(fcntl(result->file->fd, F_DUPFD_CLOEXEC, 0), "w");
+    return result->stream ? NULL : error_create(errno, "cannot write to %s", result->path);
+}
+
 Error *result_open(Result *result, const char *path, bool is_private)
 {
     *result = (Result){.path = path};
     struct stat status;
-    if (!path || text_equal(path, "-") || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+    if (!path || text_equal(path, "-"))
         return path ? open_stream(path, &result->stream) : NULL;
-    OutputFile *file = result->file = NEW(OutputFile);
-    output_file_create(file, NULL, path);
-    if (file->fd < 0)
-        return error_create(-file->fd, "cannot write to %s", path);
-    mode_t mask = umask(0);
-    umask(mask);
-    if (!is_private)
-        fchmod(file->fd, 0666 & ~mask);
-    result->stream = fdopen(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), "w");
-    return result->stream ? NULL : error_create(errno, "cannot write to %s", path);
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        Error *error = open_stream(path, &result->stream);
+        if (!error && is_private && fstat(fileno(result->stream), &status) == 0 && S_ISREG(status.st_mode))
+            fchmod(fileno(result->stream), 0600);
+        return error;
+    }
+    result->file = NEW(OutputFile);
+    output_file_create(result->file, NULL, path);
+    return open_file_of(result, is_private);
+}
+
+Error *result_open_numbered(Result *result, int pid, const char *suffix)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    OutputFile *file = NEW(OutputFile);
+    output_file_create_numbered(file, NULL, host, pid, suffix);
+    *result = (Result){.path = file->path, .file = file};
+    return open_file_of(result, true);
 }
 
 Error *finish_stream(FILE *stream, const char *name)

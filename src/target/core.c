@@ -65,23 +65,10 @@ static void read_notes(Core *core, const Elf64_Phdr *segment, uint64_t size, Map
     }
 }
 
-/* Both a segment and a mapping begin with their range. */
-static int compare_starts(const void *a, const void *b)
-{
-    const Range *left = a, *right = b;
-    return (left->start > right->start) - (left->start < right->start);
-}
-
-static void sort_mappings(MappingList *mappings)
-{
-    if (mappings->count > 0)
-        qsort(mappings->items, mappings->count, sizeof(Mapping), compare_starts);
-}
-
 /* Some writers give no segment for a file's unchanged pages, and some give several for one mapping. */
 static void merge_mappings(Core *core, MappingList *loaded, MappingList *files)
 {
-    sort_mappings(files);
+    ranges_sort(files->items, files->count, sizeof(Mapping));
     VECTOR_EACH (segment, loaded) {
         Mapping *file = (Mapping *)mappings_find(files, segment->range.start);
         if (file) {
@@ -95,7 +82,7 @@ static void merge_mappings(Core *core, MappingList *loaded, MappingList *files)
     }
     VECTOR_EACH (file, files)
         *VECTOR_ADD(&core->mappings) = *file;
-    sort_mappings(&core->mappings);
+    ranges_sort(core->mappings.items, core->mappings.count, sizeof(Mapping));
     free(files->items);
     free(loaded->items);
 }
@@ -121,8 +108,7 @@ static void read_segments(Core *core, const Elf64_Phdr *headers, size_t count, u
             *VECTOR_ADD(&core->segments) =
                 (CoreSegment){{header->p_vaddr, header->p_vaddr + min_u64(size, header->p_memsz)}, header->p_offset};
     }
-    if (core->segments.count > 0)
-        qsort(core->segments.items, core->segments.count, sizeof(CoreSegment), compare_starts);
+    ranges_sort(core->segments.items, core->segments.count, sizeof(CoreSegment));
     merge_mappings(core, &loaded, &files);
 }
 

@@ -1,4 +1,5 @@
-/* An ELF core, from the kernel, gcore or createdump, perhaps compressed with zstd. Nothing in it is trusted. */
+/* An ELF core, from inquest, the kernel, gcore or createdump, perhaps compressed with zstd. Nothing in it is trusted.
+ */
 #pragma once
 
 #include "target/stop.h"

@@ -130,6 +130,18 @@ void mappings_deinit(MappingList *mappings)
     free(mappings->items);
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+    const Range *left = a, *right = b;
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+void ranges_sort(void *items, size_t count, size_t item_size)
+{
+    if (count > 0)
+        qsort(items, count, item_size, compare_starts);
+}
+
 static int compare_to_range(const void *address, const void *item)
 {
     Range range = *(const Range *)item;

@@ -39,7 +39,10 @@ size_t target_read(const Target *target, Address address, void *out, size_t size
 Error *target_mappings(const Target *target, MappingList *mappings);
 void mappings_deinit(MappingList *mappings);
 
-/* In an ordered array of items that each begin with a Range, the one that holds the address, or NULL. */
+/* Orders items that each begin with a Range. */
+void ranges_sort(void *items, size_t count, size_t item_size);
+
+/* In such an array, the one that holds the address, or NULL. */
 const void *ranges_find(const void *items, size_t count, size_t item_size, Address address);
 
 /* NULL if nothing is mapped there. */

@@ -27,10 +27,15 @@ TargetThread thread_from_saved(int tid, const void *saved)
         .call = {waiting ? (long)user.orig_rax : NO_CALL, {user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9}}};
 }
 
+bool thread_save(int tid, void *saved)
+{
+    return ptrace(PTRACE_GETREGS, tid, NULL, saved) == 0;
+}
+
 bool thread_capture(int tid, bool interrupted, TargetThread *thread)
 {
     struct user_regs_struct user;
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &user) != 0)
+    if (!thread_save(tid, &user))
         return false;
     if (interrupted && (long)user.rax == -EINTR && call_may_start_again((long)user.orig_rax))
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), -(long)RESTART_WITHOUT_HANDLER);

@@ -13,7 +13,7 @@ typedef struct {
     Call call;
 } TargetThread;
 
-enum { MAX_VECTOR_STATE_BYTES = 16 * KIB, CORE_MACHINE = EM_X86_64 };
+enum { MAX_VECTOR_STATE_BYTES = 16 * KIB, CORE_MACHINE = EM_X86_64, CORE_VECTOR_NOTE = NT_X86_XSTATE };
 
 /* From the registers as ptrace and cores give them. */
 TargetThread thread_from_saved(int tid, const void *saved);
@@ -21,6 +21,9 @@ TargetThread thread_from_saved(int tid, const void *saved);
 /* Returns false if the thread is gone. `interrupted` says that we stopped it, and no signal did. Some blocking calls
  * would then fail with EINTR; they are made to start again, and so is their timeout. */
 bool thread_capture(int tid, bool interrupted, TargetThread *thread);
+
+/* Reads them in that form. Returns false if the thread is gone. */
+bool thread_save(int tid, void *saved);
 
 /* Returns how many bytes it has filled. */
 size_t thread_read_vectors(int tid, uint64_t state[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)]);

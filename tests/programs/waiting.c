@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -184,5 +185,39 @@ CASE(crowd)
     pthread_mutex_lock(&held);
     for (long i = strtol(arguments[0], NULL, 10); i > 0; i--)
         start(locks, "locker");
+    serve();
+}
+
+char *sparse, *secret, *shared, *hidden, *on_heap;
+int changed = 1;
+
+static char *map(size_t size, int flags, const char *word)
+{
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+    CHECK(start != MAP_FAILED);
+    for (size_t i = 0; word[i]; i++)
+        start[i] = start[size - 100 + i] = (char)(word[i] - 'a' + 'A');
+    return start;
+}
+
+CASE(with_memory)
+{
+    sparse = map(4UL << 30, MAP_PRIVATE, "sparse");
+    shared = map(1UL << 30, MAP_SHARED, "shared");
+    CHECK(madvise(secret = map(4096, MAP_PRIVATE, "undumpable"), 4096, MADV_DONTDUMP) == 0);
+    CHECK(mprotect(hidden = map(4096, MAP_PRIVATE, "hidden"), 4096, PROT_NONE) == 0);
+    on_heap = strdup("heap");
+    changed = 2;
+    serve();
+}
+
+/* More segments than an ELF header can count. */
+CASE(scattered)
+{
+    const size_t step = 512 << 10, count = 33000;
+    sparse = map(count * step, MAP_PRIVATE, "sparse");
+    CHECK(madvise(sparse, count * step, MADV_NOHUGEPAGE) == 0);
+    for (size_t i = 1; i < count; i++)
+        sparse[i * step] = 'x';
     serve();
 }

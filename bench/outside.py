@@ -1,0 +1,69 @@
+"""Measures `inquest stacks` and `inquest dump` beside gdb, eu-stack and gcore. The target itself times its pauses."""
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Callable
+
+from common import INQUEST, compiled, print_rows, print_target, timed
+
+GDB = "gdb -nx -batch -iex 'set debuginfod enabled off'"
+Check = Callable[[str, Path, int], bool]
+
+
+def lists_all(output: str, core: Path, threads: int) -> bool:
+    if output.startswith("{"):
+        return sum("wait_for_lock" in str(thread) for thread in json.loads(output)["threads"]) == threads
+    return output.count("wait_for_lock") == threads
+
+
+def holds_all(output: str, core: Path, threads: int) -> bool:
+    return lists_all(subprocess.check_output([INQUEST, "stacks", str(core), "--json", "-"], text=True), core, threads)
+
+
+def measure(job: str, threads: int, megabytes: int, tools: dict[str, str], check: Check, rounds: int,
+            rows: list[list[str]]) -> dict[str, tuple[float, float]]:
+    """Gives each tool's median time and pause. A tool's command gets the process as $1 and a file's name as $2."""
+    print(f"measuring {job}", file=sys.stderr)
+    samples: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    program = compiled("idle.c", "idle", "-D_GNU_SOURCE")
+    with subprocess.Popen([str(program), str(threads), str(megabytes)], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as target, tempfile.TemporaryDirectory() as folder:
+        def pause() -> float:
+            print(file=target.stdin, flush=True)
+            return float(target.stdout.readline() if target.stdout else "")
+
+        core = Path(folder) / "core"
+        for tool in [*tools] * rounds:
+            pause()
+            seconds, output = timed(lambda: subprocess.check_output(
+                ["sh", "-c", tools[tool], tool, str(target.pid), core], stderr=subprocess.DEVNULL, text=True))
+            samples[tool].append((seconds, pause()))
+            if not check(output, core, threads):
+                sys.exit(f"{tool} gave a wrong answer")
+            core.unlink(missing_ok=True)
+    medians = {tool: (statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs))
+               for tool, runs in samples.items()}
+    rows += [[job, tool, *(f"{1000 * value:,.1f} ms" for value in medians[tool])] for tool in tools]
+    return medians
+
+
+def main(rounds: int) -> None:
+    rows = [["job", "tool", "time", "longest pause"]]
+    gcore = f'{GDB} -p $1 -ex "gcore $2"'
+    stacks = measure("stacks of 2,000 threads", 2000, 0, {
+        "inquest stacks": f"'{INQUEST}' stacks $1 --json -", "eu-stack": "DEBUGINFOD_URLS= eu-stack -p $1",
+        "gdb": f"{GDB} -p $1 -ex 'thread apply all bt'"}, lists_all, rounds, rows)
+    mini = measure("dump of 200 threads", 200, 0, {
+        "inquest dump --mini": f"'{INQUEST}' dump $1 --mini -o \"$2\"", "gcore": gcore}, holds_all, rounds, rows)
+    measure("dump of 1 GB", 1, 1024, {
+        "inquest dump": f"'{INQUEST}' dump $1 -o \"$2\"", "gcore": gcore}, holds_all, rounds, rows)
+    print_rows(rows)
+    for peer, factor in ("eu-stack", 10), ("gdb", 30):
+        print_target(f"stacks, as a share of {peer}'s time", 100 * stacks["inquest stacks"][0] / stacks[peer][0],
+                     round(100 / factor, 1), "%")
+    print_target("pause of a mini dump", 1000 * mini["inquest dump --mini"][1], 10, " ms")
+    print()

@@ -1,0 +1,96 @@
+#include "dump/regions.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/lines.h"
+#include "base/system.h"
+#include "base/text.h"
+
+/* A shorter run of unused pages is not worth another segment. */
+enum { MIN_GAP_BYTES = 256 * KIB };
+
+typedef struct {
+    bool used;     /* some page is in memory or swap */
+    bool changed;  /* some page is the process's own */
+    bool excluded; /* by MADV_DONTDUMP, or as a device's memory, which reading may disturb */
+} Usage;
+
+static bool counts_some(const char *line, const char *key)
+{
+    const char *number = text_after(line, key);
+    return number && strtoull(number, NULL, 10) > 0;
+}
+
+static Error *read_usage(const Target *target, const MappingList *mappings, Usage *usages)
+{
+    int fd = target_open_file(target, "smaps", O_RDONLY);
+    if (fd < 0)
+        return error_create(-fd, "cannot read /proc/%d/smaps", target_pid(target));
+    CLEANUP(line_reader_close) LineReader *lines = line_reader_adopt(fd, "smaps");
+    Usage unlisted = {0}, *usage = &unlisted;
+    for (Line line; line_reader_next(lines, &line);) {
+        char *rest;
+        Address start = strtoull(line.text, &rest, 16);
+        if (*rest == '-') {
+            const Mapping *mapping = mappings_find(mappings, start);
+            usage = mapping ? &usages[mapping - mappings->items] : &unlisted;
+        }
+        usage->changed |= counts_some(line.text, "Anonymous:") || counts_some(line.text, "Swap:");
+        usage->used |= usage->changed || counts_some(line.text, "Rss:") || counts_some(line.text, "Private_Hugetlb:") ||
+                       counts_some(line.text, "Shared_Hugetlb:");
+        if (text_after(line.text, "VmFlags:"))
+            usage->excluded = strstr(line.text, " dd") || strstr(line.text, " io") || strstr(line.text, " pf");
+    }
+    return NULL;
+}
+
+static void add_used(RegionList *regions, const Mapping *mapping, Pagemap *pagemap)
+{
+    Address end = 0;
+    for (Address page = mapping->range.start; page < mapping->range.end; page += PAGE_BYTES) {
+        if (!pagemap_has_contents(pagemap, (Range){page, mapping->range.end}))
+            continue;
+        regions_add(regions, mapping, (Range){end && page - end < MIN_GAP_BYTES ? end : page, page + PAGE_BYTES},
+                    KEEP_USED);
+        end = page + PAGE_BYTES;
+    }
+}
+
+static void add_mapping(RegionList *regions, const Mapping *mapping, Usage usage, bool starts_module, Pagemap *pagemap)
+{
+    bool gone = strstr(mapping->path, " (deleted)") != NULL;
+    bool is_memory = mapping->shared ? gone || mapping->path[0] != '/' || text_after(mapping->path, "/dev/shm/")
+                                     : mapping->path[0] != '/' || text_after(mapping->path, "/dev/zero") ||
+                                           text_after(mapping->path, "/anon_hugepage");
+    if (usage.excluded)
+        return;
+    if (is_memory ? starts_module : !mapping->shared && (usage.changed || (gone && mapping->readable)))
+        regions_add(regions, mapping, mapping->range, KEEP_ALL);
+    else if (is_memory && usage.used)
+        add_used(regions, mapping, pagemap);
+    else if (starts_module)
+        regions_add(regions, mapping, (Range){mapping->range.start, mapping->range.start + PAGE_BYTES}, KEEP_ALL);
+}
+
+Error *regions_for_full_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
+                             RegionList *regions)
+{
+    AUTO_FREE Usage *usages = allocate(mappings->count, sizeof(Usage));
+    Error *error = read_usage(target, mappings, usages);
+    if (error)
+        return error;
+    AUTO_FREE Pagemap *pagemap = NEW(Pagemap);
+    CLEANUP(system_close) int fd = pagemap->fd = target_open_file(target, "pagemap", O_RDONLY);
+    if (fd < 0)
+        return error_create(-fd, "cannot read /proc/%d/pagemap", target_pid(target));
+    VECTOR_EACH (mapping, mappings) {
+        bool starts_module =
+            mapping->offset == 0 && mapping->path[0] && modules_at(modules, mapping->range.start) != NO_MODULE;
+        add_mapping(regions, mapping, usages[mapping - mappings->items], starts_module, pagemap);
+        regions_finish(regions, mapping);
+    }
+    return NULL;
+}

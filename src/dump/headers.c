@@ -1,0 +1,147 @@
+#include "dump/headers.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/procfs.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "target/proc.h"
+
+static void pad(FILE *stream, size_t alignment)
+{
+    for (size_t at = (size_t)ftell(stream); at % alignment != 0; at++)
+        fputc(0, stream);
+}
+
+static void begin_note(FILE *notes, const char *owner, uint32_t type, size_t size)
+{
+    fwrite(&(Elf64_Nhdr){(Elf64_Word)strlen(owner) + 1, (Elf64_Word)size, type}, sizeof(Elf64_Nhdr), 1, notes);
+    fwrite(owner, strlen(owner) + 1, 1, notes);
+    pad(notes, 4);
+}
+
+static void write_note(FILE *notes, const char *owner, uint32_t type, const void *data, size_t size)
+{
+    begin_note(notes, owner, type, size);
+    fwrite(data, size, 1, notes);
+    pad(notes, 4);
+}
+
+static size_t read_file(const Target *target, const char *name, void *out, size_t capacity)
+{
+    CLEANUP(system_close) int fd = target_open_file(target, name, O_RDONLY);
+    ssize_t size = fd < 0 ? 0 : read(fd, out, capacity);
+    return size > 0 ? (size_t)size : 0;
+}
+
+static void write_process(FILE *notes, const Target *target)
+{
+    int pid = target_pid(target);
+    prpsinfo_t process = {.pr_sname = 'R',
+                          .pr_pid = pid,
+                          .pr_ppid = (int)proc_status_number(pid, "PPid"),
+                          .pr_uid = (unsigned)proc_status_number(pid, "Uid"),
+                          .pr_gid = (unsigned)proc_status_number(pid, "Gid")};
+    size_t size = read_file(target, "comm", process.pr_fname, sizeof process.pr_fname);
+    process.pr_fname[size ? size - 1 : 0] = '\0';
+    size = read_file(target, "cmdline", process.pr_psargs, sizeof process.pr_psargs - 1);
+    for (size_t i = 0; i + 1 < size; i++)
+        process.pr_psargs[i] = (char)(process.pr_psargs[i] ? process.pr_psargs[i] : ' ');
+    write_note(notes, "CORE", NT_PRPSINFO, &process, sizeof process);
+    uint64_t auxv[128];
+    write_note(notes, "CORE", NT_AUXV, auxv, read_file(target, "auxv", auxv, sizeof auxv));
+}
+
+static bool has_file(const Mapping *mapping)
+{
+    return mapping->path[0] == '/';
+}
+
+static void write_files(FILE *notes, const MappingList *mappings)
+{
+    uint64_t head[] = {0, PAGE_BYTES}, size = sizeof head;
+    VECTOR_EACH (mapping, mappings) {
+        head[0] += has_file(mapping);
+        size += has_file(mapping) ? 3 * sizeof(uint64_t) + strlen(mapping->path) + 1 : 0;
+    }
+    begin_note(notes, "CORE", NT_FILE, size);
+    fwrite(head, sizeof head, 1, notes);
+    VECTOR_EACH (mapping, mappings)
+        if (has_file(mapping))
+            fwrite((uint64_t[]){mapping->range.start, mapping->range.end, mapping->offset / PAGE_BYTES},
+                   sizeof(uint64_t), 3, notes);
+    VECTOR_EACH (mapping, mappings)
+        if (has_file(mapping))
+            fwrite(mapping->path, strlen(mapping->path) + 1, 1, notes);
+    pad(notes, 4);
+}
+
+static void write_thread(FILE *notes, int tid, bool mini)
+{
+    uint64_t vectors[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)];
+    size_t size = thread_read_vectors(tid, vectors);
+    prstatus_t status = {.pr_pid = tid, .pr_fpvalid = size >= sizeof(elf_fpregset_t)};
+    if (!thread_save(tid, status.pr_reg))
+        return;
+    write_note(notes, "CORE", NT_PRSTATUS, &status, sizeof status);
+    if (status.pr_fpvalid)
+        write_note(notes, "CORE", NT_FPREGSET, vectors, sizeof(elf_fpregset_t));
+    if (size > sizeof(elf_fpregset_t) && !mini)
+        write_note(notes, "LINUX", CORE_VECTOR_NOTE, vectors, size);
+}
+
+/* Debuggers begin with the first thread, so that is the main one. */
+void headers_write_notes(FILE *notes, const Target *target, const ThreadList *threads, const MappingList *mappings,
+                         bool mini)
+{
+    write_process(notes, target);
+    write_files(notes, mappings);
+    VECTOR_EACH (thread, threads)
+        if (thread->tid == target_pid(target))
+            write_thread(notes, thread->tid, mini);
+    VECTOR_EACH (thread, threads)
+        if (thread->tid != target_pid(target))
+            write_thread(notes, thread->tid, mini);
+}
+
+/* A count of segments that the header cannot hold stands in a section header. */
+void headers_write(FILE *stream, const RegionList *regions, const void *notes, size_t notes_size)
+{
+    size_t count = regions->count + 1, sections = count >= PN_XNUM;
+    Elf64_Ehdr header = {
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_type = ET_CORE,
+        .e_machine = CORE_MACHINE,
+        .e_version = EV_CURRENT,
+        .e_phoff = sizeof header + sections * sizeof(Elf64_Shdr),
+        .e_shoff = sections * sizeof header,
+        .e_ehsize = sizeof header,
+        .e_phentsize = sizeof(Elf64_Phdr),
+        .e_phnum = (Elf64_Half)min_u64(count, PN_XNUM),
+        .e_shentsize = (Elf64_Half)(sections * sizeof(Elf64_Shdr)),
+        .e_shnum = (Elf64_Half)sections,
+    };
+    fwrite(&header, sizeof header, 1, stream);
+    fwrite(&(Elf64_Shdr){.sh_size = sections, .sh_info = (Elf64_Word)count}, sizeof(Elf64_Shdr), sections, stream);
+    Elf64_Phdr segment = {
+        .p_type = PT_NOTE, .p_offset = header.e_phoff + count * sizeof segment, .p_filesz = notes_size, .p_align = 4};
+    fwrite(&segment, sizeof segment, 1, stream);
+    VECTOR_EACH (region, regions) {
+        const Mapping *mapping = region->mapping;
+        size_t size = region->range.end - region->range.start;
+        segment = (Elf64_Phdr){
+            .p_type = PT_LOAD,
+            .p_flags =
+                (mapping->readable ? PF_R : 0) | (mapping->writable ? PF_W : 0) | (mapping->executable ? PF_X : 0),
+            .p_offset = align_up(segment.p_offset + segment.p_filesz, PAGE_BYTES),
+            .p_vaddr = region->range.start,
+            .p_filesz = region->keeping == KEEP_NOTHING ? 0 : size,
+            .p_memsz = size,
+            .p_align = PAGE_BYTES,
+        };
+        fwrite(&segment, sizeof segment, 1, stream);
+    }
+    fwrite(notes, notes_size, 1, stream);
+    pad(stream, PAGE_BYTES);
+}

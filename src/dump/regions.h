@@ -1,0 +1,35 @@
+/* Chooses the memory that goes into a dump, while the process is stopped. */
+#pragma once
+
+#include "target/modules.h"
+#include "target/stop.h"
+
+typedef enum {
+    KEEP_NOTHING,
+    KEEP_USED, /* pages that were never used, and guard regions, are left alone and stored as zeros */
+    KEEP_ALL,
+} Keeping;
+
+/* A part of one mapping. */
+typedef struct {
+    Range range;
+    const Mapping *mapping;
+    Keeping keeping;
+} Region;
+
+/* In order of address. Together they cover every mapping. */
+typedef VECTOR(Region) RegionList;
+
+/* All that cannot be had from the files again, except what the program has asked to leave out. */
+Error *regions_for_full_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
+                             RegionList *regions);
+
+/* Stacks, and what a debugger needs to find and identify the modules. */
+void regions_for_mini_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
+                           const ThreadList *threads, RegionList *regions);
+
+/* For those two: covers the mapping as far as `range` with nothing, and then adds that. */
+void regions_add(RegionList *regions, const Mapping *mapping, Range range, Keeping keeping);
+
+/* Covers what is left of the mapping with nothing. */
+void regions_finish(RegionList *regions, const Mapping *mapping);
