@@ -1,6 +1,7 @@
 """`inquest stacks` and `inquest ps`."""
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -174,3 +175,21 @@ def test_an_ambiguous_name_lists_the_candidates(tmp_path):
     with waiting("crowd", 0, program=program) as one, waiting("crowd", 0, program=program) as other:
         errors = command("stacks", "--name", "twin").stderr
         assert "2 processes are called 'twin'" in errors and str(one.pid) in errors and str(other.pid) in errors
+
+
+def test_killing_inquest_at_random_moments_loses_no_signal_and_leaves_nothing_stopped():
+    """The moments are counted in turns of the scheduler, and aimed at the time when it is the tracer."""
+    chance, caught = random.Random(5), 0
+    with waiting("signalled", rests=False) as process:
+        status = max(tasks(process.pid), key=lambda task: "signalled" in (task / "comm").read_text()) / "status"
+        for turn in range(1000):
+            words = ["dump", "--mini", "-o", "/dev/null"] if turn % 2 else ["stacks"]
+            with subprocess.Popen([INQUEST, *words, str(process.pid)], stdout=subprocess.DEVNULL,
+                                  stderr=subprocess.DEVNULL) as looker:
+                while "TracerPid:\t0" in status.read_text() and looker.poll() is None:
+                    pass
+                for _ in range(chance.randrange(20)):
+                    os.sched_yield()
+                looker.kill()
+            caught += looker.returncode == -signal.SIGKILL
+        assert process.communicate(timeout=TIMEOUT)[0] == "0 surprises\ndone\n" and caught > 0

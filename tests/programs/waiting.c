@@ -221,3 +221,27 @@ CASE(scattered)
         sparse[i * step] = 'x';
     serve();
 }
+
+static atomic_int signals;
+
+static void count_signal(int number)
+{
+    (void)number;
+    signals++;
+}
+
+/* Real-time signals are queued, so each one that is sent has to arrive, before the call that sends it returns. */
+APART static void *signals_itself(void)
+{
+    signal(SIGRTMIN, count_signal);
+    started++;
+    for (int sent = 1;; sent++)
+        if (raise(SIGRTMIN) != 0 || signals != sent)
+            surprises++, signals = sent;
+}
+
+CASE(signalled)
+{
+    start(signals_itself, "signalled");
+    serve();
+}
