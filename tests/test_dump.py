@@ -108,3 +108,60 @@ def test_the_process_goes_on_if_the_dump_is_killed_and_a_killed_process_fails_th
         process.kill()
         assert b"was killed before its dump was complete" in dumper.communicate(timeout=TIMEOUT)[1]
         assert dumper.returncode == 1
+
+
+GROWER = """
+import os, sys, threading
+print(os.getpid(), flush=True)
+for line in sys.stdin:
+    exec(line)
+"""
+
+
+@pytest.mark.parametrize("trigger, growth, reason", [
+    ("rss=50M", "kept = b'x' * (60 << 20)", r"it has [5-7]\d\.\d MB in memory"),
+    ("THREADS=4", "for _ in range(3): threading.Thread(target=threading.Event().wait).start()", "it has 4 threads"),
+    ("fds=20", "kept = [os.dup(0) for _ in range(17)]", "it has 20 open descriptors"),
+    ("cpu=5%", "while True: pass", r"it used \d+% of a processor"),
+], ids=["rss", "threads", "fds", "cpu"])
+def test_a_trigger_fires_when_its_level_is_reached(trigger, growth, reason, tmp_path):
+    with waiting("-c", GROWER, program="/usr/bin/python3") as process:
+        with subprocess.Popen([SANITIZED, "dump", str(process.pid), "--mini", "--on", "rss=99%", "--on", trigger, "-o",
+                               tmp_path / "core"], stderr=subprocess.PIPE, text=True) as dumper:
+            assert "watching process" in dumper.stderr.readline()
+            print(growth, file=process.stdin, flush=True)
+            assert re.search(reason, dumper.communicate(timeout=TIMEOUT)[1]) and dumper.returncode == 0
+    assert stacks(tmp_path / "core")["pid"] == process.pid
+
+
+def test_several_dumps_each_with_a_command(tmp_path):
+    folder = tmp_path / "$(exit 1) dumps"
+    with waiting("at_rest") as process:
+        done = command("dump", process.pid, "--mini", "--on=every=1.5MS", "--count=3", "--out", folder, "--exec",
+                       'ls "$INQUEST_DUMP"')
+        assert process.communicate(timeout=TIMEOUT)[0] == "0 surprises\ndone\n"
+    assert done.stdout.splitlines() == sorted(map(str, folder.iterdir())) and done.stdout.count(".core\n") == 3
+
+
+def test_the_end_of_the_process_ends_the_wait_and_the_cool_down(tmp_path):
+    with waiting("at_rest") as process:
+        done = command("dump", process.pid, "--mini", "--on=threads=2", "--count=5", "--cool-down=1h", "--exec",
+                       f"kill {process.pid}", cwd=tmp_path)
+    assert done.returncode == 0 and "has ended" in done.stderr and len(list(tmp_path.iterdir())) == 1
+    with waiting("at_rest") as process, subprocess.Popen([SANITIZED, "dump", str(process.pid), "--on=threads=8"],
+                                                         stderr=subprocess.PIPE, text=True, cwd=tmp_path) as dumper:
+        dumper.stderr.readline()
+        process.kill()
+        assert "there is no dump" in dumper.communicate(timeout=TIMEOUT)[1] and dumper.returncode == 1
+
+
+@pytest.mark.parametrize("words, status, message", [
+    (["--on", "load=3"], 2, "unknown option '--on load=3'"), (["--on", "rss"], 2, "--on rss needs a value"),
+    (["--on", "every=0"], 2, "above zero"), (["--cool-down", "3 days"], 2, "takes a duration"),
+    (["--count", "2"], 2, "needs a trigger"), (["--on", "every=1", "--count=2", "-o", "x"], 2, "names one file"),
+    (["--on", "every=1h", "-o", "/no/such/core"], 1, "cannot write into /no/such"),
+], ids=range(7))
+def test_mistakes_are_named_before_any_wait(words, status, message):
+    with waiting("crowd", 0) as process:
+        done = command("dump", process.pid, *words)
+    assert done.returncode == status and message in done.stderr

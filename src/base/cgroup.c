@@ -26,12 +26,12 @@ static bool read_number(const Hierarchy *hierarchy, const char *group, size_t le
 }
 
 /* A limit anywhere on the way up applies. A container sees its own cgroup as the root. */
-static uint64_t lowest_limit(bool less_usage)
+static uint64_t lowest_limit(const char *list, bool less_usage)
 {
     static const Hierarchy old = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"},
                            unified = {"/sys/fs/cgroup", "memory.max", "memory.current"};
     char groups[2 * CGROUP_TEXT_BYTES] = "\n";
-    system_read_file("/proc/self/cgroup", groups + 1, sizeof groups - 1);
+    system_read_file(list, groups + 1, sizeof groups - 1);
     const Hierarchy *hierarchy = strstr(groups, ":memory:") ? &old : &unified;
     const char *group = strstr(groups, hierarchy == &old ? ":memory:" : "\n0::");
     uint64_t lowest = UINT64_MAX, limit, usage = 0;
@@ -46,11 +46,24 @@ static uint64_t lowest_limit(bool less_usage)
     return lowest;
 }
 
-uint64_t memory_available(void)
+static uint64_t available_by(const char *list)
 {
     struct sysinfo machine = {0};
     SYSTEM_CALL(SYS_sysinfo, &machine);
-    return min_u64(machine.totalram ? machine.totalram * machine.mem_unit : UINT64_MAX, lowest_limit(false));
+    return min_u64(machine.totalram ? machine.totalram * machine.mem_unit : UINT64_MAX, lowest_limit(list, false));
+}
+
+uint64_t memory_available(void)
+{
+    return available_by("/proc/self/cgroup");
+}
+
+uint64_t memory_available_to(int pid)
+{
+    char path[32];
+    Writer writer = WRITER_OVER(path);
+    writer_format(&writer, "/proc/%d/cgroup", pid);
+    return available_by(path);
 }
 
 uint64_t memory_headroom(void)
@@ -61,5 +74,5 @@ uint64_t memory_headroom(void)
     uint64_t kibibytes = 0;
     if (line)
         text_number(line + strcspn(line, "0123456789"), 10, &kibibytes);
-    return min_u64(kibibytes * KIB, lowest_limit(true));
+    return min_u64(kibibytes * KIB, lowest_limit("/proc/self/cgroup", true));
 }

@@ -53,12 +53,12 @@ Error *result_open(Result *result, const char *path, bool is_private)
     return open_file_of(result, is_private);
 }
 
-Error *result_open_numbered(Result *result, int pid, const char *suffix)
+Error *result_open_numbered(Result *result, const char *folder, int pid, const char *suffix)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     OutputFile *file = NEW(OutputFile);
-    output_file_create_numbered(file, NULL, host, pid, suffix);
+    output_file_create_numbered(file, folder, host, pid, suffix);
     *result = (Result){.path = file->path, .file = file};
     return open_file_of(result, true);
 }

@@ -20,8 +20,8 @@ typedef struct {
 /* Does nothing if `path` is NULL. A private result has mode 0600. */
 Error *result_open(Result *result, const char *path, bool is_private);
 
-/* A private one in the working directory, under a name that is not in use. */
-Error *result_open_numbered(Result *result, int pid, const char *suffix);
+/* A private one, under a name that is not in use. `folder` may be NULL. */
+Error *result_open_numbered(Result *result, const char *folder, int pid, const char *suffix);
 
 Error *result_commit(Result *result);
 

@@ -38,23 +38,58 @@ static bool parse_number(const char *text, uint64_t *number)
     return end && !*end;
 }
 
+typedef struct {
+    uint64_t whole;
+    uint64_t fraction;
+    uint64_t divisor;
+} Decimal;
+
+/* Returns what follows it, or NULL. */
+static const char *parse_decimal(const char *text, Decimal *number)
+{
+    *number = (Decimal){.divisor = 1};
+    text = text_number(text, 10, &number->whole);
+    if (text && *text == '.')
+        for (text++; *text >= '0' && *text <= '9' && number->divisor < 1000000; text++, number->divisor *= 10)
+            number->fraction = number->fraction * 10 + (uint64_t)(*text - '0');
+    return text;
+}
+
+static bool scale(Decimal number, uint64_t unit, uint64_t *value)
+{
+    return !__builtin_add_overflow(saturating_product(number.whole, unit), number.fraction * unit / number.divisor,
+                                   value);
+}
+
+/* 250ms, 1.5s, 2m and 1h; a bare number is seconds. */
+static bool parse_duration(const char *text, uint64_t *nanoseconds)
+{
+    static const struct {
+        char name[4];
+        uint32_t milliseconds;
+    } units[] = {{"", 1000}, {"ms", 1}, {"s", 1000}, {"m", 60000}, {"min", 60000}, {"h", 3600000}};
+    Decimal number;
+    text = parse_decimal(text, &number);
+    for (size_t i = 0; text && i < COUNT_OF(units); i++)
+        if (is_first_choice(units[i].name, text))
+            return scale(number, units[i].milliseconds * 1000000UL, nanoseconds) && *nanoseconds <= INT64_MAX;
+    return false;
+}
+
 /* 64M, 64m, 64MB, 64MiB and 1.5G. */
 static bool parse_size(const char *text, uint64_t *size)
 {
-    uint64_t whole, fraction = 0, divisor = 1, unit = 1;
-    if (!(text = text_number(text, 10, &whole)))
+    Decimal number;
+    uint64_t unit = 1;
+    if (!(text = parse_decimal(text, &number)))
         return false;
-    if (*text == '.')
-        for (text++; *text >= '0' && *text <= '9' && divisor < 1000000; text++, divisor *= 10)
-            fraction = fraction * 10 + (uint64_t)(*text - '0');
     for (unsigned i = 0; i < 4; i++)
         if (ascii_lower(*text) == "kmgt"[i])
             unit = 1UL << (10 * (i + 1));
     if (unit > 1)
         text += 1 + is_first_choice("ib", text + 1);
     text += ascii_lower(*text) == 'b';
-    return !*text && (unit > 1 || fraction == 0) &&
-           !__builtin_add_overflow(saturating_product(whole, unit), fraction * unit / divisor, size);
+    return !*text && (unit > 1 || number.fraction == 0) && scale(number, unit, size);
 }
 
 /* USR2, SIGUSR2, RTMIN+3 or a number, in any letter case. The signals of a crash, and libc's own, are not free. */
@@ -97,6 +132,8 @@ static bool parse_scalar(const Option *option, const char *text, uint64_t *value
         return parse_choice(option->value, text, value);
     if (option->type == OPTION_SIGNAL)
         return parse_signal(text, value);
+    if (option->type == OPTION_DURATION)
+        return parse_duration(text, value) && *value >= option->minimum;
     const char *end = text_number(text, 10, value);
     if (option->type == OPTION_SIZE_OR_SHARE && end && text_equal(end, "%") && *value >= 1 && *value <= 100) {
         *value |= PERCENTAGE;
@@ -125,6 +162,8 @@ static void explain_scalar(const Option *option, const char *text, Writer *error
         writer_text(error, option->value);
     else if (option->type == OPTION_SIGNAL)
         writer_text(error, "a signal that is free for use, such as USR2 or RTMIN+1");
+    else if (option->type == OPTION_DURATION)
+        writer_format(error, "a duration%s such as 250ms, 10s or 5m", option->minimum ? " above zero," : "");
     else if (takes_size(option))
         explain_size(option, error);
     else
@@ -256,6 +295,10 @@ static void write_text(Writer *line, const Option *option, const char *text)
 static void write_scalar(Writer *line, const Option *option, uint64_t value)
 {
     writer_format(line, " --%s=", option->name);
+    if (option->type == OPTION_DURATION) {
+        writer_format(line, "%lums", value / 1000000);
+        return;
+    }
     if (option->type != OPTION_CHOICE) {
         writer_format(line, "%lu%s", value & ~PERCENTAGE, value & PERCENTAGE ? "%" : "");
         return;

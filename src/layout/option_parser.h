@@ -20,6 +20,7 @@ typedef enum {
     OPTION_POWER_OF_TWO,
     OPTION_SIZE,
     OPTION_SIZE_OR_SHARE,
+    OPTION_DURATION, /* in nanoseconds; it has no maximum of its own */
     OPTION_CHOICE,
     OPTION_SIGNAL,
     OPTION_TEXT,

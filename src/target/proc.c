@@ -29,6 +29,12 @@ IdList proc_threads(int pid)
     return list_numbers(folder);
 }
 
+IdList proc_descriptors(int pid)
+{
+    AUTO_FREE char *folder = format_text("/proc/%d/fd", pid);
+    return list_numbers(folder);
+}
+
 IdList proc_processes(void)
 {
     return list_numbers("/proc");

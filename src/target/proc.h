@@ -8,6 +8,7 @@ typedef VECTOR(int) IdList;
 
 /* Empty if the process is gone. The caller frees the items. */
 IdList proc_threads(int pid);
+IdList proc_descriptors(int pid);
 IdList proc_processes(void);
 IdList proc_children(int pid);
 

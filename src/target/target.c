@@ -86,6 +86,13 @@ int target_pid(const Target *target)
     return target->pid;
 }
 
+/* Reading gives an error while there is an address space, and the end of the file once there is none. */
+bool target_has_ended(const Target *target)
+{
+    char byte;
+    return pread(target->memory, &byte, 1, 0) == 0;
+}
+
 int target_open_file(const Target *target, const char *name, int flags)
 {
     return open_file(target->pid, name, flags);

@@ -48,7 +48,10 @@ const void *ranges_find(const void *items, size_t count, size_t item_size, Addre
 /* NULL if nothing is mapped there. */
 const Mapping *mappings_find(const MappingList *mappings, Address address);
 
-/* These two are for a live process. */
+/* The rest is for a live process. */
+
+/* Or has replaced its program. It stays true even if the process ID is used again. */
+bool target_has_ended(const Target *target);
 
 /* Opens a file of the process in /proc, such as "pagemap". Returns a descriptor, or a negative errno. */
 int target_open_file(const Target *target, const char *name, int flags);

@@ -1,0 +1,109 @@
+#include "dump/triggers.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/cgroup.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "target/proc.h"
+
+enum { LOOK_NANOSECONDS = NANOSECONDS / 10, CPU_WINDOW_NANOSECONDS = NANOSECONDS };
+
+#define FIELD(field) .offset = offsetof(Triggers, field)
+
+/* With these names, the parser's complaints read as the user wrote it. */
+static const Option kinds[] = {
+    {"on cpu", "PERCENT", "", OPTION_NUMBER, FIELD(cpu), .minimum = 1, .maximum = 100000},
+    {"on rss", "SIZE|N%", "", OPTION_SIZE_OR_SHARE, FIELD(rss), .minimum = KIB, .maximum = 65536UL * GIB},
+    {"on threads", "N", "", OPTION_NUMBER, FIELD(threads), .minimum = 1, .maximum = INT32_MAX},
+    {"on fds", "N", "", OPTION_NUMBER, FIELD(descriptors), .minimum = 1, .maximum = INT32_MAX},
+    {"on every", "DURATION", "", OPTION_DURATION, FIELD(every), .minimum = 1},
+    {0},
+};
+
+bool triggers_parse(const OptionList *texts, Triggers *triggers, Writer *error)
+{
+    OptionParser parser = {.table = kinds, .values = triggers, .error = error};
+    for (size_t i = 0; i < texts->count; i++) {
+        AUTO_FREE char *word = format_text("--on %s", texts->items[i]);
+        for (char *at = word; *at && *at != '='; at++)
+            *at = ascii_lower(*at);
+        if (text_after(word, "--on cpu=") && word[strlen(word) - 1] == '%')
+            word[strlen(word) - 1] = '\0';
+        if (option_parse(&parser, (char *[]){word, NULL}) == 0)
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    uint64_t wall;
+    uint64_t cpu;
+} Times;
+
+static Times times_of(int pid)
+{
+    clockid_t clock;
+    struct timespec used = {0};
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (Times){system_nanoseconds(CLOCK_MONOTONIC), (uint64_t)used.tv_sec * NANOSECONDS + (uint64_t)used.tv_nsec};
+}
+
+static char *check_cpu(uint64_t limit, int pid, Times *before)
+{
+    Times now = times_of(pid);
+    if (now.wall - before->wall < CPU_WINDOW_NANOSECONDS)
+        return NULL;
+    uint64_t percent = now.cpu > before->cpu ? (now.cpu - before->cpu) / ((now.wall - before->wall) / 100) : 0;
+    *before = now;
+    return percent >= limit ? format_text("it used %lu%% of a processor", percent) : NULL;
+}
+
+static char *check_memory(uint64_t limit, const Target *target)
+{
+    char text[128] = "";
+    CLEANUP(system_close) int fd = target_open_file(target, "statm", O_RDONLY);
+    const char *second = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
+    uint64_t resident = second ? strtoull(second, NULL, 10) * PAGE_BYTES : 0;
+    if (limit & PERCENTAGE)
+        limit = memory_available_to(target_pid(target)) / 100 * (limit & ~PERCENTAGE);
+    return resident >= limit ? format_text("it has %.1f MB in memory", (double)resident / MIB) : NULL;
+}
+
+static char *check_count(uint64_t limit, IdList ids, const char *things)
+{
+    free(ids.items);
+    return ids.count >= limit ? format_text("it has %zu %s", ids.count, things) : NULL;
+}
+
+static char *check_levels(const Triggers *triggers, const Target *target)
+{
+    char *reason = triggers->rss ? check_memory(triggers->rss, target) : NULL;
+    if (!reason && triggers->threads)
+        reason = check_count(triggers->threads, proc_threads(target_pid(target)), "threads");
+    if (!reason && triggers->descriptors)
+        reason = check_count(triggers->descriptors, proc_descriptors(target_pid(target)), "open descriptors");
+    return reason;
+}
+
+char *triggers_await(const Triggers *triggers, const Target *target, uint64_t cool_down)
+{
+    Times start = times_of(target_pid(target)), before = start;
+    while (!target_has_ended(target)) {
+        uint64_t elapsed = system_nanoseconds(CLOCK_MONOTONIC) - start.wall;
+        if (triggers->every && elapsed >= triggers->every)
+            return copy_text("the interval has passed");
+        char *reason = triggers->cpu ? check_cpu(triggers->cpu, target_pid(target), &before) : NULL;
+        if (elapsed >= cool_down && (reason || (reason = check_levels(triggers, target))))
+            return reason;
+        free(reason);
+        uint64_t nap = triggers->every ? min_u64(LOOK_NANOSECONDS, triggers->every - elapsed) : LOOK_NANOSECONDS;
+        nanosleep(&(struct timespec){.tv_nsec = (long)nap}, NULL);
+    }
+    return NULL;
+}
