@@ -1,5 +1,6 @@
 """`inquest dump`, with gdb as the judge."""
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import AGENT, INQUEST, SANITIZED, TIMEOUT, build, execute
-from waiter import await_rest, command, gdb, places, places_by_gdb, stacks, waiting
+from waiter import await_rest, command, gdb, named, places, places_by_gdb, stacks, waiting
 
 MB = 1 << 20
 
@@ -165,3 +166,12 @@ def test_mistakes_are_named_before_any_wait(words, status, message):
     with waiting("crowd", 0) as process:
         done = command("dump", process.pid, *words)
     assert done.returncode == status and message in done.stderr
+
+
+def test_a_process_whose_main_thread_has_ended(tmp_path):
+    with waiting("without_a_main_thread", rests=False) as process:
+        while "\nState:\tZ" not in Path(f"/proc/{process.pid}/status").read_text():
+            os.sched_yield()
+        assert command("dump", process.pid, "--on=fds=3", "-o", tmp_path / "core").returncode == 0
+        assert named(stacks(process.pid))["server"]["waits_on"].startswith("pipe:")
+    assert any("serves" in dict(frames) for frames in places(stacks(tmp_path / "core")).values())

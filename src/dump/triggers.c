@@ -71,7 +71,7 @@ static char *check_memory(uint64_t limit, const Target *target)
     const char *second = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
     uint64_t resident = second ? strtoull(second, NULL, 10) * PAGE_BYTES : 0;
     if (limit & PERCENTAGE)
-        limit = memory_available_to(target_pid(target)) / 100 * (limit & ~PERCENTAGE);
+        limit = memory_available_to(target_view(target)) / 100 * (limit & ~PERCENTAGE);
     return resident >= limit ? format_text("it has %.1f MB in memory", (double)resident / MIB) : NULL;
 }
 

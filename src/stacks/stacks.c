@@ -141,7 +141,7 @@ static CallStack symbolize(Survey *survey, const Unwound *raw)
 {
     CallStack stack = {.present = true, .end = raw->end};
     AUTO_FREE RecordStack *part = NEW(RecordStack);
-    int pid = target_is_live(survey->target) ? target_pid(survey->target) : 0;
+    int pid = target_view(survey->target);
     for (size_t first = 0; first < raw->frames.count; first += MAX_FRAMES) {
         part->present = true;
         part->count = min_u64(raw->frames.count - first, MAX_FRAMES);

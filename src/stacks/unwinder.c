@@ -54,9 +54,8 @@ void unwinder_destroy(Unwinder *unwinder)
 static const uint8_t *file_bytes(const Unwinder *unwinder, int module, Address address, size_t size)
 {
     const RecordModule *record = &unwinder->modules->records.items[module];
-    return symbolizer_contents(unwinder->symbolizer, record,
-                               target_is_live(unwinder->target) ? target_pid(unwinder->target) : 0,
-                               address - record->bias, size);
+    return symbolizer_contents(unwinder->symbolizer, record, target_view(unwinder->target), address - record->bias,
+                               size);
 }
 
 /* The file comes first: reading the target would make it page all of that in. */

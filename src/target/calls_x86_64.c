@@ -122,7 +122,7 @@ int call_descriptor(const Target *target, const Call *call)
  * closing some other file has effects. */
 static bool is_plain_input(const Target *target, int fd)
 {
-    AUTO_FREE char *path = format_text("/proc/%d/fd/%d", target_pid(target), fd);
+    AUTO_FREE char *path = format_text("/proc/%d/fd/%d", target_view(target), fd);
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISSOCK(status.st_mode))
         return stat(path, &status) == 0 && (S_ISFIFO(status.st_mode) || !(status.st_mode & S_IFMT));

@@ -59,7 +59,7 @@ static char *path_of(const Mapping *mapping, bool is_vdso)
 /* Without a build ID, only the time of the very file that is mapped tells it from another. */
 static uint64_t time_of(const Target *target, const Mapping *mapping)
 {
-    AUTO_FREE char *path = format_text("/proc/%d/root%s", target_pid(target), mapping->path);
+    AUTO_FREE char *path = format_text("/proc/%d/root%s", target_view(target), mapping->path);
     struct stat status;
     return target_is_live(target) && stat(path, &status) == 0 && status.st_ino == mapping->inode
                ? modified_nanoseconds(&status)

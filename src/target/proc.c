@@ -29,9 +29,19 @@ IdList proc_threads(int pid)
     return list_numbers(folder);
 }
 
+int proc_live_thread(int pid)
+{
+    IdList threads = proc_is_alive(pid) ? (IdList){0} : proc_threads(pid);
+    int tid = pid;
+    for (size_t i = 0; i < threads.count && tid == pid; i++)
+        tid = proc_is_alive(threads.items[i]) ? threads.items[i] : pid;
+    free(threads.items);
+    return tid;
+}
+
 IdList proc_descriptors(int pid)
 {
-    AUTO_FREE char *folder = format_text("/proc/%d/fd", pid);
+    AUTO_FREE char *folder = format_text("/proc/%d/fd", proc_live_thread(pid));
     return list_numbers(folder);
 }
 

@@ -21,5 +21,8 @@ long proc_status_number(int id, const char *key);
 /* Whether the thread exists and has not ended. */
 bool proc_is_alive(int id);
 
+/* The thread to ask about the process: the files of a main thread that has ended are empty. */
+int proc_live_thread(int pid);
+
 /* Says why we may not `action` ("read", "attach to") the process, and what to do about it. */
 Error *proc_explain_refusal(int pid, const char *action, int code);

@@ -16,7 +16,7 @@ enum { MAX_COMMAND_BYTES = 4 * KIB, NAMED_CANDIDATES = 8 };
 /* Returns the length. The words end with NULs. */
 static size_t read_command(int pid, char words[MAX_COMMAND_BYTES])
 {
-    AUTO_FREE char *path = format_text("/proc/%d/cmdline", pid);
+    AUTO_FREE char *path = format_text("/proc/%d/cmdline", proc_live_thread(pid));
     long length = system_read_file(path, words, MAX_COMMAND_BYTES);
     return length > 0 ? (size_t)length : 0;
 }

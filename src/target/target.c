@@ -19,15 +19,9 @@ struct Target {
     int memory; /* /proc/PID/mem, since process_vm_readv would unshare the pages of a forked child */
 };
 
-/* The files of a main thread that has ended are empty. */
 static int open_file(int pid, const char *name, int flags)
 {
-    IdList threads = proc_is_alive(pid) ? (IdList){0} : proc_threads(pid);
-    int tid = pid;
-    for (size_t i = 0; i < threads.count && tid == pid; i++)
-        tid = proc_is_alive(threads.items[i]) ? threads.items[i] : pid;
-    free(threads.items);
-    AUTO_FREE char *path = format_text("/proc/%d/%s", tid, name);
+    AUTO_FREE char *path = format_text("/proc/%d/%s", proc_live_thread(pid), name);
     return system_open(path, flags, 0);
 }
 
@@ -84,6 +78,11 @@ void target_close(Target **target)
 int target_pid(const Target *target)
 {
     return target->pid;
+}
+
+int target_view(const Target *target)
+{
+    return target->core ? 0 : proc_live_thread(target->pid);
 }
 
 /* Reading gives an error while there is an address space, and the end of the file once there is none. */

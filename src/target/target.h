@@ -21,6 +21,9 @@ void target_close(Target **target);
 /* For a core, the process ID that it had, or 0. */
 int target_pid(const Target *target);
 
+/* The ID under which /proc shows its files and descriptors; 0 for a core. */
+int target_view(const Target *target);
+
 /* NULL for a live process. */
 const struct Core *target_core(const Target *target);
 
