@@ -32,9 +32,8 @@ static bool read_link(const char *link)
 {
     long length = SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, link, path_buffer, sizeof path_buffer - 1);
     path_buffer[length < 0 ? 0 : length] = '\0';
-    const size_t mark = sizeof " (deleted)" - 1;
-    if (length > (long)mark && text_equal(path_buffer + length - mark, " (deleted)"))
-        path_buffer[length - mark] = '\0';
+    if (length > 0)
+        path_buffer[path_unmarked_length(path_buffer, (size_t)length)] = '\0';
     return length > 0;
 }
 

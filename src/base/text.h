@@ -28,6 +28,13 @@ static inline const char *path_basename(const char *path)
     return name;
 }
 
+/* Of a path from /proc, without the mark that the kernel adds when the file is gone. */
+static inline size_t path_unmarked_length(const char *path, size_t length)
+{
+    const size_t mark = sizeof " (deleted)" - 1;
+    return length > mark && text_equal(path + length - mark, " (deleted)") ? length - mark : length;
+}
+
 static inline char ascii_lower(char character)
 {
     return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);

@@ -23,7 +23,6 @@ Error *open_stream(const char *path, FILE **stream)
     return *stream ? NULL : error_create(errno, "cannot write to %s", path);
 }
 
-/* A link is the user's own choice here, as it is after ">". */
 static Error *open_file_of(Result *result, bool is_private)
 {
     if (result->file->fd < 0)
@@ -36,6 +35,7 @@ static Error *open_file_of(Result *result, bool is_private)
     return result->stream ? NULL : error_create(errno, "cannot write to %s", result->path);
 }
 
+/* A link is the user's own choice here, as it is after ">". */
 Error *result_open(Result *result, const char *path, bool is_private)
 {
     *result = (Result){.path = path};

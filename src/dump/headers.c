@@ -1,9 +1,7 @@
 #include "dump/headers.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/procfs.h>
-#include <unistd.h>
 
 #include "base/system.h"
 #include "target/proc.h"
@@ -28,13 +26,6 @@ static void write_note(FILE *notes, const char *owner, uint32_t type, const void
     pad(notes, 4);
 }
 
-static size_t read_file(const Target *target, const char *name, void *out, size_t capacity)
-{
-    CLEANUP(system_close) int fd = target_open_file(target, name, O_RDONLY);
-    ssize_t size = fd < 0 ? 0 : read(fd, out, capacity);
-    return size > 0 ? (size_t)size : 0;
-}
-
 static void write_process(FILE *notes, const Target *target)
 {
     int pid = target_pid(target);
@@ -43,14 +34,14 @@ static void write_process(FILE *notes, const Target *target)
                           .pr_ppid = (int)proc_status_number(pid, "PPid"),
                           .pr_uid = (unsigned)proc_status_number(pid, "Uid"),
                           .pr_gid = (unsigned)proc_status_number(pid, "Gid")};
-    size_t size = read_file(target, "comm", process.pr_fname, sizeof process.pr_fname);
+    size_t size = target_read_file(target, "comm", process.pr_fname, sizeof process.pr_fname);
     process.pr_fname[size ? size - 1 : 0] = '\0';
-    size = read_file(target, "cmdline", process.pr_psargs, sizeof process.pr_psargs - 1);
+    size = target_read_file(target, "cmdline", process.pr_psargs, sizeof process.pr_psargs - 1);
     for (size_t i = 0; i + 1 < size; i++)
         process.pr_psargs[i] = (char)(process.pr_psargs[i] ? process.pr_psargs[i] : ' ');
     write_note(notes, "CORE", NT_PRPSINFO, &process, sizeof process);
     uint64_t auxv[128];
-    write_note(notes, "CORE", NT_AUXV, auxv, read_file(target, "auxv", auxv, sizeof auxv));
+    write_note(notes, "CORE", NT_AUXV, auxv, target_read_file(target, "auxv", auxv, sizeof auxv));
 }
 
 static bool has_file(const Mapping *mapping)

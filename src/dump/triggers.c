@@ -1,10 +1,8 @@
 #include "dump/triggers.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/cgroup.h"
 #include "base/system.h"
@@ -67,8 +65,8 @@ static char *check_cpu(uint64_t limit, int pid, Times *before)
 static char *check_memory(uint64_t limit, const Target *target)
 {
     char text[128] = "";
-    CLEANUP(system_close) int fd = target_open_file(target, "statm", O_RDONLY);
-    const char *second = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
+    target_read_file(target, "statm", text, sizeof text - 1);
+    const char *second = strchr(text, ' ');
     uint64_t resident = second ? strtoull(second, NULL, 10) * PAGE_BYTES : 0;
     if (limit & PERCENTAGE)
         limit = memory_available_to(target_view(target)) / 100 * (limit & ~PERCENTAGE);

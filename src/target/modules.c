@@ -51,9 +51,8 @@ static bool is_loaded(const MappingList *mappings, const Mapping *first, const E
 
 static char *path_of(const Mapping *mapping, bool is_vdso)
 {
-    const size_t length = strlen(mapping->path), mark = sizeof " (deleted)" - 1;
-    bool deleted = length > mark && text_equal(mapping->path + length - mark, " (deleted)");
-    return is_vdso ? copy_text(VDSO_NAME) : copy_text_prefix(mapping->path, deleted ? length - mark : length);
+    return is_vdso ? copy_text(VDSO_NAME)
+                   : copy_text_prefix(mapping->path, path_unmarked_length(mapping->path, strlen(mapping->path)));
 }
 
 /* Without a build ID, only the time of the very file that is mapped tells it from another. */

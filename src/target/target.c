@@ -55,10 +55,9 @@ const Core *target_core(const Target *target)
 uint64_t target_auxiliary(const Target *target, uint64_t type)
 {
     uint64_t own[128];
-    CLEANUP(system_close) int fd = target->core ? -1 : target_open_file(target, "auxv", O_RDONLY);
-    ssize_t size = fd < 0 ? 0 : read(fd, own, sizeof own);
     const uint64_t *words = target->core ? target->core->auxv.items : own;
-    size_t count = target->core ? target->core->auxv.count : size > 0 ? (size_t)size / sizeof *own : 0;
+    size_t count =
+        target->core ? target->core->auxv.count : target_read_file(target, "auxv", own, sizeof own) / sizeof *own;
     for (size_t i = 0; i + 1 < count; i += 2)
         if (words[i] == type)
             return words[i + 1];
@@ -95,6 +94,13 @@ bool target_has_ended(const Target *target)
 int target_open_file(const Target *target, const char *name, int flags)
 {
     return open_file(target->pid, name, flags);
+}
+
+size_t target_read_file(const Target *target, const char *name, void *out, size_t capacity)
+{
+    CLEANUP(system_close) int fd = target_open_file(target, name, O_RDONLY);
+    ssize_t size = fd < 0 ? 0 : read(fd, out, capacity);
+    return size > 0 ? (size_t)size : 0;
 }
 
 size_t target_read(const Target *target, Address address, void *out, size_t size)
