@@ -61,7 +61,7 @@ static void add_used(RegionList *regions, const Mapping *mapping, Pagemap *pagem
 
 static void add_mapping(RegionList *regions, const Mapping *mapping, Usage usage, bool starts_module, Pagemap *pagemap)
 {
-    bool gone = strstr(mapping->path, " (deleted)") != NULL;
+    bool gone = mapping->path[path_unmarked_length(mapping->path, strlen(mapping->path))] != '\0';
     bool is_memory = mapping->shared ? gone || mapping->path[0] != '/' || text_after(mapping->path, "/dev/shm/")
                                      : mapping->path[0] != '/' || text_after(mapping->path, "/dev/zero") ||
                                            text_after(mapping->path, "/anon_hugepage");

@@ -1,7 +1,8 @@
 #include "dump/headers.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/procfs.h>
 
 #include "base/system.h"
 #include "target/proc.h"
@@ -68,36 +69,43 @@ static void write_files(FILE *notes, const MappingList *mappings)
     pad(notes, 4);
 }
 
-static void write_thread(FILE *notes, int tid, bool mini)
+static void write_thread(FILE *notes, const SavedThread *thread, const siginfo_t *signal)
 {
-    uint64_t vectors[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)];
-    size_t size = thread_read_vectors(tid, vectors);
-    prstatus_t status = {.pr_pid = tid, .pr_fpvalid = size >= sizeof(elf_fpregset_t)};
-    if (!thread_save(tid, status.pr_reg))
-        return;
+    prstatus_t status = {.pr_info.si_signo = signal->si_signo,
+                         .pr_cursig = (short)signal->si_signo,
+                         .pr_pid = thread->label.tid,
+                         .pr_fpvalid = thread->vector_bytes >= sizeof(elf_fpregset_t)};
+    memcpy(status.pr_reg, thread->registers, sizeof status.pr_reg);
     write_note(notes, "CORE", NT_PRSTATUS, &status, sizeof status);
+    if (signal->si_signo)
+        write_note(notes, "CORE", NT_SIGINFO, signal, sizeof *signal);
     if (status.pr_fpvalid)
-        write_note(notes, "CORE", NT_FPREGSET, vectors, sizeof(elf_fpregset_t));
-    if (size > sizeof(elf_fpregset_t) && !mini)
-        write_note(notes, "LINUX", CORE_VECTOR_NOTE, vectors, size);
+        write_note(notes, "CORE", NT_FPREGSET, thread->vectors, sizeof(elf_fpregset_t));
+    if (thread->vector_bytes > sizeof(elf_fpregset_t))
+        write_note(notes, "LINUX", CORE_VECTOR_NOTE, thread->vectors, thread->vector_bytes);
 }
 
-/* Debuggers begin with the first thread, so that is the main one. */
-void headers_write_notes(FILE *notes, const Target *target, const ThreadList *threads, const MappingList *mappings,
-                         bool mini)
+static void write_threads(FILE *notes, const CoreContents *contents)
 {
-    write_process(notes, target);
-    write_files(notes, mappings);
-    VECTOR_EACH (thread, threads)
-        if (thread->tid == target_pid(target))
-            write_thread(notes, thread->tid, mini);
-    VECTOR_EACH (thread, threads)
-        if (thread->tid != target_pid(target))
-            write_thread(notes, thread->tid, mini);
+    AUTO_FREE ThreadLabel *labels = allocate(contents->threads->count, sizeof *labels);
+    size_t count = 0;
+    for (int round = 0; round < 2; round++) {
+        VECTOR_EACH (thread, contents->threads) {
+            bool first = thread->label.tid == contents->first_tid;
+            if (first != (round == 0))
+                continue;
+            write_thread(notes, thread, first ? &contents->signal : &(siginfo_t){0});
+            labels[count++] = thread->label;
+        }
+    }
+    uint32_t head[] = {CORE_THREADS_VERSION, sizeof *labels};
+    begin_note(notes, CORE_NOTE_OWNER, CORE_THREADS_NOTE, sizeof head + count * sizeof *labels);
+    fwrite(head, sizeof head, 1, notes);
+    fwrite(labels, sizeof *labels, count, notes);
 }
 
 /* A count of segments that the header cannot hold stands in a section header. */
-void headers_write(FILE *stream, const RegionList *regions, const void *notes, size_t notes_size)
+static void write_headers(FILE *stream, const RegionList *regions, const void *notes, size_t notes_size)
 {
     size_t count = regions->count + 1, sections = count >= PN_XNUM;
     Elf64_Ehdr header = {
@@ -118,6 +126,7 @@ void headers_write(FILE *stream, const RegionList *regions, const void *notes, s
     Elf64_Phdr segment = {
         .p_type = PT_NOTE, .p_offset = header.e_phoff + count * sizeof segment, .p_filesz = notes_size, .p_align = 4};
     fwrite(&segment, sizeof segment, 1, stream);
+    uint64_t offset = align_up(segment.p_offset + notes_size, PAGE_BYTES);
     VECTOR_EACH (region, regions) {
         const Mapping *mapping = region->mapping;
         size_t size = region->range.end - region->range.start;
@@ -125,14 +134,40 @@ void headers_write(FILE *stream, const RegionList *regions, const void *notes, s
             .p_type = PT_LOAD,
             .p_flags =
                 (mapping->readable ? PF_R : 0) | (mapping->writable ? PF_W : 0) | (mapping->executable ? PF_X : 0),
-            .p_offset = align_up(segment.p_offset + segment.p_filesz, PAGE_BYTES),
+            .p_offset = offset,
             .p_vaddr = region->range.start,
             .p_filesz = region->keeping == KEEP_NOTHING ? 0 : size,
             .p_memsz = size,
-            .p_align = PAGE_BYTES,
+            .p_align = (offset | region->range.start | size) % PAGE_BYTES ? 1 : PAGE_BYTES,
         };
+        offset += segment.p_filesz;
         fwrite(&segment, sizeof segment, 1, stream);
     }
     fwrite(notes, notes_size, 1, stream);
     pad(stream, PAGE_BYTES);
+}
+
+char *headers_make(const CoreContents *contents, size_t *size)
+{
+    AUTO_FREE char *notes = NULL;
+    char *headers = NULL;
+    size_t notes_size = 0;
+    FILE *stream = open_memstream(&notes, &notes_size);
+    if (!stream)
+        return NULL;
+    write_process(stream, contents->target);
+    write_files(stream, contents->mappings);
+    write_threads(stream, contents);
+    if (fclose(stream) != 0 || !(stream = open_memstream(&headers, size)))
+        return NULL;
+    write_headers(stream, contents->regions, notes, notes_size);
+    fclose(stream);
+    return headers;
+}
+
+void saved_threads_deinit(SavedThreads *threads)
+{
+    VECTOR_EACH (thread, threads)
+        free(thread->vectors);
+    free(threads->items);
 }

@@ -10,8 +10,6 @@
 /* A fiber's stack may lie in the heap, where nothing tells its end. */
 enum { MAX_STACK_BYTES = 8 * MIB, MAX_FOREIGN_STACK_BYTES = 256 * KIB, MAX_LOADED = 65536, MAX_NAME_BYTES = 512 };
 
-typedef VECTOR(Range) RangeList;
-
 static void want(RangeList *wanted, Address start, size_t size)
 {
     *VECTOR_ADD(wanted) = (Range){align_down(start, PAGE_BYTES), align_up(start + size, PAGE_BYTES)};
@@ -74,32 +72,38 @@ static void want_loaders_list(RangeList *wanted, const Target *target, Range dyn
     }
 }
 
+void regions_for_ranges(const Target *target, const MappingList *mappings, const ModuleList *modules, RangeList *wanted,
+                        RegionList *regions)
+{
+    for (size_t i = 0; i < modules->layouts.count; i++) {
+        const ModuleLayout *layout = &modules->layouts.items[i];
+        bool has_no_file = text_equal(modules->records.items[i].path, VDSO_NAME);
+        want(wanted, layout->range.start, has_no_file ? layout->range.end - layout->range.start : 1);
+        want(wanted, layout->dynamic.start, layout->dynamic.end - layout->dynamic.start);
+        if ((int)i == modules->program)
+            want_loaders_list(wanted, target, layout->dynamic);
+    }
+    ranges_sort(wanted->items, wanted->count, sizeof(Range));
+    size_t first = 0;
+    VECTOR_EACH (mapping, mappings) {
+        while (first < wanted->count && wanted->items[first].end <= mapping->range.start)
+            first++;
+        for (size_t i = first; i < wanted->count && wanted->items[i].start < mapping->range.end; i++) {
+            Range range = {max_u64(wanted->items[i].start, mapping->range.start),
+                           min_u64(wanted->items[i].end, mapping->range.end)};
+            if (range.start < range.end && mapping->readable)
+                regions_add(regions, mapping, range, KEEP_ALL);
+        }
+        regions_finish(regions, mapping);
+    }
+}
+
 void regions_for_mini_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
                            const ThreadList *threads, RegionList *regions)
 {
     RangeList wanted = {0};
     VECTOR_EACH (thread, threads)
         want_stack(&wanted, target, mappings, thread);
-    for (size_t i = 0; i < modules->layouts.count; i++) {
-        const ModuleLayout *layout = &modules->layouts.items[i];
-        bool has_no_file = text_equal(modules->records.items[i].path, VDSO_NAME);
-        want(&wanted, layout->range.start, has_no_file ? layout->range.end - layout->range.start : 1);
-        want(&wanted, layout->dynamic.start, layout->dynamic.end - layout->dynamic.start);
-        if ((int)i == modules->program)
-            want_loaders_list(&wanted, target, layout->dynamic);
-    }
-    ranges_sort(wanted.items, wanted.count, sizeof(Range));
-    size_t first = 0;
-    VECTOR_EACH (mapping, mappings) {
-        while (first < wanted.count && wanted.items[first].end <= mapping->range.start)
-            first++;
-        for (size_t i = first; i < wanted.count && wanted.items[i].start < mapping->range.end; i++) {
-            Range range = {max_u64(wanted.items[i].start, mapping->range.start),
-                           min_u64(wanted.items[i].end, mapping->range.end)};
-            if (range.start < range.end && mapping->readable)
-                regions_add(regions, mapping, range, KEEP_ALL);
-        }
-        regions_finish(regions, mapping);
-    }
+    regions_for_ranges(target, mappings, modules, &wanted, regions);
     free(wanted.items);
 }

@@ -19,3 +19,11 @@ void regions_finish(RegionList *regions, const Mapping *mapping)
 {
     regions_add(regions, mapping, (Range){mapping->range.end, mapping->range.end}, KEEP_NOTHING);
 }
+
+uint64_t regions_bytes(const RegionList *regions)
+{
+    uint64_t bytes = 0;
+    VECTOR_EACH (region, regions)
+        bytes += region->keeping == KEEP_NOTHING ? 0 : region->range.end - region->range.start;
+    return bytes;
+}

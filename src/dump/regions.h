@@ -28,7 +28,16 @@ Error *regions_for_full_dump(const Target *target, const MappingList *mappings, 
 void regions_for_mini_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
                            const ThreadList *threads, RegionList *regions);
 
-/* For those two: covers the mapping as far as `range` with nothing, and then adds that. */
+typedef VECTOR(Range) RangeList;
+
+/* The same with these ranges in place of the stacks. The list is added to, and sorted. */
+void regions_for_ranges(const Target *target, const MappingList *mappings, const ModuleList *modules, RangeList *wanted,
+                        RegionList *regions);
+
+/* How much of their memory is kept. */
+uint64_t regions_bytes(const RegionList *regions);
+
+/* For those who choose: covers the mapping as far as `range` with nothing, and then adds that. */
 void regions_add(RegionList *regions, const Mapping *mapping, Range range, Keeping keeping);
 
 /* Covers what is left of the mapping with nothing. */

@@ -29,13 +29,46 @@ static void read_files(MappingList *files, Cursor note)
     }
 }
 
+static void read_signal(Core *core, Cursor note)
+{
+    siginfo_t info;
+    if (cursor_left(&note) < sizeof info)
+        return;
+    memcpy(&info, note.at, sizeof info);
+    core->has_signal_details = info.si_signo != 0 && info.si_signo == core->signal.si_signo;
+    if (core->has_signal_details)
+        core->signal = info;
+}
+
+static void read_labels(Core *core, Cursor note)
+{
+    uint64_t version = cursor_unsigned(&note, 4), size = cursor_unsigned(&note, 4);
+    if (version != CORE_THREADS_VERSION || size < sizeof(ThreadLabel))
+        return;
+    for (size_t i = 0; i < core->threads.count && cursor_left(&note) >= size; i++) {
+        ThreadLabel label;
+        memcpy(&label, cursor_take(&note, size).at, sizeof label);
+        label.name[sizeof label.name - 1] = '\0';
+        if (label.tid != core->threads.items[i].tid)
+            return;
+        core->labels.items[i] = label;
+        core->threads.items[i].registers.known &= label.known_registers;
+    }
+}
+
 static void read_note(Core *core, uint64_t type, Cursor note, MappingList *files)
 {
     prstatus_t status;
     prpsinfo_t process;
     if (type == NT_PRSTATUS && cursor_left(&note) >= sizeof status) {
         memcpy(&status, note.at, sizeof status);
+        if (core->threads.count == 0)
+            core->signal =
+                (siginfo_t){.si_signo = status.pr_cursig > 0 && status.pr_cursig < NSIG ? status.pr_cursig : 0};
         *VECTOR_ADD(&core->threads) = thread_from_saved(status.pr_pid, status.pr_reg);
+        *VECTOR_ADD(&core->labels) = (ThreadLabel){.tid = status.pr_pid};
+    } else if (type == NT_SIGINFO && core->threads.count == 1) {
+        read_signal(core, note);
     } else if (type == NT_PRPSINFO && cursor_left(&note) >= sizeof process) {
         memcpy(&process, note.at, sizeof process);
         core->pid = process.pr_pid;
@@ -60,7 +93,8 @@ static void read_notes(Core *core, const Elf64_Phdr *segment, uint64_t size, Map
         const char *owner = cursor_string(&owner_bytes);
         if (!note.failed && text_equal(owner, "CORE"))
             read_note(core, type, note, files);
-
+        if (!note.failed && text_equal(owner, CORE_NOTE_OWNER) && type == CORE_THREADS_NOTE)
+            read_labels(core, note);
         cursor_take(&notes, align_up(note_size, 4) - note_size);
     }
 }
@@ -158,7 +192,7 @@ void core_destroy(Core *core)
     if (core->fd >= 0)
         close(core->fd);
     free(core->threads.items);
-
+    free(core->labels.items);
     free(core->segments.items);
     free(core->auxv.items);
     mappings_deinit(&core->mappings);

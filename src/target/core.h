@@ -2,7 +2,22 @@
  */
 #pragma once
 
+#include <signal.h>
+
+#include "layout/record.h"
 #include "target/stop.h"
+
+/* inquest's own note, which docs/formats.md describes: a version, the size of an entry, and an entry for each thread.
+ */
+#define CORE_NOTE_OWNER "INQUEST"
+enum { CORE_THREADS_NOTE = 0x494e5101, CORE_THREADS_VERSION = 1 };
+
+typedef struct {
+    int32_t tid;
+    int32_t inner_tid; /* in the process's own PID namespace; 0 if that is the writer's too */
+    uint32_t known_registers;
+    char name[THREAD_NAME_BYTES]; /* "" if it is not known */
+} ThreadLabel;
 
 typedef struct {
     Range range; /* of the bytes that the file holds */
@@ -14,7 +29,10 @@ typedef struct Core {
     int pid;
     char name[17];
     bool truncated;
+    siginfo_t signal;        /* that the first thread was taking; si_signo is 0 if there was none */
+    bool has_signal_details; /* without them, only si_signo is known */
     ThreadList threads;
+    VECTOR(ThreadLabel) labels;   /* in step with the threads */
     VECTOR(CoreSegment) segments; /* these two in order of address */
     MappingList mappings;
     VECTOR(uint64_t) auxv;

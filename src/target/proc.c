@@ -75,6 +75,13 @@ long proc_status_number(int id, const char *key)
     return value ? strtol(value, NULL, 10) : -1;
 }
 
+int proc_inner_id(int id)
+{
+    AUTO_FREE char *ids = proc_status(id, "NSpid");
+    const char *last = ids ? strrchr(ids, '\t') : NULL;
+    return last ? (int)strtol(last, NULL, 10) : 0;
+}
+
 bool proc_is_alive(int id)
 {
     AUTO_FREE char *state = proc_status(id, "State");

@@ -18,6 +18,9 @@ char *proc_status(int id, const char *key);
 /* Its first number, or -1. */
 long proc_status_number(int id, const char *key);
 
+/* The thread's ID in its own PID namespace, or 0 if that is ours. */
+int proc_inner_id(int id);
+
 /* Whether the thread exists and has not ended. */
 bool proc_is_alive(int id);
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/procfs.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -10,21 +11,51 @@
 /* The kernel's ERESTARTNOHAND: start again, unless a handler runs first. */
 enum { RESTART_WITHOUT_HANDLER = 514, FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
 
+enum { USER_CODE_SEGMENT = 0x33, USER_DATA_SEGMENT = 0x2b };
+
+#define PLACE(name) offsetof(struct user_regs_struct, name) / sizeof(uint64_t)
+
+static const uint8_t register_places[REGISTER_COUNT] = {
+    PLACE(rax), PLACE(rdx), PLACE(rcx), PLACE(rbx), PLACE(rsi), PLACE(rdi), PLACE(rbp), PLACE(rsp), PLACE(r8),
+    PLACE(r9),  PLACE(r10), PLACE(r11), PLACE(r12), PLACE(r13), PLACE(r14), PLACE(r15), PLACE(rip)};
+static const uint8_t argument_places[CALL_ARGUMENTS] = {PLACE(rdi), PLACE(rsi), PLACE(rdx),
+                                                        PLACE(r10), PLACE(r8),  PLACE(r9)};
+
+/* A thread that was only passing through a call is not waiting in it. */
+static bool is_waiting(long result)
+{
+    return result == -EINTR || result == -ENOSYS || (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE);
+}
+
 TargetThread thread_from_saved(int tid, const void *saved)
 {
-    struct user_regs_struct user;
-    memcpy(&user, saved, sizeof user);
-    /* A thread that was only passing through a call is not waiting in it. */
-    long result = (long)user.rax;
-    bool waiting = (long)user.orig_rax >= 0 && (result == -EINTR || result == -ENOSYS ||
-                                                (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE));
-    return (TargetThread){
-        .tid = tid,
-        .registers = {{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp, user.rsp, user.r8, user.r9,
-                       user.r10, user.r11, user.r12, user.r13, user.r14, user.r15, user.rip},
-                      (1U << REGISTER_COUNT) - 1},
-        .thread_pointer = user.fs_base,
-        .call = {waiting ? (long)user.orig_rax : NO_CALL, {user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9}}};
+    elf_gregset_t words;
+    memcpy(words, saved, sizeof words);
+    long number = (long)words[PLACE(orig_rax)];
+    TargetThread thread = {.tid = tid,
+                           .thread_pointer = words[PLACE(fs_base)],
+                           .call.number = number >= 0 && is_waiting((long)words[PLACE(rax)]) ? number : NO_CALL};
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        register_set(&thread.registers, i, words[register_places[i]]);
+    for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
+        thread.call.arguments[i] = words[argument_places[i]];
+    return thread;
+}
+
+/* Debuggers tell a 64-bit process by its code segment. */
+void thread_to_saved(const TargetThread *thread, void *saved)
+{
+    elf_gregset_t words = {[PLACE(cs)] = USER_CODE_SEGMENT,
+                           [PLACE(ss)] = USER_DATA_SEGMENT,
+                           [PLACE(fs_base)] = thread->thread_pointer,
+                           [PLACE(orig_rax)] = (uint64_t)thread->call.number};
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        words[register_places[i]] = register_known(&thread->registers, i) ? thread->registers.values[i] : 0;
+    for (unsigned i = 0; i < CALL_ARGUMENTS && thread->call.number != NO_CALL; i++)
+        words[argument_places[i]] = thread->call.arguments[i];
+    if (thread->call.number != NO_CALL && !is_waiting((long)words[PLACE(rax)]))
+        words[PLACE(rax)] = (uint64_t)-ENOSYS;
+    memcpy(saved, words, sizeof words);
 }
 
 bool thread_save(int tid, void *saved)

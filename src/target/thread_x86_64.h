@@ -18,6 +18,9 @@ enum { MAX_VECTOR_STATE_BYTES = 16 * KIB, CORE_MACHINE = EM_X86_64, CORE_VECTOR_
 /* From the registers as ptrace and cores give them. */
 TargetThread thread_from_saved(int tid, const void *saved);
 
+/* The other way round. Registers that are not known are zeros, except that those of a call hold it. */
+void thread_to_saved(const TargetThread *thread, void *saved);
+
 /* Returns false if the thread is gone. `interrupted` says that we stopped it, and no signal did. Some blocking calls
  * would then fail with EINTR; they are made to start again, and so is their timeout. */
 bool thread_capture(int tid, bool interrupted, TargetThread *thread);
