@@ -1,6 +1,6 @@
 #include "logs/console_lines.h"
 
-#include "logs/scan.h"
+#include "base/scan.h"
 
 /* Undoes escape_terminal. */
 static char *copy_unescaped(const char *at, const char *end)

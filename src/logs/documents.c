@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/prefix.h"
+#include "base/scan.h"
 #include "diagnose/finding.h"
 #include "diagnose/record_reader.h"
 #include "logs/dotnet_json.h"
-#include "logs/prefix.h"
-#include "logs/scan.h"
 
 #define RECORD_KEY "\"inquest_record\""
 

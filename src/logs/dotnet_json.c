@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "logs/scan.h"
+#include "base/scan.h"
 #include "logs/summary.h"
 #include "report/text_parts.h"
 

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/lines.h"
-#include "logs/prefix.h"
-#include "logs/scan.h"
+#include "base/prefix.h"
+#include "base/scan.h"
 
 static char *copy_between(const char *start, const char *end)
 {

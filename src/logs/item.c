@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/prefix.h"
+#include "base/scan.h"
 #include "logs/console_lines.h"
 #include "logs/foreign_lines.h"
-#include "logs/prefix.h"
-#include "logs/scan.h"
 
 enum { GUID_TEXT_BYTES = 36 };
 

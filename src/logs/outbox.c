@@ -5,7 +5,7 @@
 
 #include "base/escape.h"
 #include "base/memory.h"
-#include "logs/scan.h"
+#include "base/scan.h"
 
 #define DOCKER_HEAD "{\"log\":"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "logs/scan.h"
+#include "base/scan.h"
 #include "logs/summary.h"
 
 static LogItem take(LogItem *item)

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/scan.h"
 #include "base/system.h"
-#include "logs/scan.h"
 
 enum { METHOD_TABLE = 6, FIRST_IL_SENTINEL = INT32_MAX };
 

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/scan.h"
 #include "base/system.h"
 #include "logs/documents.h"
-#include "logs/scan.h"
 #include "logs/streams.h"
 #include "logs/summary.h"
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "logs/prefix.h"
-#include "logs/scan.h"
+#include "base/prefix.h"
+#include "base/scan.h"
 #include "logs/tangle.h"
 
 enum { MAX_STREAMS = 1024, MAX_REPORT_LINES = 100000, MAX_ROWS = 4096 };

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "logs/scan.h"
+#include "base/scan.h"
 #include "logs/verdict.h"
 
 static const char *const form_names[] = {

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "logs/scan.h"
+#include "base/scan.h"
 
 /* The first of the phrases that is in the text, or `fallback`. NULLs are passed over. */
 static unsigned find_phrase(const char *text, const char *const *phrases, size_t count, unsigned fallback)

@@ -1,9 +1,9 @@
-#include "logs/prefix.h"
+#include "base/prefix.h"
 
 #include <ctype.h>
 
 #include "base/memory.h"
-#include "logs/scan.h"
+#include "base/scan.h"
 
 typedef struct {
     const char *start;
