@@ -8,6 +8,8 @@
 #include "base/writer.h"
 #include "profile/gdb_frame.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum { MAX_FRAME_BYTES = 256 * KIB, MAX_FRAME_LINES = 200, NANOSECOND_DIGITS = 9, SECOND = 1000000000 };
 
 typedef enum { FORM_BARE, FORM_GDB, FORM_EU_STACK } Form; /* a bare stack has no heading that names its thread */
@@ -25,6 +27,7 @@ typedef struct {
     size_t stacks; /* that the sink has been given */
     bool headed;   /* some thread has had a heading */
     uint64_t time; /* if the file gives times before their probes; pt-pmp gives them after */
+    char *broken;  /* the start of a line, before the pager's prompt */
 
     /* The probe is held back until its time is known. */
     VECTOR(SavedThread) threads;
@@ -33,7 +36,8 @@ typedef struct {
 
     SavedThread *open; /* the last of them, while more of its frames may come */
     char *key;         /* of the log prefix of its last frame, if that has one */
-    size_t lines;      /* of that frame, while more of them may come */
+    size_t prefix_length;
+    size_t lines; /* of that frame, while more of them may come */
     Writer frame;
     char buffer[MAX_FRAME_BYTES];
 } Reading;
@@ -210,7 +214,8 @@ static bool read_frame(Reading *reading, const char *line, const char *at)
     if (!reading->open)
         return true;
     free(reading->key);
-    reading->key = at == scan_blanks(line) ? NULL : prefix_key(line, (size_t)(at - line));
+    reading->prefix_length = (size_t)(at - line);
+    reading->key = at == scan_blanks(line) ? NULL : prefix_key(line, reading->prefix_length);
     reading->frame = WRITER_OVER(reading->buffer);
     writer_text(&reading->frame, text);
     reading->open->stack.present = true;
@@ -219,11 +224,16 @@ static bool read_frame(Reading *reading, const char *line, const char *at)
     return true;
 }
 
+static const char *skip_prefix(const Reading *reading, const char *line)
+{
+    const char *text = reading->key ? prefix_skip(line, reading->key) : scan_blanks(line);
+    return text ? text : scan_blanks(line + strnlen(line, reading->prefix_length)); /* as when lines are numbered */
+}
+
 /* gdb indents what it wraps; a terminal breaks lines anywhere. */
 static void continue_frame(Reading *reading, const char *line)
 {
-    const char *text = !reading->key ? scan_blanks(line) : prefix_skip(line, reading->key);
-    text = text ? text : scan_blanks(line);
+    const char *text = skip_prefix(reading, line);
     if (!*text)
         return;
     bool apart = text != line;
@@ -238,14 +248,17 @@ static void continue_frame(Reading *reading, const char *line)
     }
 }
 
-/* Takes out colours and the like: ESC [ PARAMETERS LETTER. */
-static void remove_escape_codes(char *line)
+/* Takes out colours and the like, ESC [ PARAMETERS LETTER, and makes spaces of tabs and of a web page's blanks. */
+static void make_plain(char *line)
 {
-    char *out = line = strchrnul(line, '\033');
+    char *out = line += strcspn(line, "\033\t" NO_BREAK_SPACE);
     while (*line) {
         if (line[0] == '\033' && line[1] == '[') {
             line += 2 + strspn(line + 2, "0123456789;:?");
             line += *line != '\0';
+        } else if (*line == '\t' || text_after(line, NO_BREAK_SPACE)) {
+            line += *line == '\t' ? 1 : strlen(NO_BREAK_SPACE);
+            *out++ = ' ';
         } else {
             *out++ = *line++;
         }
@@ -253,38 +266,63 @@ static void remove_escape_codes(char *line)
     *out = '\0';
 }
 
-/* What comes after the pager's prompt is the answer to it, or the next line of text. */
-static void remove_prompt(Reading *reading, char *line)
+/* What comes after the pager's prompt is the answer to it, or the next line of text. Returns whether the prompt has
+ * broken a line in two. */
+static bool remove_prompt(Reading *reading, char *line)
 {
     char *start = strcasestr(line, "--Type <ret"), *end = start ? strstr(start + 2, "--") : NULL;
     if (!end)
-        return;
+        return false;
     start -= start > line && start[-1] == '-';
     end += strspn(end, "-");
     bool answered = *end && scan_is_done(end + 1);
     if (answered && ascii_lower(*end) == 'q')
         end_stack(reading, STACK_CUT);
     memmove(start, end + answered, strlen(end + answered) + 1);
+    return !*start && *skip_prefix(reading, line);
+}
+
+/* It ends before any value of a variable or an argument, since those may look like anything. */
+static const char *prefix_limit(const char *line)
+{
+    static const char *const values[] = {" = ", " \"", "=<"};
+    size_t length = strnlen(line, MAX_PREFIX_BYTES);
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        const char *value = memmem(line, length, values[i], strlen(values[i]));
+        length = value ? (size_t)(value - line) : length;
+    }
+    return line + length;
+}
+
+static const char *next_word(const char *at)
+{
+    at += strcspn(at, " :]|>");
+    return scan_blanks(at + (*at != '\0'));
 }
 
 static void read_line(Reading *reading, char *line)
 {
-    remove_escape_codes(line);
-    remove_prompt(reading, line);
     const char *at = trim(line);
-    if (!*at)
-        return;
-    /* The values of variables may look like anything. */
-    const char *value = strstr(at, " = "), *quote = strstr(at, " \"");
-    const char *limit = at + strnlen(at, MAX_PREFIX_BYTES);
-    limit = value && value < limit ? value : limit;
-    limit = quote && quote < limit ? quote : limit;
-    for (; at < limit; at = scan_blanks(at + strcspn(at, " \t")))
+    for (const char *limit = prefix_limit(at); at < limit; at = next_word(at))
         if (read_frame(reading, line, at) || read_gdb_heading(reading, at) || read_eu_stack_heading(reading, at) ||
             read_time(reading, at) || read_cut(reading, at))
             return;
     if (reading->lines > 0)
         continue_frame(reading, line);
+}
+
+static void read_paged_line(Reading *reading, const Line *raw)
+{
+    char *line = raw->text;
+    make_plain(line);
+    if (!*line && raw->length > 0 && text_equal(raw->ending, "\r"))
+        return; /* readline, putting the terminal back after a prompt */
+    AUTO_FREE char *joined = reading->broken ? format_text("%s%s", reading->broken, line) : NULL;
+    line = joined ? joined : line;
+    free(reading->broken);
+    reading->broken = remove_prompt(reading, line) && strlen(line) < MAX_FRAME_BYTES ? copy_text(line) : NULL;
+    if (!reading->broken)
+        read_line(reading, line);
 }
 
 static Error *read_lines(Reading *reading, LineReader *lines)
@@ -293,13 +331,13 @@ static Error *read_lines(Reading *reading, LineReader *lines)
     size_t last_number = 0;
     for (Line line; line_reader_next(lines, &line); last_number = line.number) {
         if (line.number != last_number)
-            read_line(reading, line.text);
+            read_paged_line(reading, &line);
         if (reading->size > MAX_SAVED_PROBE_FRAMES)
             return error_create(0, "cannot read %s: the sample at line %zu has more than %d frames", name, line.number,
                                 MAX_SAVED_PROBE_FRAMES);
     }
     bool torn = reading->lines > 0 && reading->open->form != FORM_EU_STACK && gdb_frame_continues(reading->buffer, "");
-    end_stack(reading, torn ? STACK_CUT : STACK_WHOLE);
+    end_stack(reading, torn || reading->broken ? STACK_CUT : STACK_WHOLE);
     end_probe(reading, reading->time);
     Error *error = line_reader_error(lines);
     if (error || reading->stacks > 0)
@@ -315,5 +353,6 @@ Error *gdb_text_read(LineReader *lines, const GdbTextSink *sink)
     drop_probe(reading);
     free(reading->threads.items);
     free(reading->key);
+    free(reading->broken);
     return error;
 }

@@ -169,7 +169,7 @@ class Timeline {
         const [left, right] = this.edges(report.stall.first, report.stall.first + report.stall.count);
         context.strokeStyle = context.fillStyle = styleValue("ink");
         context.setLineDash([4, 3]);
-        context.strokeRect(left, Timeline.TITLE - 2, right - left, bottom - Timeline.TITLE + 2);
+        context.strokeRect(left - 2, Timeline.TITLE - 2, right - left + 4, bottom - Timeline.TITLE + 2);
         const middle = Math.max((left + right) / 2, Timeline.LEFT + 80);
         context.fillText("stall", Math.min(middle, Timeline.LEFT + this.width - 20), Timeline.TITLE - 11);
     }
