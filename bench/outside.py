@@ -59,11 +59,14 @@ def main(rounds: int) -> None:
         "gdb": f"{GDB} -p $1 -ex 'thread apply all bt'"}, lists_all, rounds, rows)
     mini = measure("dump of 200 threads", 200, 0, {
         "inquest dump --mini": f"'{INQUEST}' dump $1 --mini -o \"$2\"", "gcore": gcore}, holds_all, rounds, rows)
-    measure("dump of 1 GB", 1, 1024, {
-        "inquest dump": f"'{INQUEST}' dump $1 -o \"$2\"", "gcore": gcore}, holds_all, rounds, rows)
+    large = measure("dump of 1 GB", 1, 1024, {
+        "inquest dump": f"'{INQUEST}' dump $1 -o \"$2\"",
+        "inquest dump --fork": f"'{INQUEST}' dump $1 --fork -o \"$2\"", "gcore": gcore}, holds_all, rounds, rows)
     print_rows(rows)
     for peer, factor in ("eu-stack", 10), ("gdb", 30):
         print_target(f"stacks, as a share of {peer}'s time", 100 * stacks["inquest stacks"][0] / stacks[peer][0],
                      round(100 / factor, 1), "%")
     print_target("pause of a mini dump", 1000 * mini["inquest dump --mini"][1], 10, " ms")
+    print_target("pause of --fork, as a share of gcore's", 100 * large["inquest dump --fork"][1] / large["gcore"][1],
+                 10, "%")
     print()

@@ -13,6 +13,15 @@ def tasks(pid):
     return list(Path(f"/proc/{pid}/task").iterdir())
 
 
+def status_of(pid, key):
+    return re.search(rf"^{key}:\t(\S+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1]
+
+
+def await_status(pid, key, value):
+    while status_of(pid, key) != value:
+        os.sched_yield()
+
+
 def await_rest(pid):
     while any(re.search(r"\nState:\t[Rt]", (task / "status").read_text()) for task in tasks(pid)):
         os.sched_yield()

@@ -36,6 +36,7 @@ void agent_prepare(void)
     regions_init();
     modules_init();
     settings_read();
+    settings_allow_attach();
     directory.thread_stacks = (char *)&self.stacks - (char *)__builtin_thread_pointer();
     if (checker)
         checker->prepare();
@@ -74,6 +75,7 @@ static void after_fork_in_child(void)
         _IO_list_resetlock();
     agent.pid = (int)SYSTEM_CALL(SYS_getpid);
     agent.forked = true;
+    settings_allow_attach();
     threads_after_fork();
     signals_after_fork();
     report_after_fork();

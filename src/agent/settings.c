@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
@@ -75,6 +76,13 @@ static bool parse(const char *source, const char *text, bool launcher, Options *
     return parsed && !store.overflowed;
 }
 
+/* The call fails where there is no Yama, and is not needed there. */
+void settings_allow_attach(void)
+{
+    if (agent.options.allow_attach)
+        SYSTEM_CALL(SYS_prctl, PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+}
+
 void settings_read(void)
 {
     char **environment = initial_environment();
@@ -123,5 +131,6 @@ bool settings_add(const char *line)
     for (const Option *option = option_table; option->help; option++)
         if (options_has(&added, option) && !options_has(&agent.options, option))
             memcpy((char *)&agent.options + option->offset, (char *)&added + option->offset, option_size(option));
+    settings_allow_attach();
     return true;
 }

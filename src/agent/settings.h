@@ -11,3 +11,6 @@ void settings_complete_for_heap(void);
 
 /* Sets the options of this line that the environment has not set. A bad line gets a message, and changes nothing. */
 bool settings_add(const char *line);
+
+/* Acts on --allow-attach. A forked child does not inherit that. */
+void settings_allow_attach(void);

@@ -69,6 +69,11 @@ bool uplink_is_served(void)
     return channel && channel_is_served(channel);
 }
 
+bool uplink_is_slow(void)
+{
+    return uplink_is_served() && channel->slow;
+}
+
 static void ring(void)
 {
     channel->bell++;

@@ -8,6 +8,9 @@ void uplink_join(const char *text);
 
 bool uplink_is_served(void);
 
+/* Whether an answer may take any time. */
+bool uplink_is_slow(void);
+
 /* Sends a record and parks the thread until the launcher answers. False if there is no launcher, or none any more. */
 bool uplink_ask(const Record *record, Reply *reply);
 

@@ -9,3 +9,6 @@ uint64_t memory_available_to(int pid);
 
 /* How much more can be used before the machine or the cgroup runs short. */
 uint64_t memory_headroom(void);
+
+/* The same for another process, counting as free the cached files that the kernel would drop first. */
+uint64_t memory_headroom_of(int pid);

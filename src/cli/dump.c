@@ -1,9 +1,6 @@
 /* inquest dump */
 #include "cli/commands.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -11,22 +8,25 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/dump_file.h"
 #include "cli/files.h"
 #include "cli/targets.h"
-#include "dump/dump.h"
 #include "dump/triggers.h"
+#include "report/dumps.h"
+#include "target/fork.h"
 
 typedef struct {
     const char *name;
-    const char *output;
-    const char *folder;
     const char *exec;
+    const char *json;
+    DumpDestination destination;
     bool mini;
-    bool compress;
+    bool fork;
     OptionList on;
     Triggers triggers;
     uint64_t count;
     uint64_t cool_down;
+    char **program; /* what follows "--", or NULL */
 } Settings;
 
 #define FIELD(field) .offset = offsetof(Settings, field)
@@ -34,146 +34,232 @@ typedef struct {
 static const Option options[] = {
     {"name", "NAME", "the process of this name", OPTION_TEXT, FIELD(name)},
     {"output", "FILE", "write it here; - is standard output (default: inquest-HOST-PID-N.core)", OPTION_TEXT, 'o',
-     FIELD(output)},
-    {"out", "DIR", "put the files into this folder", OPTION_TEXT, FIELD(folder)},
+     FIELD(destination.output)},
+    {"out", "DIR", "put the files into this folder", OPTION_TEXT, FIELD(destination.folder)},
     {"mini", NULL, "keep only registers, stacks and the identity of the modules", OPTION_FLAG, FIELD(mini)},
-    {"compress", NULL, "compress it with zstd", OPTION_FLAG, FIELD(compress)},
-    {"on", "TRIGGER", "wait for cpu=PERCENT, rss=SIZE|N%, threads=N, fds=N or every=DURATION; repeatable", OPTION_LIST,
-     FIELD(on)},
+    {"fork", NULL, "take the memory from a copy-on-write child, so that the pause is short", OPTION_FLAG, FIELD(fork)},
+    {"compress", NULL, "compress it with zstd", OPTION_FLAG, FIELD(destination.compress)},
+    {"on", "TRIGGER",
+     "wait for crash, exit, signal=SIG, cpu=PERCENT, rss=SIZE|N%, threads=N, fds=N or every=DURATION; repeatable",
+     OPTION_LIST, FIELD(on)},
     {"count", "N", "with --on, write up to N dumps (default: 1)", OPTION_NUMBER, FIELD(count), .minimum = 1,
      .maximum = 1000000},
-    {"cool-down", "DURATION", "after a dump, ignore the levels for this long (default: 10s)", OPTION_DURATION,
+    {"cool-down", "DURATION", "after a dump, ignore levels and signals for this long (default: 10s)", OPTION_DURATION,
      FIELD(cool_down)},
     {"exec", "COMMAND", "run this in a shell after each dump, whose name is in $INQUEST_DUMP", OPTION_TEXT,
      FIELD(exec)},
+    {"json", "FILE", "also list the dumps as JSON, at the end; - prints it", OPTION_TEXT, FIELD(json)},
     {0},
 };
 
-static const Syntax syntax = {.name = "dump",
-                              .usage =
-                                  "[OPTION]... PID | --name NAME\n\n"
-                                  "Writes an ELF core of a process, which stands still meanwhile and then carries on.",
-                              .epilogue = USUAL_STATUSES,
-                              .options = options};
+static const Syntax syntax = {
+    .name = "dump",
+    .usage = "[OPTION]... PID | --name NAME | -- PROGRAM [ARGUMENT]...\n\n"
+             "Writes an ELF core of a process, which stands still meanwhile and then carries on.\n"
+             "A PROGRAM is run, and without --on is dumped if it crashes.",
+    .epilogue = USUAL_STATUSES "\nWith a PROGRAM: its own, or 128+N after signal N; 125 if inquest failed, 126 if it "
+                               "cannot be executed,\n127 if it is not found.",
+    .options = options};
 
-static void tell(const char *path, const DumpSummary *summary)
-{
-    AUTO_FREE char *text =
-        format_text("wrote %s: %zu thread%s and %.1f MB of memory; the process stood still for %.1f ms",
-                    is_standard_output(path) ? "the dump" : path, summary->threads, summary->threads == 1 ? "" : "s",
-                    (double)summary->memory_bytes / MIB, (double)summary->pause_nanoseconds / 1e6);
-    cli_complain(text);
-    AUTO_FREE char *note =
-        format_text("%zu KB could not be read, and are zeros in the dump", (size_t)summary->unreadable_bytes / KIB);
-    if (summary->unreadable_bytes > 0)
-        cli_complain(note);
-}
+typedef struct {
+    const Settings *settings;
+    int pid;
+    DumpList dumps;
+    Child child; /* these three for a program */
+    Error *start_error;
+    int failure_status;
+} Watch;
 
-/* The name goes by the environment, so that no shell reads it. */
-static void run_after(const char *command, const char *path)
+/* The name goes by the environment, so that no shell reads it. Standard input and output are a program's alone. */
+static void run_after(void *context)
 {
-    setenv("INQUEST_DUMP", path, true);
+    const Watch *watch = context;
+    setenv("INQUEST_DUMP", watch->dumps.items[watch->dumps.count - 1].path, true);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    AUTO_FREE char *command =
+        format_text("%s%s", watch->settings->program ? "exec </dev/null >&2; " : "", watch->settings->exec);
     int child, status = 0;
-    signal(SIGCHLD, SIG_DFL);
-    int code = posix_spawn(&child, "/bin/sh", NULL, NULL, (char *[]){"sh", "-c", (char *)command, NULL}, environ);
+    int code = posix_spawn(&child, "/bin/sh", NULL, &attributes, (char *[]){"sh", "-c", command, NULL}, environ);
+    posix_spawnattr_destroy(&attributes);
     if (code)
         cli_conclude(error_create(code, "cannot start /bin/sh for --exec"), STATUS_FAILED);
     else if (waitpid(child, &status, 0) == child && status != 0)
         cli_complain("the command of --exec failed");
 }
 
-static Error *take(const Settings *settings, const Target *target)
+static Error *take(Tracer *tracer, Watch *watch, const Event *event, const char *reason)
 {
-    CLEANUP(result_close) Result result = {0};
-    Error *error = settings->output ? result_open(&result, settings->output, true)
-                                    : result_open_numbered(&result, settings->folder, target_pid(target),
-                                                           settings->compress ? ".core.zst" : ".core");
-    if (error)
-        return error;
-    DumpOutput output = {.fd = fileno(result.stream),
-                         .form = settings->compress ? DUMP_COMPRESSED
-                                 : result.file      ? DUMP_SPARSE
-                                                    : DUMP_PLAIN};
-    if (isatty(output.fd))
-        return error_create(0, "a dump is not written to a terminal; redirect it, or give a file");
-    AUTO_FREE char *path = copy_text(result.path);
-    sighandler_t usual = signal(SIGXFSZ, SIG_IGN);
+    const Settings *settings = watch->settings;
+    DumpRequest request = {
+        .mini = settings->mini, .fork = settings->fork, .first_tid = event->tid, .signal = event->signal};
     DumpSummary summary;
-    error = dump_write(target, settings->mini, &output, &summary);
-    if (!error)
-        error = output.code ? error_create(output.code, "cannot write to %s", path) : result_commit(&result);
-    signal(SIGXFSZ, usual);
+    Error *error = dump_file_write(tracer, &request, &settings->destination, &summary);
     if (error)
         return error;
-    tell(path, &summary);
+    summary.reason = copy_text(reason);
+    *VECTOR_ADD(&watch->dumps) = summary;
+    AUTO_FREE char *text = dump_file_describe(&summary);
+    cli_complain(text);
+    if (settings->fork && !summary.forked)
+        cli_complain("it was not forked, as it was suspended, ending, or taking a signal that it does not handle");
     if (settings->exec)
-        run_after(settings->exec, path);
+        tracer_meanwhile(tracer, run_after, watch);
     return NULL;
 }
 
-/* Better now than when the trigger has come. */
-static Error *check_destination(const Settings *settings)
+static Error *take_now(Tracer *tracer, void *watch)
 {
-    AUTO_FREE char *file = copy_text(settings->output);
-    if (is_standard_output(file) || (file && access(file, W_OK) == 0))
-        return NULL;
-    const char *folder = file ? dirname(file) : settings->folder ? settings->folder : ".";
-    Error *error = settings->folder ? make_folder(folder) : NULL;
-    return error || access(folder, W_OK) == 0 ? error : error_create(errno, "cannot write into %s", folder);
+    return take(tracer, watch, &(Event){0}, NULL);
 }
 
-static Error *watch(const Settings *settings, const Target *target)
+static Error *take_on_triggers(Tracer *tracer, Watch *watch)
 {
-    int pid = target_pid(target);
-    AUTO_FREE char *waiting = format_text("watching process %d", pid),
-                   *ended = format_text("process %d has ended or replaced its program", pid);
-    cli_complain(waiting);
+    const Settings *settings = watch->settings;
     Error *error = NULL;
-    for (uint64_t taken = 0; taken < settings->count && !error; taken++) {
-        AUTO_FREE char *reason = triggers_await(&settings->triggers, target, taken ? settings->cool_down : 0);
-        if (!reason && taken == 0)
-            return error_create(0, "%s before any trigger, so there is no dump", ended);
-        AUTO_FREE char *news = reason ? format_text("dumping process %d, as %s", pid, reason) : copy_text(ended);
-        cli_complain(news);
+    while (watch->dumps.count < settings->count && !error) {
+        Event event;
+        AUTO_FREE char *reason =
+            triggers_await(&settings->triggers, tracer, watch->dumps.count ? settings->cool_down : 0, &event);
         if (!reason)
             break;
-        error = take(settings, target);
+        AUTO_FREE char *news = format_text("dumping process %d, as %s", watch->pid, reason);
+        cli_complain(news);
+        error = take(tracer, watch, &event, reason);
     }
     return error;
 }
 
-static Error *perform(const Settings *settings, const Arguments *arguments)
+static Error *watch_process(Tracer *tracer, void *context)
 {
+    Watch *watch = context;
+    AUTO_FREE char *waiting = format_text("watching process %d", watch->pid),
+                   *ended = format_text("process %d has ended%s", watch->pid,
+                                        tracer_follows(tracer) ? "" : " or replaced its program");
+    cli_complain(waiting);
+    Error *error = take_on_triggers(tracer, watch);
+    if (!error && watch->dumps.count == 0)
+        return error_create(0, "%s before any trigger, so there is no dump", ended);
+    if (!error && watch->dumps.count < watch->settings->count)
+        cli_complain(ended);
+    return error;
+}
+
+static Error *dump_process(Watch *watch, const Arguments *arguments)
+{
+    const Settings *settings = watch->settings;
     CLEANUP(target_close) Target *target = NULL;
     Error *error = target_open_named(arguments, settings->name, &target);
     if (error)
         return error;
     if (!target_is_live(target))
         return error_create(0, "%s is a dump already; give a process", arguments->operands[0]);
-    if ((error = check_destination(settings)))
+    watch->pid = target_pid(target);
+    if ((error = dump_file_check(&settings->destination)) || (settings->fork && (error = fork_check(watch->pid, 0))))
         return error;
-    return settings->on.count ? watch(settings, target) : take(settings, target);
+    signal(SIGCHLD, SIG_DFL); /* for the status of --exec */
+    return tracer_run(target, triggers_interests(&settings->triggers), settings->on.count ? watch_process : take_now,
+                      watch);
+}
+
+static void start_program(void *context)
+{
+    Watch *watch = context;
+    watch->start_error = child_start(&watch->child, &watch->failure_status);
+}
+
+static Error *watch_program(Tracer *tracer, void *context)
+{
+    Watch *watch = context;
+    tracer_meanwhile(tracer, start_program, watch);
+    return watch->start_error ? watch->start_error : take_on_triggers(tracer, watch);
+}
+
+/* A failure is told at once, and the program runs on to its end. */
+static int dump_program(Watch *watch)
+{
+    const Settings *settings = watch->settings;
+    Error *error = dump_file_check(&settings->destination);
+    if (error || (error = child_prepare(&watch->child, settings->program, environ)))
+        return cli_conclude(error, STATUS_OWN_FAILURE);
+    Interests interests = triggers_interests(&settings->triggers);
+    interests.child = &watch->child;
+    CLEANUP(target_close) Target *target = NULL;
+    if (!(error = target_open_process(watch->pid = watch->child.pid, &target)) &&
+        !(settings->fork && (error = fork_check(watch->pid, 0))))
+        error = tracer_run(target, interests, watch_program, watch);
+    bool started = watch->child.gate < 0 && !watch->start_error;
+    int own_status = cli_conclude(error, watch->failure_status);
+    child_cancel(&watch->child);
+    int status = child_wait(&watch->child);
+    watch->child.interrupted &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+    return !started || status == 0 ? own_status : WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int perform(const Settings *settings, const Arguments *arguments)
+{
+    Watch watch = {.settings = settings, .failure_status = settings->program ? STATUS_OWN_FAILURE : STATUS_FAILED};
+    CLEANUP(result_close) Result json = {0};
+    Error *error = result_open(&json, settings->json, false);
+    if (error)
+        return cli_conclude(error, watch.failure_status);
+    int status =
+        settings->program ? dump_program(&watch) : cli_conclude(dump_process(&watch, arguments), STATUS_FAILED);
+    if (json.stream && watch.pid) {
+        json_write_dumps(json.stream, watch.pid, &watch.dumps);
+        int written = cli_conclude(result_commit(&json), watch.failure_status);
+        status = status ? status : written;
+    }
+    dumps_deinit(&watch.dumps);
+    if (watch.child.interrupted && getsid(0) != getpid())
+        obey_signal(SIGINT);
+    return status;
 }
 
 static Error *check_usage(Settings *settings, const Arguments *arguments)
 {
     char message[512];
     Writer writer = WRITER_OVER(message);
+    const char *output = settings->destination.output;
     if (!triggers_parse(&settings->on, &settings->triggers, &writer))
         return usage_error(&syntax, message);
-    if (settings->output && (settings->folder || settings->count > 1))
+    if (output && (settings->destination.folder || settings->count > 1))
         return usage_error(&syntax, "-o names one file, so it goes with neither --out nor --count");
+    if (output && settings->json && text_equal(output, settings->json))
+        return usage_error(&syntax, "-o and --json name the same file");
     if (settings->count > 1 && !settings->on.count)
         return usage_error(&syntax, "--count needs a trigger, such as --on every=10s");
-    return target_check_usage(&syntax, arguments, settings->name);
+    if (settings->mini && settings->fork)
+        return usage_error(&syntax, "--fork is for full dumps; the pause of --mini is short already");
+    if (!settings->program)
+        return target_check_usage(&syntax, arguments, settings->name);
+    settings->triggers.crash |= settings->on.count == 0;
+    if (is_standard_output(output))
+        return usage_error(&syntax, "standard output is the program's, so give -o a file");
+    return *settings->program && !settings->name && arguments->operand_count == 0
+               ? NULL
+               : usage_error(&syntax, "give one target");
+}
+
+/* Ends the words at "--", and returns what follows. */
+static char **split_off_program(char **words)
+{
+    for (; *words; words++) {
+        if (text_equal(*words, "--")) {
+            *words = NULL;
+            return words + 1;
+        }
+    }
+    return NULL;
 }
 
 int command_dump(char **words)
 {
-    Settings settings = {.count = 1, .cool_down = 10UL * NANOSECONDS};
+    Settings settings = {.count = 1, .cool_down = 10UL * NANOSECONDS, .program = split_off_program(words)};
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
     if (arguments.helped || error || (error = check_usage(&settings, &arguments)))
         return cli_conclude(error, STATUS_BAD_USAGE);
-    return cli_conclude(perform(&settings, &arguments), STATUS_FAILED);
+    return perform(&settings, &arguments);
 }

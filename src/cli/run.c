@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/dump_file.h"
 #include "cli/files.h"
 #include "launch/run.h"
 #include "layout/guardrails.h"
@@ -21,6 +22,7 @@ typedef struct {
     FILE *log; /* these are NULL unless asked for */
     FILE *json;
     FILE *suppressions;
+    DumpDestination dumps;
     bool text_wanted;
     bool log_failed;
 } Outputs;
@@ -72,6 +74,9 @@ static Error *open_outputs(const Options *options, Outputs *outputs)
                                  options->suppressions.items[i]);
     if (!error)
         error = check_symbol_paths(&options->symbols);
+    outputs->dumps.folder = options->out;
+    if (!error && options->dump)
+        error = dump_file_check(&outputs->dumps);
     if (!error && options->log)
         error = open_stream(options->log, &outputs->log);
     if (!error && options->json)
@@ -130,10 +135,19 @@ static void on_message(const char *text, void *outputs)
     print(outputs, write_message, text);
 }
 
+static void on_dump(int pid, const Finding *finding, void *outputs)
+{
+    CLEANUP(dump_summary_deinit) DumpSummary summary;
+    Error *error = dump_file_write_finding(pid, finding, &((Outputs *)outputs)->dumps, &summary);
+    AUTO_FREE char *text = error ? copy_text(error->message) : dump_file_describe(&summary);
+    on_message(text, outputs);
+    error_destroy(error);
+}
+
 static Error *run(const Options *options, char **arguments, Outputs *outputs, int *status, bool *interrupted)
 {
     CLEANUP(run_result_deinit) RunResult result;
-    Error *error = launch_run(options, arguments, &(RunObserver){on_finding, on_message, outputs}, &result);
+    Error *error = launch_run(options, arguments, &(RunObserver){on_finding, on_message, on_dump, outputs}, &result);
     *status = result.status;
     *interrupted = result.interrupted && result.status == result.program_status;
     if (error)

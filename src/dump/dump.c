@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "dump/headers.h"
+#include "target/fork.h"
 #include "target/proc.h"
 
 /* A dump in the making. */
@@ -39,11 +40,15 @@ static void draft_deinit(Draft *draft)
     free(draft->headers);
 }
 
-static Error *make_headers(Draft *draft, int first_tid, siginfo_t signal)
+static void find_inner_ids(Draft *draft)
 {
     bool nested = proc_inner_id(target_pid(draft->target)) != 0;
     VECTOR_EACH (thread, &draft->threads)
         thread->label.inner_tid = nested ? proc_inner_id(thread->label.tid) : 0;
+}
+
+static Error *make_headers(Draft *draft, int first_tid, siginfo_t signal)
+{
     CoreContents contents = {draft->target, &draft->mappings, &draft->regions, &draft->threads, first_tid, signal};
     draft->headers = headers_make(&contents, &draft->headers_size);
     return draft->headers ? NULL : error_create(ENOMEM, "cannot make the dump");
@@ -78,53 +83,135 @@ static void save_thread(SavedThreads *threads, const TargetThread *stopped, bool
 }
 
 typedef struct {
-    const Target *target;
-    bool mini;
+    Tracer *tracer;
+    const DumpRequest *request;
     DumpOutput *output;
-    DumpSummary *summary;
+    Target *reopened; /* after an exec */
+    Draft draft;
+    Fork fork;
+    bool written;
 } Job;
 
-/* Only SIGKILL can end a stopped process, and then what was read of it since is zeros. */
+static SavedThread *find_thread(const Job *job, int tid)
+{
+    VECTOR_EACH (thread, &job->draft.threads)
+        if (tid == (job->request->inner_ids && thread->label.inner_tid ? thread->label.inner_tid : thread->label.tid))
+            return thread;
+    return NULL;
+}
+
+static Error *describe(Job *job, const ThreadList *threads)
+{
+    const DumpRequest *request = job->request;
+    Draft *draft = &job->draft;
+    VECTOR_EACH (thread, threads)
+        save_thread(&draft->threads, thread, request->mini);
+    find_inner_ids(draft);
+    for (size_t i = 0; i < request->place_count; i++) {
+        SavedThread *thread = find_thread(job, request->places[i].tid);
+        if (!thread)
+            continue;
+        thread_replace_saved(&request->places[i].registers, thread->registers);
+        thread->vector_bytes = 0; /* they are the handler's */
+    }
+    const SavedThread *first = find_thread(job, request->first_tid);
+    return first ? make_headers(draft, first->label.tid, request->signal)
+                 : make_headers(draft, target_pid(draft->target), (siginfo_t){0});
+}
+
+/* Only SIGKILL can end a stopped process, and then what was read of it since may be zeros. */
 static Error *check_alive(const Job *job, const ThreadList *threads)
 {
     elf_gregset_t registers;
-    return thread_save(threads->items[0].tid, registers)
+    int tid = threads->items[0].tid;
+    return thread_save(tid, registers) && !proc_has_signal(tid, "ShdPnd", SIGKILL)
                ? NULL
-               : error_create(0, "process %d was killed before its dump was complete", target_pid(job->target));
+               : error_create(0, "process %d was killed before its dump was complete", target_pid(job->draft.target));
 }
 
-static Error *dump_while_stopped(Stop *stop, const ThreadList *threads, void *context)
+static Error *check_inheritance(const Draft *draft)
 {
-    const Job *job = context;
-    CLEANUP(draft_deinit) Draft draft;
-    Error *error = draft_init(&draft, job->target);
+    int pid = target_pid(draft->target);
+    uint64_t bytes = 0;
+    VECTOR_EACH (region, &draft->regions) {
+        if (region->inheritance == INHERIT_ON_REQUEST)
+            return error_create(0, "cannot use --fork on process %d: it uses userfaultfd; leave out --fork", pid);
+        if (region->inheritance != INHERIT_COPY && region->keeping != KEEP_NOTHING)
+            bytes += region->range.end - region->range.start;
+    }
+    return fork_check(pid, bytes);
+}
+
+static Error *take_fork(Job *job, const ThreadList *threads, Tracee *lent)
+{
+    Draft *draft = &job->draft;
+    Error *error = check_inheritance(draft);
     if (error)
         return error;
-    if (job->mini)
-        regions_for_mini_dump(job->target, &draft.mappings, &draft.modules, threads, &draft.regions);
-    else if ((error = regions_for_full_dump(job->target, &draft.mappings, &draft.modules, &draft.regions)))
-        return error;
-    VECTOR_EACH (thread, threads)
-        save_thread(&draft.threads, thread, job->mini);
-    if ((error = make_headers(&draft, target_pid(job->target), (siginfo_t){0})))
-        return error;
-    if (job->mini) {
-        VECTOR_EACH (region, &draft.regions)
-            memory_source_keep(&draft.memory, region);
-        if ((error = check_alive(job, threads)))
-            return error;
-        stop_release(stop);
-    }
-    write_draft(&draft, job->output);
-    *job->summary = (DumpSummary){threads->count, regions_bytes(&draft.regions), draft.memory.unreadable_bytes, 0};
-    return job->mini ? NULL : check_alive(job, threads);
+    VECTOR_EACH (region, &draft->regions)
+        if (region->inheritance != INHERIT_COPY)
+            memory_source_keep(&draft->memory, region);
+    error = fork_create(&(CallSite){job->tracer, threads, &draft->mappings, lent}, &job->fork);
+    draft->memory.target = job->fork.target;
+    return error;
 }
 
-Error *dump_write(const Target *target, bool mini, DumpOutput *output, DumpSummary *summary)
+static void write_job(void *argument)
 {
-    *summary = (DumpSummary){0};
-    Error *error = target_while_stopped(target, dump_while_stopped, &(Job){target, mini, output, summary},
-                                        &summary->pause_nanoseconds);
+    Job *job = argument;
+    write_draft(&job->draft, job->output);
+    job->written = true;
+}
+
+static Error *capture(Stop *stop, const ThreadList *threads, void *context)
+{
+    Job *job = context;
+    Draft *draft = &job->draft;
+    const Target *target = job->tracer->target;
+    Error *error = target_has_ended(target) ? target_open_process(target_pid(target), &job->reopened) : NULL;
+    if (error || (error = draft_init(draft, job->reopened ? job->reopened : target)))
+        return error;
+    if (job->request->mini)
+        regions_for_mini_dump(draft->target, &draft->mappings, &draft->modules, threads, &draft->regions);
+    else
+        error = regions_for_full_dump(draft->target, &draft->mappings, &draft->modules, &draft->regions);
+    if (error || (error = describe(job, threads)))
+        return error;
+    Tracee *lent = job->request->fork ? stop_lend_thread(stop) : NULL;
+    if (lent) {
+        error = take_fork(job, threads, lent);
+    } else if (job->request->mini) {
+        VECTOR_EACH (region, &draft->regions)
+            memory_source_keep(&draft->memory, region);
+    } else {
+        write_job(job);
+    }
+    return error ? error : check_alive(job, threads);
+}
+
+Error *dump_write(Tracer *tracer, const DumpRequest *request, DumpOutput *output, DumpSummary *summary)
+{
+    Job job = {.tracer = tracer, .request = request, .output = output};
+    int pid = target_pid(tracer->target);
+    uint64_t pause = 0;
+    Error *error = request->fork && !tracer->ending ? fork_check(pid, 0) : NULL;
+    if (!error)
+        error = tracer_while_stopped(tracer, capture, &job, &pause);
+    if (!error && !job.written)
+        tracer_meanwhile(tracer, write_job, &job);
+    if (!error && job.fork.pid && !fork_is_whole(&job.fork))
+        error = error_create(
+            0, "the copy of process %d was killed before its dump was complete, perhaps for lack of memory", pid);
+    pause += fork_destroy(tracer, &job.fork);
+    *summary = (DumpSummary){.signal = request->signal.si_signo,
+                             .tid = request->first_tid,
+                             .threads = job.draft.threads.count,
+                             .memory_bytes = regions_bytes(&job.draft.regions),
+                             .unreadable_bytes = job.draft.memory.unreadable_bytes,
+                             .pause_nanoseconds = pause,
+                             .forked = job.fork.pid != 0};
+    draft_deinit(&job.draft);
+    target_close(&job.reopened);
     dump_output_finish(output);
     return error;
 }
@@ -152,6 +239,7 @@ Error *dump_write_gathered(const Target *target, const GatheredThread *threads, 
         add_gathered(&draft, &threads[i], &wanted);
     regions_for_ranges(target, &draft.mappings, &draft.modules, &wanted, &draft.regions);
     free(wanted.items);
+    find_inner_ids(&draft);
     if (!error && !(error = make_headers(&draft, target_pid(target), (siginfo_t){0})))
         write_draft(&draft, output);
     dump_output_finish(output);

@@ -2,17 +2,27 @@
 #pragma once
 
 #include "dump/memory.h"
+#include "model/dumps.h"
 
 typedef struct {
-    size_t threads;
-    uint64_t memory_bytes;
-    uint64_t unreadable_bytes; /* stored as zeros */
-    uint64_t pause_nanoseconds;
-} DumpSummary;
+    int tid;
+    Registers registers;
+} ThreadPlace;
 
-/* A mini dump is written after the process has been let go. A failure to write is left in the output, which is
- * finished. */
-Error *dump_write(const Target *target, bool mini, DumpOutput *output, DumpSummary *summary);
+/* Threads are named by their IDs in the process's own PID namespace if `inner_ids` is set. */
+typedef struct {
+    bool mini;
+    bool fork; /* take private memory from a copy-on-write child */
+    bool inner_ids;
+    int first_tid;             /* the thread that debuggers begin with; 0 is the main one */
+    siginfo_t signal;          /* that it is taking, or zeros */
+    const ThreadPlace *places; /* where to show threads that have since entered a handler of the agent's */
+    size_t place_count;
+} DumpRequest;
+
+/* A mini dump, and one from a fork, is written after the process has been let go. A failure to write is left in the
+ * output, which is finished. The summary gets no path and no reason. */
+Error *dump_write(Tracer *tracer, const DumpRequest *request, DumpOutput *output, DumpSummary *summary);
 
 enum { MAX_GATHERED_PIECES = 4 };
 

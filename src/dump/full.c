@@ -16,12 +16,23 @@ typedef struct {
     bool used;     /* some page is in memory or swap */
     bool changed;  /* some page is the process's own */
     bool excluded; /* by MADV_DONTDUMP, or as a device's memory, which reading may disturb */
+    Inheritance inheritance;
 } Usage;
 
 static bool counts_some(const char *line, const char *key)
 {
     const char *number = text_after(line, key);
     return number && strtoull(number, NULL, 10) > 0;
+}
+
+/* The child's huge pages are taken away from it when none are left for a copy. */
+static void read_flags(Usage *usage, const char *flags)
+{
+    usage->excluded = strstr(flags, " dd") || strstr(flags, " io") || strstr(flags, " pf");
+    if (strstr(flags, " um") || strstr(flags, " uw") || strstr(flags, " ui"))
+        usage->inheritance = INHERIT_ON_REQUEST;
+    else if (strstr(flags, " dc") || strstr(flags, " wf") || strstr(flags, " ht") || strstr(flags, " ms"))
+        usage->inheritance = INHERIT_OTHER;
 }
 
 static Error *read_usage(const Target *target, const MappingList *mappings, Usage *usages)
@@ -42,7 +53,7 @@ static Error *read_usage(const Target *target, const MappingList *mappings, Usag
         usage->used |= usage->changed || counts_some(line.text, "Rss:") || counts_some(line.text, "Private_Hugetlb:") ||
                        counts_some(line.text, "Shared_Hugetlb:");
         if (text_after(line.text, "VmFlags:"))
-            usage->excluded = strstr(line.text, " dd") || strstr(line.text, " io") || strstr(line.text, " pf");
+            read_flags(usage, line.text);
     }
     return NULL;
 }
@@ -89,8 +100,12 @@ Error *regions_for_full_dump(const Target *target, const MappingList *mappings, 
     VECTOR_EACH (mapping, mappings) {
         bool starts_module =
             mapping->offset == 0 && mapping->path[0] && modules_at(modules, mapping->range.start) != NO_MODULE;
-        add_mapping(regions, mapping, usages[mapping - mappings->items], starts_module, pagemap);
+        Usage usage = usages[mapping - mappings->items];
+        size_t first = regions->count;
+        add_mapping(regions, mapping, usage, starts_module, pagemap);
         regions_finish(regions, mapping);
+        for (size_t i = first; i < regions->count; i++)
+            regions->items[i].inheritance = usage.inheritance;
     }
     return NULL;
 }

@@ -69,7 +69,8 @@ static void write_files(FILE *notes, const MappingList *mappings)
     pad(notes, 4);
 }
 
-static void write_thread(FILE *notes, const SavedThread *thread, const siginfo_t *signal)
+/* As in the kernel's cores, every thread has the signal's number, and the first its details. */
+static void write_thread(FILE *notes, const SavedThread *thread, const siginfo_t *signal, bool first)
 {
     prstatus_t status = {.pr_info.si_signo = signal->si_signo,
                          .pr_cursig = (short)signal->si_signo,
@@ -77,7 +78,7 @@ static void write_thread(FILE *notes, const SavedThread *thread, const siginfo_t
                          .pr_fpvalid = thread->vector_bytes >= sizeof(elf_fpregset_t)};
     memcpy(status.pr_reg, thread->registers, sizeof status.pr_reg);
     write_note(notes, "CORE", NT_PRSTATUS, &status, sizeof status);
-    if (signal->si_signo)
+    if (first && signal->si_signo)
         write_note(notes, "CORE", NT_SIGINFO, signal, sizeof *signal);
     if (status.pr_fpvalid)
         write_note(notes, "CORE", NT_FPREGSET, thread->vectors, sizeof(elf_fpregset_t));
@@ -94,7 +95,7 @@ static void write_threads(FILE *notes, const CoreContents *contents)
             bool first = thread->label.tid == contents->first_tid;
             if (first != (round == 0))
                 continue;
-            write_thread(notes, thread, first ? &contents->signal : &(siginfo_t){0});
+            write_thread(notes, thread, &contents->signal, first);
             labels[count++] = thread->label;
         }
     }

@@ -10,9 +10,9 @@ void regions_add(RegionList *regions, const Mapping *mapping, Range range, Keepi
         return;
     }
     if (covered < range.start)
-        *VECTOR_ADD(regions) = (Region){{covered, range.start}, mapping, KEEP_NOTHING};
+        *VECTOR_ADD(regions) = (Region){{covered, range.start}, mapping, KEEP_NOTHING, INHERIT_COPY};
     if (max_u64(covered, range.start) < range.end)
-        *VECTOR_ADD(regions) = (Region){{max_u64(covered, range.start), range.end}, mapping, keeping};
+        *VECTOR_ADD(regions) = (Region){{max_u64(covered, range.start), range.end}, mapping, keeping, INHERIT_COPY};
 }
 
 void regions_finish(RegionList *regions, const Mapping *mapping)

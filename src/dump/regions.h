@@ -10,11 +10,19 @@ typedef enum {
     KEEP_ALL,
 } Keeping;
 
+/* What the child of a fork gets of a mapping. */
+typedef enum {
+    INHERIT_COPY,
+    INHERIT_OTHER,      /* the same pages, zeros or nothing */
+    INHERIT_ON_REQUEST, /* userfaultfd manages it, and the fork itself may wait for the program */
+} Inheritance;
+
 /* A part of one mapping. */
 typedef struct {
     Range range;
     const Mapping *mapping;
     Keeping keeping;
+    Inheritance inheritance; /* known only for a full dump */
 } Region;
 
 /* In order of address. Together they cover every mapping. */

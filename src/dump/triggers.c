@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #include "base/cgroup.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "layout/incident.h"
 #include "target/proc.h"
 
 enum { LOOK_NANOSECONDS = NANOSECONDS / 10, CPU_WINDOW_NANOSECONDS = NANOSECONDS };
@@ -15,6 +17,9 @@ enum { LOOK_NANOSECONDS = NANOSECONDS / 10, CPU_WINDOW_NANOSECONDS = NANOSECONDS
 
 /* With these names, the parser's complaints read as the user wrote it. */
 static const Option kinds[] = {
+    {"on crash", NULL, "", OPTION_FLAG, FIELD(crash)},
+    {"on exit", NULL, "", OPTION_FLAG, FIELD(exit)},
+    {"on signal", "SIG", "", OPTION_ANY_SIGNAL, FIELD(signals)},
     {"on cpu", "PERCENT", "", OPTION_NUMBER, FIELD(cpu), .minimum = 1, .maximum = 100000},
     {"on rss", "SIZE|N%", "", OPTION_SIZE_OR_SHARE, FIELD(rss), .minimum = KIB, .maximum = 65536UL * GIB},
     {"on threads", "N", "", OPTION_NUMBER, FIELD(threads), .minimum = 1, .maximum = INT32_MAX},
@@ -26,16 +31,25 @@ static const Option kinds[] = {
 bool triggers_parse(const OptionList *texts, Triggers *triggers, Writer *error)
 {
     OptionParser parser = {.table = kinds, .values = triggers, .error = error};
+    uint64_t signals = 0;
     for (size_t i = 0; i < texts->count; i++) {
         AUTO_FREE char *word = format_text("--on %s", texts->items[i]);
         for (char *at = word; *at && *at != '='; at++)
             *at = ascii_lower(*at);
         if (text_after(word, "--on cpu=") && word[strlen(word) - 1] == '%')
             word[strlen(word) - 1] = '\0';
+        triggers->signals = 0;
         if (option_parse(&parser, (char *[]){word, NULL}) == 0)
             return false;
+        signals |= triggers->signals ? 1UL << (triggers->signals - 1) : 0;
     }
+    triggers->signals = signals;
     return true;
+}
+
+Interests triggers_interests(const Triggers *triggers)
+{
+    return (Interests){.ending = triggers->crash || triggers->exit, .signals = triggers->signals};
 }
 
 typedef struct {
@@ -89,19 +103,48 @@ static char *check_levels(const Triggers *triggers, const Target *target)
     return reason;
 }
 
-char *triggers_await(const Triggers *triggers, const Target *target, uint64_t cool_down)
+static char *check_event(const Triggers *triggers, const Event *event, bool cooling)
 {
+    int number = event->signal.si_signo;
+    bool chosen = number && (triggers->signals >> (number - 1) & 1);
+    bool fires = event->kind == EVENT_SIGNAL
+                     ? !cooling
+                     : event->kind != EVENT_NONE &&
+                           (chosen || triggers->exit || (triggers->crash && event->kind == EVENT_CRASH));
+    if (!fires)
+        return NULL;
+    if (WIFEXITED(event->status))
+        return format_text("it is exiting with status %d", WEXITSTATUS(event->status));
+    char name[32];
+    Writer writer = WRITER_OVER(name);
+    signal_name(&writer, WTERMSIG(event->status));
+    return format_text("it %s %s",
+                       event->kind == EVENT_SIGNAL  ? "got"
+                       : event->kind == EVENT_CRASH ? "has crashed with"
+                                                    : "is being ended by",
+                       name);
+}
+
+char *triggers_await(const Triggers *triggers, Tracer *tracer, uint64_t cool_down, Event *event)
+{
+    const Target *target = tracer->target;
     Times start = times_of(target_pid(target)), before = start;
-    while (!target_has_ended(target)) {
+    for (uint64_t nap = 0; (*event = tracer_next(tracer, nap)).kind != EVENT_GONE;) {
         uint64_t elapsed = system_nanoseconds(CLOCK_MONOTONIC) - start.wall;
+        char *reason = check_event(triggers, event, elapsed < cool_down);
+        if (reason)
+            return reason;
+        *event = (Event){.kind = EVENT_NONE};
+        nap = LOOK_NANOSECONDS;
+        if (tracer->ending)
+            continue;
         if (triggers->every && elapsed >= triggers->every)
             return copy_text("the interval has passed");
-        char *reason = triggers->cpu ? check_cpu(triggers->cpu, target_pid(target), &before) : NULL;
+        reason = triggers->cpu ? check_cpu(triggers->cpu, target_pid(target), &before) : NULL;
         if (elapsed >= cool_down && (reason || (reason = check_levels(triggers, target))))
             return reason;
         free(reason);
-        uint64_t nap = triggers->every ? min_u64(LOOK_NANOSECONDS, triggers->every - elapsed) : LOOK_NANOSECONDS;
-        nanosleep(&(struct timespec){.tv_nsec = (long)nap}, NULL);
+        nap = triggers->every ? min_u64(nap, triggers->every - elapsed) : nap;
     }
     return NULL;
 }

@@ -17,6 +17,7 @@ typedef struct {
     const RunObserver *observer;
     RunResult *result;
     Ledger ledger;
+    const Server *server;
     bool lost_record; /* a process had something to report, and we could not read it */
 } Session;
 
@@ -47,6 +48,18 @@ static void note_unchecked(Session *session, const char *program, Obstacle obsta
     session->observer->message(message, session->observer->context);
 }
 
+static void ask_for_dump(const Session *session, const Finding *finding)
+{
+    int pid = server_find_client(session->server, finding->pid);
+    if (pid)
+        session->observer->dump(pid, finding, session->observer->context);
+    else
+        tell(session, error_create(0,
+                                   "cannot dump process %d: it has ended, may not be read, or shares that ID with one "
+                                   "in another PID namespace",
+                                   finding->pid));
+}
+
 /* The record comes first, since printing may block. */
 static Reply note_finding(Session *session, const Record *record)
 {
@@ -55,6 +68,8 @@ static Reply note_finding(Session *session, const Record *record)
     int stored = entry.is_new && options->out ? record_store(options->out, record) : 0;
     if (entry.is_new && record->incident.kind != KIND_LEAK) /* leaks are told together, at the end */
         session->observer->finding(entry.finding, session->observer->context);
+    if (entry.is_new && record->incident.kind != KIND_LEAK && options->dump)
+        ask_for_dump(session, entry.finding);
     if (stored < 0)
         tell(session, error_create(-stored, "cannot keep the record in %s", options->out));
     bool fatal = incident_is_fatal(&record->incident, options->keep_going || !entry.finding);
@@ -145,6 +160,9 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
     Error *error = ledger_init(&session.ledger, options, result);
     if (error || (error = server_create(&server)))
         return error;
+    session.server = server;
+    if (options->dump)
+        server_set_slow(server);
     char path[PATH_MAX];
     if (!program_find(arguments[0], getenv("PATH"), path, sizeof path))
         path[0] = '\0';

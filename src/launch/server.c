@@ -13,6 +13,10 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "target/proc.h"
+#include "target/target.h"
+
+#define CHANNEL_FILE_NAME "inquest-channel"
 
 /* A slot that has been in its client's hands for this long is taken back, if others are waiting for one. */
 enum { ABANDONED_SECONDS = 3, VISITOR_TIMEOUT_MS = 500, THREAD_STACK_BYTES = 4 * MIB };
@@ -77,7 +81,7 @@ Error *server_create(Server **created)
     ChannelAddress address;
     if (getrandom(&address, sizeof address, 0) != sizeof address)
         return error_create(errno, "cannot get random numbers");
-    int fd = memfd_create("inquest-channel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = memfd_create(CHANNEL_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     Channel *channel = MAP_FAILED;
     if (fd >= 0 && set_size(fd, sizeof *channel) && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
         channel = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -106,6 +110,40 @@ Error *server_create(Server **created)
 const char *server_address(const Server *server)
 {
     return server->address_text;
+}
+
+void server_set_slow(Server *server)
+{
+    server->channel->slow = true;
+}
+
+static bool has_joined(const Server *server, int pid)
+{
+    struct stat status;
+    CLEANUP(target_close) Target *target = NULL;
+    CLEANUP(mappings_deinit) MappingList mappings = {0};
+    Error *error = target_open_process(pid, &target);
+    error_destroy(error ? error : target_mappings(target, &mappings));
+    VECTOR_EACH (mapping, &mappings)
+        if (strstr(mapping->path, CHANNEL_FILE_NAME) && fstat(server->fd, &status) == 0 &&
+            mapping->inode == status.st_ino)
+            return true;
+    return false;
+}
+
+int server_find_client(const Server *server, int own_pid)
+{
+    IdList ids = proc_processes();
+    int found = 0, count = 0;
+    VECTOR_EACH (pid, &ids) {
+        int inner = proc_inner_id(*pid);
+        if ((inner ? inner : *pid) == own_pid && *pid != getpid() && has_joined(server, *pid)) {
+            found = *pid;
+            count++;
+        }
+    }
+    free(ids.items);
+    return count == 1 ? found : 0;
 }
 
 static void answer(Server *server, size_t index, uint32_t word)

@@ -21,6 +21,13 @@ Error *server_create(Server **created);
 /* The value for INQUEST_CHANNEL. */
 const char *server_address(const Server *server);
 
+/* Tells the agents that an answer may take long. */
+void server_set_slow(Server *server);
+
+/* The process that has joined and knows itself by this ID, which may be of another PID namespace. Returns its ID in
+ * ours, or 0 unless there is exactly one. */
+int server_find_client(const Server *server, int own_pid);
+
 /* Starts the threads that answer. */
 Error *server_start(Server *server, RequestHandler *handler, void *context);
 

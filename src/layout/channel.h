@@ -14,7 +14,7 @@
 #include "layout/record.h"
 
 enum {
-    CHANNEL_VERSION = 1,
+    CHANNEL_VERSION = 2,
     CHANNEL_SLOTS = 16,
     LARGE_SLOT = CHANNEL_SLOTS - 1, /* for a crash, with all its threads */
     CHANNEL_TALLIES = 4096,
@@ -55,6 +55,7 @@ typedef struct {
     /* Held by the launcher while it serves. It is robust, so the kernel marks it if the launcher is killed. */
     pthread_mutex_t life;
     _Atomic uint32_t bell;
+    bool slow;            /* the launcher writes a core before it answers, so no deadline applies to that */
     _Atomic bool crowded; /* some client has found no free slot */
     _Atomic uint64_t counters[COUNTER_COUNT];
     ChannelSlot slots[CHANNEL_SLOTS];

@@ -93,11 +93,12 @@ static bool parse_size(const char *text, uint64_t *size)
 }
 
 /* USR2, SIGUSR2, RTMIN+3 or a number, in any letter case. The signals of a crash, and libc's own, are not free. */
-static bool parse_signal(const char *text, uint64_t *number)
+static bool parse_signal(const char *text, bool any, uint64_t *number)
 {
     enum { FIRST_REAL_TIME = 34, LAST_REAL_TIME = 64 };
-    const uint64_t taken = 1UL << SIGKILL | 1UL << SIGSTOP | 1UL << SIGSEGV | 1UL << SIGBUS | 1UL << SIGFPE |
-                           1UL << SIGILL | 1UL << SIGTRAP | 1UL << SIGSYS | 1UL << SIGABRT | 3UL << 32 | 1;
+    const uint64_t taken = any ? 1UL << SIGKILL | 1
+                               : 1UL << SIGKILL | 1UL << SIGSTOP | 1UL << SIGSEGV | 1UL << SIGBUS | 1UL << SIGFPE |
+                                     1UL << SIGILL | 1UL << SIGTRAP | 1UL << SIGSYS | 1UL << SIGABRT | 3UL << 32 | 1;
     const char *name = text_after_any_case(text, "sig"), *rest;
     name = name ? name : text;
     uint64_t step = 0;
@@ -130,8 +131,8 @@ static bool parse_scalar(const Option *option, const char *text, uint64_t *value
 {
     if (option->type == OPTION_CHOICE)
         return parse_choice(option->value, text, value);
-    if (option->type == OPTION_SIGNAL)
-        return parse_signal(text, value);
+    if (option->type == OPTION_SIGNAL || option->type == OPTION_ANY_SIGNAL)
+        return parse_signal(text, option->type == OPTION_ANY_SIGNAL, value);
     if (option->type == OPTION_DURATION)
         return parse_duration(text, value) && *value >= option->minimum;
     const char *end = text_number(text, 10, value);
@@ -162,6 +163,8 @@ static void explain_scalar(const Option *option, const char *text, Writer *error
         writer_text(error, option->value);
     else if (option->type == OPTION_SIGNAL)
         writer_text(error, "a signal that is free for use, such as USR2 or RTMIN+1");
+    else if (option->type == OPTION_ANY_SIGNAL)
+        writer_text(error, "a signal other than KILL, such as USR1, SIGSEGV or 15");
     else if (option->type == OPTION_DURATION)
         writer_format(error, "a duration%s such as 250ms, 10s or 5m", option->minimum ? " above zero," : "");
     else if (takes_size(option))

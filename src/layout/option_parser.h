@@ -22,7 +22,8 @@ typedef enum {
     OPTION_SIZE_OR_SHARE,
     OPTION_DURATION, /* in nanoseconds; it has no maximum of its own */
     OPTION_CHOICE,
-    OPTION_SIGNAL,
+    OPTION_SIGNAL,     /* one that is free for use */
+    OPTION_ANY_SIGNAL, /* other than SIGKILL */
     OPTION_TEXT,
     OPTION_LIST
 } OptionType;

@@ -36,6 +36,8 @@ typedef struct {
     bool underrun;
     bool keep_going;
     bool quiet;
+    bool dump;
+    bool allow_attach;
     OptionList focus;
     OptionList symbols;
     OptionList suppressions;

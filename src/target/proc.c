@@ -75,6 +75,12 @@ long proc_status_number(int id, const char *key)
     return value ? strtol(value, NULL, 10) : -1;
 }
 
+bool proc_has_signal(int id, const char *key, int number)
+{
+    AUTO_FREE char *mask = proc_status(id, key);
+    return mask && (strtoull(mask, NULL, 16) >> (number - 1) & 1);
+}
+
 int proc_inner_id(int id)
 {
     AUTO_FREE char *ids = proc_status(id, "NSpid");
@@ -109,7 +115,8 @@ static char *cause_of_refusal(int pid)
         return format_text("%s (pid %ld) is already tracing it; detach it first", name ? name : "a debugger", tracer);
     }
     if (!capable && (scope[0] == '1' || scope[0] == '2'))
-        return format_text("kernel.yama.ptrace_scope is %c; use sudo", scope[0]);
+        return format_text("kernel.yama.ptrace_scope is %c; use sudo%s", scope[0],
+                           scope[0] == '1' ? ", or start the program with 'inquest catch --allow-attach'" : "");
     return copy_text(capable ? "a security policy (seccomp, SELinux or AppArmor) forbids it"
                              : "it has changed its user or asked not to be read, or a security policy forbids it; use "
                                "sudo, or in a container add CAP_SYS_PTRACE");

@@ -18,6 +18,9 @@ char *proc_status(int id, const char *key);
 /* Its first number, or -1. */
 long proc_status_number(int id, const char *key);
 
+/* Whether a line such as "SigCgt" has this signal. */
+bool proc_has_signal(int id, const char *key, int number);
+
 /* The thread's ID in its own PID namespace, or 0 if that is ours. */
 int proc_inner_id(int id);
 

@@ -3,9 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+static pthread_rwlock_t waiting = PTHREAD_RWLOCK_INITIALIZER;
 
 /* Whoever is at the other end of a pipe must see it close when the program closes it. Our own are close-on-exec. */
 static void release_inherited_descriptors(void)
@@ -27,35 +31,61 @@ static void release_inherited_descriptors(void)
     closedir(folder);
 }
 
-Error *child_spawn(Child *child, char *const *arguments, char *const *environment, int *status)
+/* The gate carries the word to start one way, and the errno of a failure the other. */
+Error *child_prepare(Child *child, char *const *arguments, char *const *environment)
 {
-    int failure[2];
-    if (pipe2(failure, O_CLOEXEC) != 0)
-        return error_create(errno, "cannot make a pipe");
+    int gate[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
+        return error_create(errno, "cannot make a pair of sockets");
     sigset_t all, inherited_mask;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &inherited_mask);
     sighandler_t inherited_action = signal(SIGCHLD, SIG_DFL); /* if it were ignored, the status would be lost */
 
-    *child = (Child){.pid = fork()};
+    *child = (Child){.pid = fork(), .program = arguments[0], .gate = gate[0]};
     int code = child->pid < 0 ? errno : 0;
     if (child->pid == 0) {
+        close(gate[0]);
+        if (read(gate[1], &code, 1) != 1)
+            _exit(EXIT_FAILURE);
         signal(SIGCHLD, inherited_action);
         sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
         execvpe(arguments[0], arguments, environment);
         code = errno;
-        _exit(write(failure[1], &code, sizeof code) < 0 ? EXIT_FAILURE : STATUS_NOT_FOUND);
+        _exit(write(gate[1], &code, sizeof code) < 0 ? EXIT_FAILURE : STATUS_NOT_FOUND);
     }
-    close(failure[1]);
-    if (child->pid > 0 && read(failure[0], &code, sizeof code) == sizeof code) {
-        waitpid(child->pid, NULL, 0);
-        *status = code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
-    }
-    close(failure[0]);
+    close(gate[1]);
     if (code)
-        return error_create(code, "cannot run %s", arguments[0]);
+        child_cancel(child);
+    return code ? error_create(code, "cannot run %s", arguments[0]) : NULL;
+}
+
+void child_cancel(Child *child)
+{
+    if (child->gate >= 0)
+        close(child->gate);
+    child->gate = -1;
+}
+
+Error *child_start(Child *child, int *status)
+{
+    int code = 0;
+    bool failed = send(child->gate, "", 1, MSG_NOSIGNAL) == 1 && read(child->gate, &code, sizeof code) == sizeof code;
+    child_cancel(child);
+    if (failed) {
+        *status = code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+        return error_create(code, "cannot run %s", child->program);
+    }
     release_inherited_descriptors();
     return NULL;
+}
+
+Error *child_spawn(Child *child, char *const *arguments, char *const *environment, int *status)
+{
+    Error *error = child_prepare(child, arguments, environment);
+    if (!error && (error = child_start(child, status)))
+        waitpid(child->pid, NULL, 0);
+    return error;
 }
 
 static bool is_job_control_stop(int number)
@@ -97,24 +127,71 @@ static void pass_on(const Child *child, const siginfo_t *info)
         kill(child->pid, info->si_signo);
 }
 
+/* Only a container's first process gets orphans. */
+static void reap_orphans(const Child *child)
+{
+    for (siginfo_t info = {0}; getpid() == 1 && waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                               info.si_pid != 0 && info.si_pid != child->pid && info.si_code != CLD_TRAPPED;
+         info.si_pid = 0)
+        waitpid(info.si_pid, NULL, WNOHANG);
+}
+
+void child_take_signal(Child *child, const siginfo_t *info)
+{
+    child->asked_to_stop = is_job_control_stop(info->si_signo) || (child->asked_to_stop && info->si_signo != SIGCONT);
+    child->interrupted |= info->si_signo == SIGINT && info->si_code == SI_KERNEL;
+    if (info->si_signo == SIGCHLD)
+        reap_orphans(child);
+    else
+        pass_on(child, info);
+}
+
+void child_follow_stop(const Child *child, int number)
+{
+    if (is_job_control_stop(number) || child->asked_to_stop || has_taken_terminal(child))
+        obey_signal(number);
+}
+
+bool child_has_ended(const Child *child)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid != 0)
+        child_follow_stop(child, info.si_status);
+    info.si_pid = 0;
+    return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+void child_wait_hold(void)
+{
+    pthread_rwlock_rdlock(&waiting);
+}
+
+void child_wait_release(void)
+{
+    pthread_rwlock_unlock(&waiting);
+}
+
+static bool reap(const Child *child, int *status)
+{
+    pthread_rwlock_wrlock(&waiting);
+    pid_t pid;
+    while ((pid = waitpid(-1, status, WNOHANG | WUNTRACED)) > 0 && (pid != child->pid || WIFSTOPPED(*status)))
+        if (pid == child->pid)
+            child_follow_stop(child, WSTOPSIG(*status));
+    pthread_rwlock_unlock(&waiting);
+    return pid > 0;
+}
+
 int child_wait(Child *child)
 {
     sigset_t all;
     sigfillset(&all);
-    bool asked_to_stop = false; /* a program may answer Ctrl-Z by sending itself SIGSTOP */
-    for (;;) {
-        siginfo_t info;
-        int number = sigwaitinfo(&all, &info), status;
-        asked_to_stop = is_job_control_stop(number) || (asked_to_stop && number != SIGCONT);
-        child->interrupted |= number == SIGINT && info.si_code == SI_KERNEL;
-        if (number > 0 && number != SIGCHLD)
-            pass_on(child, &info);
-        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-            if (pid == child->pid && !WIFSTOPPED(status))
-                return status;
-            if (pid == child->pid &&
-                (is_job_control_stop(WSTOPSIG(status)) || asked_to_stop || has_taken_terminal(child)))
-                obey_signal(WSTOPSIG(status));
-        }
-    }
+    siginfo_t info;
+    int status;
+    while (!reap(child, &status))
+        if (sigwaitinfo(&all, &info) > 0 && info.si_signo != SIGCHLD)
+            child_take_signal(child, &info);
+    while (sigtimedwait(&all, &info, &(struct timespec){0}) > 0) /* Ctrl-C may have ended it before we looked */
+        child->interrupted |= info.si_signo == SIGINT && info.si_code == SI_KERNEL;
+    return status;
 }

@@ -1,31 +1,19 @@
 #include "target/stop.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/ptrace.h>
-#include <sys/wait.h>
 
 #include "base/index.h"
 #include "base/system.h"
+#include "target/fate.h"
 #include "target/proc.h"
 
-enum { PATIENCE_SECONDS = 2, FIRST_NAP_NANOSECONDS = 10000, LONGEST_NAP_NANOSECONDS = 1000000 };
-
-typedef enum { TRACEE_RUNNING, TRACEE_STOPPED, TRACEE_GONE } TraceeState;
-
-typedef struct {
-    int tid;
-    TraceeState state;
-    int signal; /* that it was about to take */
-} Tracee;
+enum { PATIENCE_SECONDS = 2 };
 
 struct Stop {
+    Tracer *tracer;
     int pid;
     int only_tid; /* 0: all threads */
-    StoppedWork *work;
-    void *context;
     uint64_t start;
     uint64_t pause;
     VECTOR(Tracee) tracees;
@@ -33,8 +21,7 @@ struct Stop {
     ThreadList threads;
 };
 
-/* Seizing, unlike attaching, sends no signal, so a process whose tracer dies just carries on. */
-static Error *seize_new_threads(Stop *stop)
+static Error *interrupt_new_threads(Stop *stop)
 {
     IdList ids = stop->only_tid ? (IdList){0} : proc_threads(stop->pid);
     if (stop->only_tid)
@@ -44,39 +31,37 @@ static Error *seize_new_threads(Stop *stop)
         int tid = ids.items[i];
         if (index_intern(&stop->seen, (uint64_t)tid, stop->tracees.count) != stop->tracees.count)
             continue;
-        int code = ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0 ? 0 : errno;
+        bool is_ours = tracer_follows(stop->tracer) && ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+        int code = is_ours ? 0 : tracer_seize(stop->tracer, tid);
         *VECTOR_ADD(&stop->tracees) = (Tracee){.tid = tid, .state = code ? TRACEE_GONE : TRACEE_RUNNING};
-        if (!code)
+        if (!code && !is_ours)
             ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-        else if (proc_is_alive(tid))
+        else if (code && proc_is_alive(tid))
             error = proc_explain_refusal(stop->pid, "stop process", code);
     }
     free(ids.items);
     return error;
 }
 
-/* The stop is only peeked at: once it was reaped, its signal would be lost if we died. */
 static void poll_tracee(Stop *stop, Tracee *tracee)
 {
-    siginfo_t info = {0};
-    bool known = waitid(P_PID, (id_t)tracee->tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
-    if (known && info.si_pid == 0) /* a main thread that ends is not reported until the others do */
-        tracee->state = tracee->tid == stop->pid && !proc_is_alive(tracee->tid) ? TRACEE_GONE : TRACEE_RUNNING;
-    else if (!known || info.si_code != CLD_TRAPPED)
+    *tracee = tracee_peek(stop->pid, tracee->tid);
+    TargetThread thread;
+    if (tracee->state != TRACEE_STOPPED)
+        return;
+    if (tracer_sees_leaving(stop->tracer, tracee)) {
+        tracee_resume(tracee);
+        tracee->state = TRACEE_RUNNING;
+    } else if (thread_capture(tracee->tid, tracee->status == STOP_BY_INTERRUPT, &thread)) {
+        *VECTOR_ADD(&stop->threads) = thread;
+    } else {
         tracee->state = TRACEE_GONE;
-    else {
-        TargetThread thread;
-        tracee->signal = info.si_status >> 8 ? 0 : info.si_status;
-        bool interrupted = info.si_status == (PTRACE_EVENT_STOP << 8 | SIGTRAP);
-        tracee->state = thread_capture(tracee->tid, interrupted, &thread) ? TRACEE_STOPPED : TRACEE_GONE;
-        if (tracee->state == TRACEE_STOPPED)
-            *VECTOR_ADD(&stop->threads) = thread;
     }
 }
 
 static Error *await_stops(Stop *stop)
 {
-    for (long nap = FIRST_NAP_NANOSECONDS;; nap = (long)min_u64(2 * nap, LONGEST_NAP_NANOSECONDS)) {
+    for (long nap = 0;; tracee_nap(&nap)) {
         const Tracee *late = NULL;
         VECTOR_EACH (tracee, &stop->tracees) {
             if (tracee->state == TRACEE_RUNNING)
@@ -90,23 +75,35 @@ static Error *await_stops(Stop *stop)
                                 "cannot stop process %d: its thread %d has been in a call that cannot be interrupted "
                                 "for %d seconds; try again later",
                                 stop->pid, late->tid, PATIENCE_SECONDS);
-        nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
     }
 }
 
 /* Threads may start meanwhile, so go on until a round finds none. Those that were seized are awaited even after a
  * refusal, as their calls may need to be started again. */
-static Error *stop_all(Stop *stop)
+static Error *stop_until_none_is_new(Stop *stop)
 {
     for (size_t known = SIZE_MAX; known != stop->tracees.count;) {
         known = stop->tracees.count;
-        Error *refusal = seize_new_threads(stop), *delay = await_stops(stop);
+        Error *refusal = interrupt_new_threads(stop), *delay = await_stops(stop);
         if (refusal)
             error_destroy(delay);
         if (refusal || delay)
             return refusal ? refusal : delay;
     }
-    return stop->threads.count ? NULL : proc_explain_refusal(stop->pid, "stop process", ESRCH);
+    return NULL;
+}
+
+/* After an exec the one thread that is left has the ID of the main one, which was seen to end. */
+static Error *stop_all(Stop *stop)
+{
+    Error *error = stop_until_none_is_new(stop);
+    if (!error && stop->threads.count == 0) {
+        index_deinit(&stop->seen);
+        stop->seen = (Index){0};
+        stop->tracees.count = 0;
+        error = stop_until_none_is_new(stop);
+    }
+    return error || stop->threads.count ? error : proc_explain_refusal(stop->pid, "stop process", ESRCH);
 }
 
 void stop_release(Stop *stop)
@@ -115,49 +112,76 @@ void stop_release(Stop *stop)
         return;
     VECTOR_EACH (tracee, &stop->tracees)
         if (tracee->state == TRACEE_STOPPED)
-            ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->signal);
+            tracer_let_go(stop->tracer, tracee);
     stop->pause = system_nanoseconds(CLOCK_MONOTONIC) - stop->start;
 }
 
-/* A thread that never stopped cannot be detached, but the kernel lets it go when its tracer, this thread, ends. */
-static void *trace(void *argument)
+/* It stops again before the first instruction of the handler. */
+static void enter_handler(Stop *stop, Tracee *tracee)
 {
-    Stop *stop = argument;
-    stop->start = system_nanoseconds(CLOCK_MONOTONIC);
-    Error *error = stop_all(stop);
-    if (!error)
-        error = stop->work(stop, &stop->threads, stop->context);
-    stop_release(stop);
-    return error;
+    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    tracee_resume(tracee);
+    if (tracee->tid == stop->tracer->held.tid)
+        stop->tracer->held = (Tracee){0};
+    for (long nap = 0; (*tracee = tracee_peek(stop->pid, tracee->tid)).state == TRACEE_RUNNING;)
+        tracee_nap(&nap);
 }
 
-static Error *perform(Stop stop, uint64_t *pause_nanoseconds)
+Tracee *stop_lend_thread(Stop *stop)
 {
-    sigset_t suspending, mask; /* Ctrl-Z would suspend the process with us */
-    sigemptyset(&suspending);
-    sigaddset(&suspending, SIGTSTP);
-    pthread_sigmask(SIG_BLOCK, &suspending, &mask);
+    if (stop->tracer->ending)
+        return NULL;
+    VECTOR_EACH (tracee, &stop->tracees)
+        if (tracee->state == TRACEE_STOPPED && tracee->status == STOP_BY_INTERRUPT)
+            return tracee;
+    VECTOR_EACH (tracee, &stop->tracees) {
+        if (tracee->state == TRACEE_STOPPED && tracee_signal(tracee) &&
+            signal_is_handled(tracee->tid, tracee_signal(tracee))) {
+            enter_handler(stop, tracee);
+            return tracee->state == TRACEE_STOPPED && tracee->status == STOP_BY_INTERRUPT ? tracee : NULL;
+        }
+    }
+    return NULL;
+}
 
-    pthread_t tracer;
-    void *error = NULL;
-    int code = pthread_create(&tracer, NULL, trace, &stop);
-    if (code == 0)
-        pthread_join(tracer, &error);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    *pause_nanoseconds = stop.pause;
+typedef struct {
+    int only_tid;
+    StoppedWork *work;
+    void *context;
+    uint64_t *pause;
+} Request;
+
+static Error *perform(Tracer *tracer, void *argument)
+{
+    const Request *request = argument;
+    Stop stop = {.tracer = tracer,
+                 .pid = target_pid(tracer->target),
+                 .only_tid = request->only_tid,
+                 .start = system_nanoseconds(CLOCK_MONOTONIC)};
+    Error *error = stop_all(&stop);
+    if (!error)
+        error = request->work(&stop, &stop.threads, request->context);
+    stop_release(&stop);
+    *request->pause = stop.pause;
     free(stop.tracees.items);
     free(stop.threads.items);
     index_deinit(&stop.seen);
-    return code ? error_create(code, "cannot start a thread") : error;
+    return error;
+}
+
+Error *tracer_while_stopped(Tracer *tracer, StoppedWork *work, void *context, uint64_t *pause_nanoseconds)
+{
+    return perform(tracer, &(Request){0, work, context, pause_nanoseconds});
 }
 
 Error *target_while_stopped(const Target *target, StoppedWork *work, void *context, uint64_t *pause_nanoseconds)
 {
-    return perform((Stop){.pid = target_pid(target), .work = work, .context = context}, pause_nanoseconds);
+    *pause_nanoseconds = 0;
+    return tracer_run(target, (Interests){0}, perform, &(Request){0, work, context, pause_nanoseconds});
 }
 
 Error *target_while_thread_stopped(const Target *target, int tid, StoppedWork *work, void *context)
 {
     uint64_t pause;
-    return perform((Stop){.pid = target_pid(target), .only_tid = tid, .work = work, .context = context}, &pause);
+    return tracer_run(target, (Interests){0}, perform, &(Request){tid, work, context, &pause});
 }

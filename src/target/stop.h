@@ -2,7 +2,7 @@
  * blocking call that has done part of its work, such as a large write, returns short; nothing can undo that. */
 #pragma once
 
-#include "target/target.h"
+#include "target/events.h"
 #include "target/thread_x86_64.h"
 
 typedef VECTOR(TargetThread) ThreadList;
@@ -18,3 +18,9 @@ Error *target_while_stopped(const Target *target, StoppedWork *work, void *conte
 
 /* The same for one thread, while the others run on. */
 Error *target_while_thread_stopped(const Target *target, int tid, StoppedWork *work, void *context);
+
+/* The same from within the event loop, on its thread. */
+Error *tracer_while_stopped(Tracer *tracer, StoppedWork *work, void *context, uint64_t *pause_nanoseconds);
+
+/* A thread in which a system call can be made, or NULL: none can if the process is suspended or about to end. */
+Tracee *stop_lend_thread(Stop *stop);

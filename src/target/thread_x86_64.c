@@ -8,11 +8,6 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-/* The kernel's ERESTARTNOHAND: start again, unless a handler runs first. */
-enum { RESTART_WITHOUT_HANDLER = 514, FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
-
-enum { USER_CODE_SEGMENT = 0x33, USER_DATA_SEGMENT = 0x2b };
-
 #define PLACE(name) offsetof(struct user_regs_struct, name) / sizeof(uint64_t)
 
 static const uint8_t register_places[REGISTER_COUNT] = {
@@ -24,7 +19,7 @@ static const uint8_t argument_places[CALL_ARGUMENTS] = {PLACE(rdi), PLACE(rsi), 
 /* A thread that was only passing through a call is not waiting in it. */
 static bool is_waiting(long result)
 {
-    return result == -EINTR || result == -ENOSYS || (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE);
+    return result == -EINTR || result == -ENOSYS || (result <= -FIRST_RESTART_CODE && result >= -RESTART_BY_BLOCK);
 }
 
 TargetThread thread_from_saved(int tid, const void *saved)
@@ -56,6 +51,14 @@ void thread_to_saved(const TargetThread *thread, void *saved)
     if (thread->call.number != NO_CALL && !is_waiting((long)words[PLACE(rax)]))
         words[PLACE(rax)] = (uint64_t)-ENOSYS;
     memcpy(saved, words, sizeof words);
+}
+
+void thread_replace_saved(const Registers *registers, void *saved)
+{
+    elf_greg_t *words = saved;
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        words[register_places[i]] = registers->values[i];
+    words[PLACE(orig_rax)] = (uint64_t)NO_CALL;
 }
 
 bool thread_save(int tid, void *saved)

@@ -15,11 +15,19 @@ typedef struct {
 
 enum { MAX_VECTOR_STATE_BYTES = 16 * KIB, CORE_MACHINE = EM_X86_64, CORE_VECTOR_NOTE = NT_X86_XSTATE };
 
+/* The kernel's results for a call that is to start again: ERESTARTSYS, -NOINTR, -NOHAND and ERESTART_RESTARTBLOCK. */
+enum { FIRST_RESTART_CODE = 512, RESTART_ALWAYS = 513, RESTART_WITHOUT_HANDLER = 514, RESTART_BY_BLOCK = 516 };
+
+enum { USER_CODE_SEGMENT = 0x33, USER_DATA_SEGMENT = 0x2b };
+
 /* From the registers as ptrace and cores give them. */
 TargetThread thread_from_saved(int tid, const void *saved);
 
 /* The other way round. Registers that are not known are zeros, except that those of a call hold it. */
 void thread_to_saved(const TargetThread *thread, void *saved);
+
+/* Puts other values into that form, as of a thread that is in no call. */
+void thread_replace_saved(const Registers *registers, void *saved);
 
 /* Returns false if the thread is gone. `interrupted` says that we stopped it, and no signal did. Some blocking calls
  * would then fail with EINTR; they are made to start again, and so is their timeout. */

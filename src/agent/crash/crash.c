@@ -18,7 +18,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 
-enum { STEP_SECONDS = 3, LONG_STEP_SECONDS = 10, SPARE_DESCRIPTORS = 3 };
+enum { NO_DEADLINE = 0, STEP_SECONDS = 3, LONG_STEP_SECONDS = 10, SPARE_DESCRIPTORS = 3 };
 
 /* The thread that reports, from first to last. */
 static _Atomic uint32_t reporter;
@@ -241,7 +241,7 @@ static void make_report(void)
     void (*const steps[])(void *) = {describe_signal, describe_stack, describe_abort, describe_mapping, list_threads};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         attempt(steps[i], record, STEP_SECONDS);
-    attempt(send_to_launcher, record, LONG_STEP_SECONDS);
+    attempt(send_to_launcher, record, uplink_is_slow() ? NO_DEADLINE : LONG_STEP_SECONDS);
     if (!crash.delivered && !attempt(print, record, STEP_SECONDS) && record->thread_count > 1) {
         size_t count = record->thread_count;
         record->thread_count = 1;
@@ -273,7 +273,7 @@ static void report_once(const Fault *fault, bool dying)
         crash.missing = crash.cursor_index = 0;
         crash.delivered = false;
         agent.crashing = true;
-        attempts_run(make_report, dying);
+        attempts_run(make_report, dying && !uplink_is_slow());
         agent.crashing = self.ignores_locks = false;
         reported = !borrowed;
         if (!dying || borrowed) {
