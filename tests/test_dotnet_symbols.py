@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILT, PROGRAMS, SANITIZED, execute, fuzz, marked_line
+from waiter import stacks
 
 # The configuration and properties of each build of Shop.cs. An x64 assembly is PE32+, and the others are PE32.
 BUILDS = {
@@ -215,6 +216,16 @@ def test_a_crash_report_from_createdump(shop, tmp_path):
     crash = ("Shop.Cart<T>.Crash(string why)", shop.seen[0]["file"], marked_line("Shop.cs", None, "crash"))
     assert crash in result.places
     assert "System.Environment.FailFast(string message)" in [place[0] for place in result.places]
+
+
+def test_a_core_from_createdump_opens(shop, tmp_path):
+    execute(["prlimit", "--core=0", "dotnet", shop.dll, "crash"], cwd=tmp_path,
+            env={"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpType": "1",
+                 "DOTNET_DbgMiniDumpName": str(tmp_path / "core")})
+    threads = stacks(tmp_path / "core")["threads"]
+    whole = [thread for thread in threads if thread["end"] == "whole"]
+    assert len(whole) > 2 and any("libcoreclr.so" in frame.get("module", "") for frame in whole[-1]["frames"])
+    assert all("libc.so" in thread["frames"][0]["module"] for thread in threads)
 
 
 def test_il_offsets_that_are_zero_missing_or_too_large(shop):

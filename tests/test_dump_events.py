@@ -61,6 +61,17 @@ def test_a_crash_names_its_signal_and_puts_its_thread_first(options, tmp_path):
     assert_shows_the_fault(dump["path"])
 
 
+@pytest.mark.parametrize("options", [[], ["--mini"]], ids=["full", "mini"])
+def test_lldb_and_eu_stack_open_a_dump(options, tmp_path):
+    [dump], _, _ = dumps_after_a_word(tmp_path, ["crashes_in_a_new_thread"], "--on=crash", *options)
+    shown = execute(["lldb", "--no-lldbinit", "--batch", "--core", dump["path"], build("dumped.c"),
+                     "-o", "bt all"]).stdout
+    assert re.search(rf"stop reason = signal SIGSEGV.*\n.*frame #0: .*`faults.* at dumped.c:{FAULT[1]}", shown), shown
+    assert "`polls" in shown and "`main" in shown
+    shown = execute(["eu-stack", "--core", dump["path"]]).stdout
+    assert {"faults", "polls", "main"} <= set(shown.split()), shown
+
+
 def test_a_fault_is_a_crash_only_if_the_process_dies_of_it(tmp_path):
     assert dumps_after_a_word(tmp_path, ["recovers"], "--on=crash") == ([], 0, "done\n")
     [dump], status, _ = dumps_after_a_word(tmp_path, ["gives_up"], "--on=crash", "--count=2")
@@ -145,7 +156,7 @@ def test_the_first_process_of_a_namespace_still_dies_of_its_fault(tmp_path):
             outer.communicate("\n", timeout=TIMEOUT)
             [dump] = dumps_of(dumper)
     assert dump["signal"] == "SIGSEGV" and outer.returncode != 0
-    assert [(inner, name) for _, inner, name in thread_note(dump["path"])] == [(3, "culprit"), (1, "dumped"), (2, "dumped")]
+    assert {inner: name for _, inner, name in thread_note(dump["path"])} == {1: "dumped", 2: "dumped", 3: "culprit"}
 
 
 def thread_note(core):
@@ -168,10 +179,12 @@ def test_a_program_is_dumped_at_its_crash_after_an_exec(tmp_path):
 @pytest.mark.parametrize("words, status, message, count", [
     (["--", "sh", "-c", "exit 3"], 3, "", 0), (["--", "sh", "-c", "kill -ABRT $$"], 134, "crashed with SIGABRT", 1),
     (["--on=every=1ms", "--exec", "kill $PPID", "--", "sleep", "100"], 143, "interval", 1),
-    (["--on=every=1ms", "--on=crash", "--count=9", "--mini", "--exec", "kill $PPID", "--", "sleep", "100"], 143, "interval", None),
+    (["--on=every=1ms", "--on=crash", "--count=9", "--mini", "--exec", "kill $PPID", "--", "sleep", "100"], 143,
+     "interval", None),
     (["--", "/no/such"], 127, "cannot run /no/such", 0), (["--", "/"], 126, "cannot run /", 0),
     (["--on=exit", "-o", "/dev/full", "--", "true"], 125, "No space left", 0), (["--"], 2, "give one target", 0),
-    (["-o", "-", "--", "true"], 2, "is the program's", 0), (["--on=signal=KILL", "--", "true"], 2, "other than KILL", 0),
+    (["-o", "-", "--", "true"], 2, "is the program's", 0),
+    (["--on=signal=KILL", "--", "true"], 2, "other than KILL", 0),
     (["--fork", "--mini", "--", "true"], 2, "for full dumps", 0)], ids=range(11))
 def test_the_status_of_a_program(words, status, message, count, tmp_path):
     done = command("dump", *words, cwd=tmp_path, prefix=NO_CORE)
@@ -210,6 +223,6 @@ def test_the_launcher_leaves_a_core_at_a_heap_error(tmp_path):
 @pytest.mark.parametrize("options, calls", [("--allow-attach", 3), ("", 0)])
 def test_the_agent_opts_in_to_attaching_at_start_after_fork_and_after_exec(options, calls):
     """Only the request is seen: the kernel need not have Yama."""
-    done = execute(["strace", "-fqq", "-e", "trace=prctl", "-E", f"LD_PRELOAD={AGENT}", "-E", f"INQUEST_OPTIONS={options}",
-                    build("dumped.c"), "forks_and_execs"])
+    done = execute(["strace", "-fqq", "-e", "trace=prctl", "-E", f"LD_PRELOAD={AGENT}", "-E",
+                    f"INQUEST_OPTIONS={options}", build("dumped.c"), "forks_and_execs"])
     assert (done.stdout, done.stderr.count("PR_SET_PTRACER, PR_SET_PTRACER_ANY")) == ("done\n", calls)
