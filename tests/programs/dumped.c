@@ -36,10 +36,9 @@ static pthread_t start(void *(*routine)(void *))
 
 APART static void *polls(void *unused)
 {
-    struct epoll_event event;
-    for (int set = epoll_create1(0); set >= 0; surprises++)
+    struct epoll_event event = {.data.ptr = unused};
+    for (int set = epoll_create1(0);; surprises++)
         epoll_wait(set, &event, 1, -1);
-    return unused;
 }
 
 APART static void *faults(void *unused)
