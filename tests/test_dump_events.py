@@ -210,7 +210,7 @@ def test_the_launcher_leaves_a_core_at_a_crash(verb, prefix, tmp_path):
     [core] = [path for path in tmp_path.glob("*.core") if thread_note(path)[0][2] == "culprit"]
     assert result.findings[0]["kind"] == "crash" and f"wrote {core}" in result.stderr
     assert_shows_the_fault(core)
-    assert " in polls " in gdb(build("dumped.c"), core, "-ex", "thread apply all bt")
+    assert " polls (" in gdb(build("dumped.c"), core, "-ex", "thread apply all bt")
 
 
 def test_the_launcher_leaves_a_core_at_a_heap_error(tmp_path):

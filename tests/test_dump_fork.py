@@ -72,11 +72,11 @@ def test_the_copy_ends_with_inquest_and_its_death_fails_the_dump():
         assert process.communicate(timeout=TIMEOUT)[0] == UNHARMED
 
 
-@pytest.mark.parametrize("start", [counting, lambda: waiting("at_rest")], ids=["running", "waiting"])
-def test_killing_inquest_in_the_middle_of_the_call_does_no_harm(start):
+@pytest.mark.parametrize("case", ["counts", "sleeps"])
+def test_killing_inquest_in_the_middle_of_the_call_does_no_harm(case):
     """All signals are blocked in the thread just while it runs our code."""
     chance, caught = random.Random(5), 0
-    with start() as process:
+    with waiting(case, program=build("dumped.c"), rests=False) as process:
         for _ in range(2000):
             with subprocess.Popen([INQUEST, "dump", str(process.pid), "--fork", "-o", "/dev/null"],
                                   stderr=subprocess.DEVNULL) as dumper:

@@ -17,7 +17,7 @@
 
 #define APART __attribute__((noinline))
 
-static atomic_int surprises;
+static atomic_int surprises, pollers;
 
 static void await_word(void)
 {
@@ -37,8 +37,18 @@ static pthread_t start(void *(*routine)(void *))
 APART static void *polls(void *unused)
 {
     struct epoll_event event = {.data.ptr = unused};
+    pollers++;
     for (int set = epoll_create1(0);; surprises++)
         epoll_wait(set, &event, 1, -1);
+}
+
+static pthread_t start_poller(void)
+{
+    int before = pollers;
+    pthread_t thread = start(polls);
+    while (pollers == before)
+        sched_yield();
+    return thread;
 }
 
 APART static void *faults(void *unused)
@@ -50,7 +60,7 @@ APART static void *faults(void *unused)
 
 CASE(crashes_in_a_new_thread)
 {
-    start(polls);
+    start_poller();
     await_word();
     pthread_join(start(faults), NULL);
 }
@@ -97,7 +107,7 @@ APART static void *exits(void *unused)
 CASE(exits_in_a_thread)
 {
     for (int i = 0; i < 3; i++)
-        start(polls);
+        start_poller();
     await_word();
     pthread_join(start(passes), NULL);
     pthread_join(start(exits), NULL);
@@ -111,7 +121,7 @@ static void *replaces(void *unused)
 
 CASE(execs_in_a_thread)
 {
-    start(polls);
+    start_poller();
     pthread_join(start(replaces), NULL);
 }
 
@@ -144,7 +154,7 @@ CASE(takes_signals)
 
 CASE(ignores_signals)
 {
-    pthread_t poller = start(polls);
+    pthread_t poller = start_poller();
     await_word();
     for (int i = 0; i < 200; i++, sched_yield())
         pthread_kill(poller, SIGWINCH);
@@ -197,7 +207,6 @@ CASE(counts)
     heap = memset(malloc(HEAP_BYTES), 'x', HEAP_BYTES);
     signal(SIGCHLD, notice_signal);
     pthread_atfork(notice, notice, notice);
-    start(polls);
     start(await_end);
     for (long round = 1; !ended; round++) {
         for (int i = 0; i < KINDS; i++)
@@ -208,6 +217,20 @@ CASE(counts)
     sigprocmask(SIG_BLOCK, NULL, &mask);
     surprises += sigismember(&mask, SIGINT) || waitpid(-1, NULL, WNOHANG) != -1;
     printf("%d surprises\n", surprises);
+}
+
+static void *reports_at_end(void *unused)
+{
+    await_end(unused);
+    printf("%d surprises\ndone\n", surprises);
+    exit(0);
+}
+
+/* The kernel resumes this call in a way of its own. */
+CASE(sleeps)
+{
+    for (start(reports_at_end);; surprises++)
+        sleep(1000);
 }
 
 CASE(overflows)
