@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Iterator
+from typing import ContextManager, Iterator
 
 from common import SOURCES
 
@@ -47,9 +47,17 @@ class MariaDB:
         return subprocess.check_output(["mariadb", "--no-defaults", "-uroot", "-S", self.socket, "-Ne", text],
                                        text=True)
 
+    def sysbench_command(self, *words: str) -> list[str]:
+        return ["sysbench", "oltp_read_write", f"--mysql-socket={self.socket}", "--mysql-user=root", "--tables=4",
+                "--table-size=5000", *words]
+
     def sysbench(self, *words: str) -> str:
-        return subprocess.check_output(["sysbench", "oltp_read_write", f"--mysql-socket={self.socket}",
-                                        "--mysql-user=root", "--tables=4", "--table-size=5000", *words], text=True)
+        return subprocess.check_output(self.sysbench_command(*words), text=True)
+
+    def loaded(self, threads: int, *words: str) -> ContextManager["subprocess.Popen[str]"]:
+        """Under a load that lasts as long as the context."""
+        return serving(["stdbuf", "-oL", *self.sysbench_command(f"--threads={threads}", "--time=0", *words, "run")],
+                       "Threads started")
 
     def load(self, threads: int, transactions: int) -> str:
         return self.sysbench(f"--threads={threads}", f"--events={transactions}", "--time=0", "--rand-type=uniform",

@@ -6,9 +6,11 @@ import heap
 import leaks
 import outside
 import production
+import profiler
 import symbolize
 
-JOBS = {"leaks": leaks.main, "production": production.main, "symbolize": symbolize.main, "outside": outside.main}
+JOBS = {"leaks": leaks.main, "production": production.main, "symbolize": symbolize.main, "outside": outside.main,
+        "profile": profiler.main}
 
 
 def main() -> None:

@@ -15,3 +15,11 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t size)
         hash = hash_word(hash, ((const uint8_t *)data)[i]);
     return hash;
 }
+
+/* `text` may be NULL. */
+static inline uint64_t hash_text(uint64_t hash, const char *text)
+{
+    while (text && *text)
+        hash = hash_word(hash, (uint8_t)*text++);
+    return hash_word(hash, 0);
+}

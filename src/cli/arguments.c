@@ -59,3 +59,13 @@ Error *arguments_parse(const Syntax *syntax, char **words, void *values, Argumen
     }
     return NULL;
 }
+
+char **arguments_split_program(char **words)
+{
+    while (*words && !text_equal(*words, "--"))
+        words++;
+    if (!*words)
+        return NULL;
+    *words = NULL;
+    return words + 1;
+}

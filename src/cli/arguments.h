@@ -27,5 +27,8 @@ typedef struct {
 /* Moves the operands to the start of `words`. */
 Error *arguments_parse(const Syntax *syntax, char **words, void *values, Arguments *arguments);
 
+/* Ends the words at "--", and returns those after it; NULL if there is none. */
+char **arguments_split_program(char **words);
+
 /* A complaint about the command line, with a pointer to the help. */
 Error *usage_error(const Syntax *syntax, const char *reason);

@@ -19,6 +19,7 @@ static const struct {
     {"leaks", "list the blocks in use, lost or growing, of a running process or of snapshots", command_leaks},
     {"symbolize", "give the frames in a crash log or record their functions and lines", command_symbolize},
     {"stacks", "show what every thread of a process or core is doing", command_stacks},
+    {"profile", "show where threads spend their time, and on which locks", command_profile},
     {"dump", "write a core of a process, which carries on", command_dump},
     {"ps", "list the processes that can be looked at", command_ps},
 };

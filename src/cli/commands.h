@@ -11,6 +11,7 @@ int command_catch(char **words);
 int command_leaks(char **words);
 int command_symbolize(char **words);
 int command_stacks(char **words);
+int command_profile(char **words);
 int command_dump(char **words);
 int command_ps(char **words);
 

@@ -1,6 +1,37 @@
 #include "model/frame.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+static bool is_system_library(const char *path)
+{
+    static const char *const folders[] = {"/lib/", "/lib64/", "/lib/x86_64-linux-gnu/"};
+    const char *rest = text_after(path, "/usr") ? path + strlen("/usr") : path;
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (text_after(rest, folders[i]) == path_basename(path))
+            return true;
+    return text_equal(path, VDSO_NAME) || text_after(path_basename(path), "libc.so");
+}
+
+/* Where a debugger has a file to give, it leaves out the library; the last ones are glibc's. */
+bool frame_is_system(const Frame *frame)
+{
+    static const char *const places[] = {"/usr/include/", "/usr/lib/gcc/", "/include/c++/", "/libstdc++-v3/", "../sysdeps/",
+                                         "./nptl/", "../nptl/", "./libio/", "../csu/"};
+    for (size_t i = 0; frame->file && i < COUNT_OF(places); i++)
+        if (strstr(frame->file, places[i]))
+            return true;
+    return frame->module ? is_system_library(frame->module) : frame_is_replaced(frame) && !frame->file && !frame->inlined;
+}
+
+uint64_t frame_hash(uint64_t hash, const Frame *frame)
+{
+    hash = hash_word(hash_text(hash_text(hash, frame->function), frame->file), frame->line * 2UL + frame->inlined);
+    return frame->file ? hash : hash_word(hash_text(hash, frame->module), frame->module ? frame->offset : frame->address);
+}
 
 void frame_deinit(Frame *frame)
 {

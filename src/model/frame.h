@@ -37,6 +37,12 @@ static inline bool frame_is_replaced(const Frame *frame)
     return frame->function && !frame->address;
 }
 
+/* Whether it is in a library of the system's own folders, or in a function from one of their headers. */
+bool frame_is_system(const Frame *frame);
+
+/* The same for frames that read the same. */
+uint64_t frame_hash(uint64_t hash, const Frame *frame);
+
 void frame_deinit(Frame *frame);
 void frames_deinit(FrameList *frames);
 void call_stack_deinit(CallStack *stack);

@@ -4,6 +4,17 @@
 
 const char *const activity_names[] = {"lock", "wait", "running", "idle"};
 
+Moment profile_totals(const Profile *profile)
+{
+    Moment total = {0};
+    for (size_t i = 1; i < profile->probes.count; i++) {
+        const Moment *moment = &profile->probes.items[i];
+        total = (Moment){moment->time, total.on_processor + moment->on_processor,
+                         total.in_run_queue + moment->in_run_queue, total.throttled + moment->throttled};
+    }
+    return total;
+}
+
 void situation_deinit(Situation *situation)
 {
     free(situation->call);

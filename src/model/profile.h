@@ -80,6 +80,8 @@ typedef struct {
     uint32_t first; /* the probes that it lasted */
     uint32_t count;
     size_t threads;
+    size_t situation; /* that most of them were in */
+    size_t entry;     /* which has that, once it is ranked; or SIZE_MAX */
     bool ended;
 } Stall;
 
@@ -111,6 +113,9 @@ static inline uint64_t profile_busy_samples(const Profile *profile)
 {
     return profile->samples[ACTIVITY_LOCK] + profile->samples[ACTIVITY_WAIT] + profile->samples[ACTIVITY_RUNNING];
 }
+
+/* Of all its probes. */
+Moment profile_totals(const Profile *profile);
 
 void situation_deinit(Situation *situation);
 void profile_entry_deinit(ProfileEntry *entry);

@@ -8,11 +8,12 @@
 #include "base/text.h"
 #include "report/html_page.h"
 #include "report/json_parts.h"
+#include "report/profile.h"
 #include "report/profile_names.h"
 #include "report/strings.h"
 #include "report/text_parts.h"
 
-char *profile_verdict(const Profile *profile);
+
 
 extern const HtmlAsset html_profile_html, html_profile_css, html_samples_js, html_flame_js, html_timeline_js,
     html_entries_js, html_profile_js;
@@ -53,11 +54,6 @@ static void set_numbers(json_t *object, const char *key, Numbers numbers)
 static void set_string(Page *page, json_t *object, const char *key, const char *text)
 {
     set_number(object, key, string_table_add(&page->strings, text));
-}
-
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return text ? hash_bytes(hash, text, strlen(text) + 1) : hash_word(hash, 0);
 }
 
 /* A frame is its name and its place. */

@@ -14,11 +14,6 @@ typedef VECTOR(const Thread *) Group;
 
 static const char *const agent_names[] = {NULL, "crash", "heap"};
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return text ? hash_bytes(hash, text, strlen(text)) : hash;
-}
-
 /* What one thread does alone is likelier to matter than what a whole pool does. */
 static int compare_groups(const void *left, const void *right)
 {

@@ -1,175 +1,354 @@
 #include "stacks/probe.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/system.h"
-#include "base/text.h"
-#include "target/stop.h"
+#include "target/glance.h"
+#include "target/proc.h"
 
-enum { QUIET_TRIES = 3, MAX_PIECES = 4, FIRST_PIECE_BYTES = 128 * KIB, LATER_PIECE_BYTES = 8 * MIB };
+/* A blocked thread runs once to stop, and once to go back into its call. */
+enum { QUIET_TRIES = 3, FOLDER_LINKS = 2, TURNS_OF_A_STOP = 2 };
 
-/* Parts of a thread's stacks, as they were at one moment. */
-typedef struct {
-    const Prober *prober;
-    Range ranges[MAX_PIECES];
-    uint8_t *bytes[MAX_PIECES];
-    size_t count;
-    bool may_grow;  /* the thread is believed to be still, so more may be read */
-    Address missed; /* the first address that was wanted beyond them, or 0 */
-    TargetThread thread;
-} Copy;
-
-static void copy_deinit(Copy *copy)
+static void sighting_deinit(Sighting *sighting)
 {
-    for (size_t i = 0; i < MAX_PIECES; i++)
-        free(copy->bytes[i]);
+    task_close(&sighting->task);
+    stack_copy_deinit(&sighting->copy);
 }
 
-static void read_piece(Copy *copy, size_t index, Address start)
+static bool has_ended(const Sighting *sighting)
 {
-    const Mapping *mapping = mappings_find(copy->prober->mappings, start + RED_ZONE_BYTES);
-    start = mapping ? max_u64(start, mapping->range.start) : start;
-    size_t size = min_u64(index ? LATER_PIECE_BYTES : FIRST_PIECE_BYTES,
-                          mapping ? mapping->range.end - start : FIRST_PIECE_BYTES);
-    free(copy->bytes[index]);
-    copy->bytes[index] = malloc(size);
-    copy->ranges[index] = (Range){
-        start, start + (copy->bytes[index] ? target_read(copy->prober->target, start, copy->bytes[index], size) : 0)};
+    return sighting->state == 'X';
 }
 
-static bool read_word(void *context, Address address, uint64_t *word)
+static void drop_ended(Prober *prober)
 {
-    Copy *copy = context;
-    for (size_t i = 0; i < copy->count; i++) {
-        if (range_holds(copy->ranges[i], address) && copy->ranges[i].end - address >= sizeof *word) {
-            memcpy(word, copy->bytes[i] + (address - copy->ranges[i].start), sizeof *word);
-            return true;
-        }
+    size_t count = 0;
+    VECTOR_EACH (sighting, &prober->threads) {
+        if (has_ended(sighting))
+            sighting_deinit(sighting);
+        else if (&prober->threads.items[count++] != sighting)
+            prober->threads.items[count - 1] = *sighting;
     }
-    if (copy->may_grow)
-        return target_read(copy->prober->target, address, word, sizeof *word) == sizeof *word;
-    copy->missed = copy->missed ? copy->missed : address;
-    return false;
+    prober->threads.count = count;
 }
 
-static long read_task_file(const Prober *prober, int tid, const char *name, char *text, size_t capacity)
+static bool is_in_same_call(Sighting *sighting)
 {
-    char path[64];
+    TargetThread now, *then = &sighting->thread;
+    return task_call(&sighting->task, &now.call, &now.registers) &&
+           memcmp(now.call.arguments, then->call.arguments, sizeof now.call.arguments) == 0 &&
+           now.registers.values[REGISTER_SP] == then->registers.values[REGISTER_SP] &&
+           now.registers.values[REGISTER_PC] == then->registers.values[REGISTER_PC];
+}
+
+static void read_schedule(Sighting *sighting)
+{
+    Schedule now, before = sighting->schedule;
+    if (!task_schedule(&sighting->task, &now) && before.turns)
+        sighting->state = 'X';
+    if (sighting->was_stopped && sighting->is_still && now.turns - before.turns <= TURNS_OF_A_STOP &&
+        is_in_same_call(sighting))
+        before = now;
+    sighting->used = !before.turns || !now.turns
+                         ? (Schedule){0}
+                         : (Schedule){now.on_processor - before.on_processor, now.in_run_queue - before.in_run_queue,
+                                      now.turns - before.turns};
+    sighting->is_fresh = !sighting->is_still || !now.turns || now.turns != before.turns;
+    sighting->schedule = now;
+    sighting->wants_stop = sighting->was_stopped = false;
+}
+
+/* The folder has a link for each thread, so a large process need not be listed each time.  */
+static void add_new_threads(Prober *prober)
+{
+    struct stat status;
+    if (fstat(prober->folder, &status) == 0 && prober->threads.count > 0 &&
+        status.st_nlink == prober->threads.count + FOLDER_LINKS) return;
+    CLEANUP(index_deinit) Index known = {0};
+    VECTOR_EACH (sighting, &prober->threads)
+        index_intern(&known, (uint64_t)sighting->task.tid, 0);
+    IdList ids = proc_threads(target_pid(prober->scene->target));
+    VECTOR_EACH (tid, &ids)
+        if (index_find(&known, (uint64_t)*tid) == NOT_INDEXED)
+            *VECTOR_ADD(&prober->threads) = (Sighting){.task = task_open(prober->folder, *tid, prober->repeats),
+                                                       .is_fresh = true,
+                                                       .copy.scene = prober->scene};
+    free(ids.items);
+}
+
+/* A library may be replaced by one of the same size, so that alone does not decide. */
+static void refresh_scene(Prober *prober, uint64_t now)
+{
+    char text[32] = "", path[32];
     Writer writer = WRITER_OVER(path);
-    writer_format(&writer, "/proc/%d/task/%d/%s", target_pid(prober->target), tid, name);
-    return system_read_file(path, text, capacity);
+    writer_format(&writer, "/proc/%d/statm", prober->threads.items[0].task.tid);
+    system_read_file(path, text, sizeof text);
+    uint64_t size = strtoull(text, NULL, 10);
+    if (size == prober->size && now - prober->refreshed < NANOSECONDS)
+        return;
+    if (prober->probes > 0 || prober->repeats)
+        error_destroy(scene_refresh(prober->scene));
+    prober->size = size;
+    prober->refreshed = now;
 }
 
-/* "TID (NAME) STATE ..." */
-static bool read_identity(const Prober *prober, int tid, Probe *probe)
+/* Before any is looked at, so that what is seen does not depend on how long the watching takes. */
+static void watch_changed_threads(Prober *prober, uint64_t now)
 {
-    char text[128];
-    read_task_file(prober, tid, "stat", text, sizeof text);
-    const char *name = strchr(text, '('), *end = strrchr(text, ')');
-    if (!name || !end || !end[1])
-        return false;
-    Writer writer = WRITER_OVER(probe->name);
-    writer_bytes(&writer, name + 1, (size_t)(end - name - 1));
-    probe->state = end[2];
-    return probe->state != 'Z' && probe->state != 'X';
-}
-
-/* "running", "-1 SP PC", or "NUMBER", its arguments, "SP PC". Returns whether it is blocked. */
-static bool parse_call(const char *text, Call *call, Registers *registers)
-{
-    char *rest;
-    *call = (Call){.number = strtol(text, &rest, 10)};
-    if (rest == text) {
-        call->number = NO_CALL;
-        return false;
-    }
-    for (size_t i = 0; call->number != NO_CALL && i < CALL_ARGUMENTS; i++)
-        call->arguments[i] = strtoull(rest, &rest, 16);
-    *registers = (Registers){0};
-    register_set(registers, REGISTER_SP, strtoull(rest, &rest, 16));
-    register_set(registers, REGISTER_PC, strtoull(rest, &rest, 16));
-    return true;
+    VECTOR(Watched) watched = {0};
+    VECTOR_EACH (sighting, &prober->threads)
+        if (habits_update(&sighting->habits, sighting->used, now) && !prober->force)
+            *VECTOR_ADD(&watched) = (Watched){&sighting->task, &sighting->habits, 0};
+    transfers_watch(watched.items, watched.count);
+    free(watched.items);
 }
 
 typedef enum { QUIET_DONE, QUIET_RUNNING, QUIET_WOKEN } Quiet;
 
 /* The count of a thread's turns on a processor shows whether it has run since it was seen blocked. */
-static Quiet look_quietly(const Prober *prober, int tid, Probe *probe, Unwound *unwound)
+static Quiet try_quietly(Prober *prober, Sighting *sighting, uint64_t *turns)
 {
-    char turns[2][96], calls[2][256];
-    Registers registers;
-    bool counted =
-        read_task_file(prober, tid, "schedstat", turns[0], sizeof turns[0]) > 0 && !text_after(turns[0], "0 0 0");
-    read_task_file(prober, tid, "syscall", calls[0], sizeof calls[0]);
-    if (!parse_call(calls[0], &probe->call, &registers))
+    TargetThread *thread = &sighting->thread;
+    unwound_clear(&prober->unwound);
+    stack_copy_deinit(&sighting->copy);
+    if (!task_call(&sighting->task, &thread->call, &thread->registers))
         return QUIET_RUNNING;
-    CLEANUP(copy_deinit) Copy copy = {.prober = prober, .count = 1, .may_grow = true};
-    read_piece(&copy, 0, registers.values[REGISTER_SP] - RED_ZONE_BYTES);
-    if (registers.values[REGISTER_PC]) /* or else it is a worker of the kernel's */
-        unwinder_walk(prober->unwinder, registers, &(WordReader){read_word, &copy}, unwound);
-    read_task_file(prober, tid, counted ? "schedstat" : "syscall", counted ? turns[1] : calls[1],
-                   counted ? sizeof turns[1] : sizeof calls[1]);
-    return text_equal(counted ? turns[0] : calls[0], counted ? turns[1] : calls[1]) ? QUIET_DONE : QUIET_WOKEN;
+    if (!task_identity(&sighting->task, sighting->name, &sighting->state))
+        return QUIET_WOKEN;
+    sighting->copy.is_still = true;
+    stack_copy_take(&sighting->copy, thread->registers.values[REGISTER_SP]);
+    if (thread->registers.values[REGISTER_PC]) /* or else it is a worker of the kernel's */
+        stack_copy_walk(&sighting->copy, thread->registers, &prober->unwound);
+    Schedule after;
+    task_schedule(&sighting->task, &after);
+    bool is_same = *turns ? after.turns == *turns : is_in_same_call(sighting);
+    *turns = after.turns;
+    return is_same && sighting->state != 'R' ? QUIET_DONE : QUIET_WOKEN;
 }
 
-static Error *copy_while_stopped(Stop *stop, const ThreadList *threads, void *context)
+/* The turns that it took while we looked belong to this probe. */
+static void catch_up(Sighting *sighting, uint64_t turns)
 {
-    (void)stop;
-    Copy *copy = context;
-    copy->thread = threads->items[0];
-    for (size_t i = 0; i < copy->count; i++)
-        read_piece(copy, i, i ? copy->ranges[i].start : copy->thread.registers.values[REGISTER_SP] - RED_ZONE_BYTES);
-    return NULL;
+    sighting->used.turns += turns > sighting->schedule.turns ? turns - sighting->schedule.turns : 0;
+    sighting->schedule.turns = max_u64(turns, sighting->schedule.turns);
+}
+
+static void store_stack(Prober *prober, Sighting *sighting)
+{
+    sighting->stack = stack_store_add(prober->store, prober->scene, &prober->unwound);
+    if (prober->unwound.derived_bp && !register_known(&sighting->thread.registers, REGISTER_BP))
+        register_set(&sighting->thread.registers, REGISTER_BP, prober->unwound.derived_bp);
+    if (!prober->keeps_copies)
+        stack_copy_deinit(&sighting->copy);
+}
+
+static Hindrance hindrance_to_stop(const Prober *prober, const Sighting *sighting, bool is_blocked)
+{
+    if (is_blocked && sighting->state == 'D')
+        return HINDRANCE_UNSTOPPABLE;
+    if (prober->force || sighting->state == 'T')
+        return HINDRANCE_NONE;
+    if (!is_blocked && sighting->habits.transfers)
+        return HINDRANCE_TRANSFER;
+    return call_resumes_exactly(prober->scene->target, &sighting->thread.call) ? HINDRANCE_NONE : HINDRANCE_CALL;
+}
+
+static void look_quietly(Prober *prober, Sighting *sighting)
+{
+    if (!sighting->schedule.turns)
+        task_schedule(&sighting->task, &sighting->schedule);
+    sighting->thread = (TargetThread){.tid = sighting->task.tid};
+    uint64_t turns = sighting->schedule.turns;
+    Quiet quiet = QUIET_WOKEN;
+    for (unsigned i = 0; i < QUIET_TRIES && quiet == QUIET_WOKEN; i++) {
+        if ((quiet = try_quietly(prober, sighting, &turns)) != QUIET_RUNNING)
+            habits_observe(&sighting->habits, &sighting->thread.call, sighting->state == 'D' ? 'D' : 'S');
+    }
+    catch_up(sighting, turns);
+    sighting->is_still = quiet == QUIET_DONE;
+    if (!sighting->is_still) { /* what was read may be of no one moment */
+        unwound_clear(&prober->unwound);
+        stack_copy_deinit(&sighting->copy);
+        sighting->thread.registers = (Registers){0};
+        if (!task_identity(&sighting->task, sighting->name, &sighting->state)) {
+            sighting->state = 'X';
+            return;
+        }
+        sighting->state = 'R';
+    }
+    bool needs_stop = !sighting->is_still || prober->unwound.lacks_register;
+    sighting->hindrance = needs_stop ? hindrance_to_stop(prober, sighting, sighting->is_still) : HINDRANCE_NONE;
+    sighting->wants_stop = needs_stop && !sighting->hindrance;
+    if (!sighting->is_still)
+        sighting->thread.call.number = NO_CALL;
+    store_stack(prober, sighting);
+    if (!prober->repeats)
+        task_close(&sighting->task);
+}
+
+bool prober_look_quietly(Prober *prober)
+{
+    if (prober->probes == 0) {
+        AUTO_FREE char *path = format_text("/proc/%d/task", target_pid(prober->scene->target));
+        prober->folder = system_open(path, O_PATH | O_DIRECTORY, 0);
+    }
+    VECTOR_EACH (sighting, &prober->threads)
+        read_schedule(sighting);
+    drop_ended(prober);
+    add_new_threads(prober);
+    uint64_t now = system_nanoseconds(CLOCK_MONOTONIC);
+    if (prober->threads.count > 0)
+        refresh_scene(prober, now);
+    prober->probes++;
+    watch_changed_threads(prober, now);
+    VECTOR_EACH (sighting, &prober->threads)
+        if (sighting->is_fresh)
+            look_quietly(prober, sighting);
+    drop_ended(prober);
+    return prober->threads.count > 0;
+}
+
+/* One round of stops. */
+typedef struct {
+    Prober *prober;
+    const Address *words;
+    size_t word_count;
+    VECTOR(Sighting *) sightings;
+} Round;
+
+static void copy_while_stopped(void *context, size_t index, const TargetThread *thread, bool cut_short)
+{
+    const Round *round = context;
+    Sighting *sighting = round->sightings.items[index];
+    sighting->thread = *thread;
+    sighting->was_stopped = true;
+    sighting->copy.is_still = false;
+    stack_copy_take(&sighting->copy, thread->registers.values[REGISTER_SP]);
+    for (size_t i = 0; i < round->word_count; i++) {
+        sighting->witnessed[i] = 0;
+        target_read(round->prober->scene->target, round->words[i], &sighting->witnessed[i], sizeof(uint32_t));
+    }
+    if (!cut_short)
+        return;
+    sighting->habits.transfers = true;
+    text_list_add_once(round->prober->notes,
+                       format_text("thread %d was inside a large transfer when it was stopped, which may have made "
+                                   "that call return short",
+                                   thread->tid));
 }
 
 /* A stack that goes on beyond the copy, or on another stack as that of a signal handler does, takes another stop. */
-static Error *look_stopped(const Prober *prober, int tid, Probe *probe, Unwound *unwound)
+static void conclude_stop(Prober *prober, Sighting *sighting)
 {
-    CLEANUP(copy_deinit) Copy copy = {.prober = prober};
-    do {
-        copy.ranges[copy.count++].start = copy.missed - RED_ZONE_BYTES;
-        copy.missed = 0;
-        Error *error = target_while_thread_stopped(prober->target, tid, copy_while_stopped, &copy);
-        if (error)
-            return error;
-        unwinder_walk(prober->unwinder, copy.thread.registers, &(WordReader){read_word, &copy}, unwound);
-    } while (copy.missed && unwound->end == STACK_CUT && mappings_find(prober->mappings, copy.missed) &&
-             copy.count < MAX_PIECES);
-    probe->call = copy.thread.call;
-    probe->was_stopped = true;
-    return NULL;
+    char name[THREAD_NAME_BYTES], state;
+    if (!sighting->was_stopped) {
+        sighting->hindrance = HINDRANCE_REFUSED;
+        sighting->wants_stop = false;
+        if (!task_identity(&sighting->task, name, &state))
+            sighting->state = 'X';
+        return;
+    }
+    stack_copy_walk(&sighting->copy, sighting->thread.registers, &prober->unwound);
+    sighting->wants_stop = prober->unwound.end == STACK_CUT && stack_copy_widen(&sighting->copy) &&
+                           !(sighting->habits.transfers && !prober->force);
+    if (sighting->wants_stop)
+        return;
+    store_stack(prober, sighting);
+    sighting->is_still &= sighting->thread.call.number != NO_CALL;
+    if (sighting->state == 'R' && sighting->thread.call.number != NO_CALL)
+        sighting->state = 'S';
+    else if (sighting->state == 'S' && sighting->thread.call.number == NO_CALL)
+        sighting->state = 'R';
 }
 
-bool probe_thread(Prober *prober, int tid, Probe *probe, Unwound *unwound)
+static bool stop_those_wanted(Round *round)
 {
-    *probe = (Probe){0};
-    Quiet quiet = QUIET_WOKEN;
-    for (unsigned i = 0; i < QUIET_TRIES && quiet == QUIET_WOKEN; i++) {
-        *unwound = (Unwound){
-            .frames = {unwound->frames.items, 0, unwound->frames.capacity}, .end = STACK_CUT, .lacks_file = NO_MODULE};
-        if (!read_identity(prober, tid, probe))
-            return false;
-        quiet = look_quietly(prober, tid, probe, unwound);
+    Prober *prober = round->prober;
+    IdList ids = {0};
+    round->sightings.count = 0;
+    VECTOR_EACH (sighting, &prober->threads) {
+        if (!sighting->wants_stop)
+            continue;
+        sighting->was_stopped = false;
+        *VECTOR_ADD(&round->sightings) = sighting;
+        *VECTOR_ADD(&ids) = sighting->task.tid;
     }
-    if (quiet == QUIET_DONE && !unwound->lacks_register)
-        return true;
-    if (quiet != QUIET_DONE) { /* what was read may be of no one moment */
-        unwound->frames.count = 0;
-        unwound->end = STACK_CUT;
+    Error *refusal = target_glance(prober->scene->target, ids.items, ids.count, copy_while_stopped, round);
+    if (refusal)
+        text_list_add_once(prober->notes, format_text("some stacks are cut or missing: %s", refusal->message));
+    error_destroy(refusal);
+    VECTOR_EACH (sighting, &round->sightings)
+        conclude_stop(prober, *sighting);
+    free(ids.items);
+    return ids.count > 0;
+}
+
+/* Those that are new, and running. */
+static void watch_strangers(Prober *prober)
+{
+    VECTOR(Watched) watched = {0};
+    VECTOR_EACH (sighting, &prober->threads)
+        if (sighting->wants_stop && !sighting->is_still && !sighting->habits.is_known && !prober->force)
+            *VECTOR_ADD(&watched) = (Watched){&sighting->task, &sighting->habits, 0};
+    transfers_watch(watched.items, watched.count);
+    free(watched.items);
+    VECTOR_EACH (sighting, &prober->threads) {
+        if (sighting->wants_stop && !sighting->is_still && sighting->habits.transfers && !prober->force) {
+            sighting->wants_stop = false;
+            sighting->hindrance = HINDRANCE_TRANSFER;
+        }
     }
-    if (quiet == QUIET_DONE && probe->state == 'D')
-        probe->hindrance = HINDRANCE_UNSTOPPABLE;
-    else if (!prober->force && probe->state != 'T' && !call_resumes_exactly(prober->target, &probe->call))
-        probe->hindrance = HINDRANCE_CALL;
-    Error *error = probe->hindrance ? NULL : look_stopped(prober, tid, probe, unwound);
-    if (!error)
-        return true;
-    probe->hindrance = HINDRANCE_REFUSED;
-    bool alive = read_identity(prober, tid, &(Probe){0});
-    if (alive && !prober->refusal)
-        prober->refusal = error;
-    else
-        error_destroy(error);
-    return alive;
+}
+
+static void note_hindrance(Prober *prober, const Sighting *sighting)
+{
+    AUTO_FREE char *call = sighting->hindrance == HINDRANCE_CALL ? call_name(&sighting->thread.call) : NULL;
+    if (call)
+        text_list_add_once(prober->notes, format_text("a stack in %s is cut, as the thread would have to be stopped and "
+                                                      "the program could tell; --force stops it all the same",
+                                                      call));
+    if (sighting->hindrance == HINDRANCE_TRANSFER)
+        text_list_add_once(prober->notes, copy_text("a thread that makes large transfers has no stack while it runs, as "
+                                                    "a stop could cut one short; --force stops it all the same"));
+    if (sighting->hindrance == HINDRANCE_UNSTOPPABLE)
+        text_list_add_once(prober->notes, copy_text("the stack of an uninterruptible thread is cut, as the rest needs "
+                                                    "registers that only a stop would give"));
+}
+
+void prober_look_stopped(Prober *prober, const Address *words, size_t count)
+{
+    watch_strangers(prober);
+    Round round = {prober, words, min_u64(count, MAX_WITNESSED), {0}};
+    while (stop_those_wanted(&round))
+        continue;
+    free(round.sightings.items);
+    drop_ended(prober);
+    VECTOR_EACH (sighting, &prober->threads)
+        if (sighting->is_fresh)
+            note_hindrance(prober, sighting);
+}
+
+bool sighting_holds(Sighting *sighting)
+{
+    Schedule now;
+    return sighting->is_still && task_schedule(&sighting->task, &now) && now.turns &&
+           now.turns == sighting->schedule.turns;
+}
+
+void prober_forget(Prober *prober)
+{
+    VECTOR_EACH (sighting, &prober->threads)
+        sighting->is_still = false;
+}
+
+void prober_deinit(Prober *prober)
+{
+    VECTOR_EACH (sighting, &prober->threads)
+        sighting_deinit(sighting);
+    if (prober->probes > 0)
+        system_close(&prober->folder);
+    free(prober->threads.items);
+    free(prober->unwound.frames.items);
 }

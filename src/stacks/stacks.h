@@ -2,9 +2,12 @@
 #pragma once
 
 #include "model/threads.h"
-#include "symbols/symbolizer.h"
-#include "target/target.h"
+#include "stacks/store.h"
+#include "target/thread_x86_64.h"
 
 /* With `force`, a thread is stopped even in a call that would show it. The report must be deinitialized even after an
  * error. */
 Error *stacks_take(const Target *target, Symbolizer *symbolizer, bool force, ThreadReport *report);
+
+/* For a thread of a core, or one that is stopped. Returns the stack's place in the store. */
+size_t stack_of_still_thread(const Scene *scene, StackStore *store, const TargetThread *thread);

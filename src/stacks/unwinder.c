@@ -4,10 +4,11 @@
 
 #include "base/index.h"
 #include "layout/stack.h"
+#include "stacks/frame_size.h"
 #include "unwind/rule_x86_64.h"
 #include "unwind/step.h"
 
-enum { MAX_COPIED_SEGMENT = 256 * MIB };
+enum { MAX_COPIED_SEGMENT = 256 * MIB, MAX_STUDIED_FUNCTION = MIB };
 
 typedef struct {
     bool tried;
@@ -19,7 +20,9 @@ typedef struct {
     int module;
     bool described;
     bool is_frame;
-    CfiRow row;
+    bool studied;
+ size_t frame_size; /* 0 unless the code shows it */
+CfiRow row;
 } Place;
 
 struct Unwinder {
@@ -88,17 +91,46 @@ static bool follows_call(const Unwinder *unwinder, const Place *place, Address p
     return bytes ? code_ends_in_call(cursor_unsigned(&cursor, sizeof code)) : place->module != NO_MODULE;
 }
 
-static Place examine(Unwinder *unwinder, Address pc)
+/* It holds until the next call. */
+static Place *examine(Unwinder *unwinder, Address pc)
 {
     size_t index = index_intern(&unwinder->known, pc, unwinder->places.count);
     if (index < unwinder->places.count)
-        return unwinder->places.items[index];
+        return &unwinder->places.items[index];
     Place place = {.module = modules_at(unwinder->modules, pc_instruction(pc))};
     const CfiTable *table = place.module == NO_MODULE ? NULL : table_of(unwinder, place.module);
     place.described = table && table->data && cfi_find_row(table, pc_instruction(pc), &place.row);
     place.is_frame =
         (pc & PC_EXACT) || (place.described && place.row.signal_frame) || follows_call(unwinder, &place, pc);
-    return *VECTOR_ADD(&unwinder->places) = place;
+    *VECTOR_ADD(&unwinder->places) = place;
+    return &unwinder->places.items[index];
+}
+
+static size_t frame_size_of(Unwinder *unwinder, Place *place, Address pc)
+{
+    if (place->studied)
+        return place->frame_size;
+    place->studied = true;
+    const CfiTable *table = table_of(unwinder, place->module);
+    Range function = cfi_find_function(table, pc_instruction(pc));
+    size_t size = function.end - function.start;
+    CfiRow first; /* a cold part begins in the middle of a frame */
+    if (size > MAX_STUDIED_FUNCTION || !cfi_find_row(table, function.start, &first) ||
+        first.cfa.how != CFI_IN_REGISTER || first.cfa.number != REGISTER_SP || first.cfa.value != sizeof(Address))
+        return 0;
+    const uint8_t *code = file_bytes(unwinder, place->module, function.start, size);
+    return place->frame_size = code ? frame_size_at(code, size, (pc & ~PC_EXACT) - function.start) : 0;
+}
+
+/* The kernel does not tell the frame pointer of a blocked thread. */
+static void derive_frame_pointer(Unwinder *unwinder, Place *place, Address pc, Registers *registers, Unwound *unwound)
+{
+    if (!place->described || register_known(registers, REGISTER_BP) || place->row.cfa.how != CFI_IN_REGISTER ||
+        place->row.cfa.number != REGISTER_BP || !frame_size_of(unwinder, place, pc))
+        return;
+    Address bp = registers->values[REGISTER_SP] + place->frame_size - (uint64_t)place->row.cfa.value;
+    register_set(registers, REGISTER_BP, bp);
+    unwound->derived_bp = unwound->derived_bp ? unwound->derived_bp : bp;
 }
 
 /* For generated code, and modules without call-frame information. An interrupted function may not have set it up. */
@@ -132,25 +164,31 @@ static bool step(Unwinder *unwinder, const Place *place, const WordReader *stack
     return false;
 }
 
-void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound)
+void unwound_clear(Unwound *unwound)
 {
     *unwound = (Unwound){
         .frames = {unwound->frames.items, 0, unwound->frames.capacity}, .end = STACK_CUT, .lacks_file = NO_MODULE};
+}
+
+void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound)
+{
+    unwound_clear(unwound);
     for (Address pc = registers.values[REGISTER_PC] | PC_EXACT; unwound->frames.count < MAX_UNWOUND_FRAMES;) {
-        Place place = examine(unwinder, pc);
-        if (!place.is_frame) {
+        Place *place = examine(unwinder, pc);
+        if (!place->is_frame) {
             unwound->end = pc == 0 ? STACK_WHOLE : STACK_CUT;
             return;
         }
         *VECTOR_ADD(&unwound->frames) =
-            (RecordFrame){.pc = pc & ~PC_EXACT, .module = place.module, .exact = pc & PC_EXACT};
-        if (place.described && place.row.registers[REGISTER_PC].how == CFI_UNDEFINED) {
+            (RecordFrame){.pc = pc & ~PC_EXACT, .module = place->module, .exact = pc & PC_EXACT};
+        if (place->described && place->row.registers[REGISTER_PC].how == CFI_UNDEFINED) {
             unwound->end = STACK_WHOLE;
             return;
         }
-        if (!step(unwinder, &place, stack, &registers, unwound))
+        derive_frame_pointer(unwinder, place, pc, &registers, unwound);
+        if (!step(unwinder, place, stack, &registers, unwound))
             return;
-        pc = (registers.values[REGISTER_PC] & ~PC_EXACT) | (place.described && place.row.signal_frame ? PC_EXACT : 0);
+        pc = (registers.values[REGISTER_PC] & ~PC_EXACT) | (place->described && place->row.signal_frame ? PC_EXACT : 0);
     }
     unwound->end = STACK_TOO_DEEP;
 }

@@ -12,6 +12,7 @@ typedef struct {
     StackEnd end;
     bool lacks_register; /* it is cut only because some register was not given */
     int lacks_file;      /* it is cut because this module's file is not to be had; or NO_MODULE */
+    Address derived_bp; /* the first frame pointer that was not given, but worked out from the code; or 0 */
 } Unwound;
 
 typedef struct Unwinder Unwinder;
@@ -19,6 +20,9 @@ typedef struct Unwinder Unwinder;
 /* All three must outlive it. The symbolizer finds the modules' files. */
 Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer);
 void unwinder_destroy(Unwinder *unwinder);
+
+/* Makes it an empty stack that is cut. */
+void unwound_clear(Unwound *unwound);
 
 /* Replaces what `unwound` holds. Stacks are read through `stack`. */
 void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound);

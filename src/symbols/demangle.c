@@ -47,7 +47,7 @@ char *bare_function_name(const char *name)
     const char *end = strrchr(name, ')');
     for (int depth = 0; end && end > name && (depth += (*end == ')') - (*end == '(')) > 0;)
         end--;
-    if (!end || end == name)
+    if (!end || end == name || (end - name >= 8 && text_equal(end - 8, "operator()")))
         return copy_text(name);
     const char *start = name;
     int depth = 0;
@@ -57,4 +57,33 @@ char *bare_function_name(const char *name)
             start = at + 1;
     }
     return copy_text_prefix(start, (size_t)(end - start));
+}
+
+/* The length of "operator<<" or the like at the start of `text`, or else 1. */
+static size_t token_length(const char *text)
+{
+    static const char *const operators[] = {"<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "<", ">"};
+    const char *rest = text_after(text, "operator");
+    for (size_t i = 0; rest && i < COUNT_OF(operators); i++)
+        if (text_after(rest, operators[i]))
+            return strlen("operator") + strlen(operators[i]);
+    return text_after(text, "(anonymous namespace)") ? strlen("(anonymous namespace)") : 1;
+}
+
+char *clean_function_name(const char *name)
+{
+    AUTO_FREE char *bare = bare_function_name(name);
+    char *clean = allocate(strlen(bare) + 1, 1);
+    size_t used = 0, depth = 0;
+    for (const char *at = bare; *at;) {
+        size_t length = token_length(at);
+        depth += length == 1 && (*at == '<' || (*at == '(' && at > bare));
+        if (depth == 0)
+            used = (size_t)((char *)mempcpy(clean + used, at, length) - clean);
+        depth -= depth > 0 && length == 1 && (*at == '>' || *at == ')');
+        at += length;
+    }
+    while (used > 0 && clean[used - 1] == ' ')
+        clean[--used] = '\0';
+    return clean;
 }

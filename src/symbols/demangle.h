@@ -13,3 +13,6 @@ void name_frame(Frame *frame, const char *symbol);
 
 /* A copy of a function's name without its return type and parameters. */
 char *bare_function_name(const char *name);
+
+/* The same, and without template arguments. */
+char *clean_function_name(const char *name);

@@ -207,6 +207,16 @@ void image_describe(Image *image, Address instruction, FrameList *frames, TextLi
         text_list_add_once(notes, copy_text(image->problems.items[i]));
 }
 
+const char *image_function_at(Image *image, Address address)
+{
+    return image->binary.unverified ? NULL : symbol_table_find(&image->symbols, address);
+}
+
+const char *image_variable_at(Image *image, Address address, Range *range)
+{
+    return image->binary.unverified ? NULL : symbol_table_find_variable(&image->symbols, address, range);
+}
+
 bool image_find_function(Image *image, const char *name, Address *address)
 {
     return symbol_table_find_name(&image->symbols, name, address);

@@ -23,6 +23,10 @@ bool image_is_of(const Image *image, const RecordModule *module);
  * be empty. Adds what is missing to `notes`, unless that is NULL. */
 void image_describe(Image *image, Address instruction, FrameList *frames, TextList *notes);
 
+/* From the symbol tables alone; NULL if they do not tell. */
+const char *image_function_at(Image *image, Address address);
+const char *image_variable_at(Image *image, Address address, Range *range);
+
 bool image_find_function(Image *image, const char *name, Address *address);
 size_t image_segments(Image *image, const Elf64_Phdr **segments);
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/servers.h"
-#include "symbols/image.h"
 #include "symbols/source.h"
 
 struct Symbolizer {
@@ -37,7 +36,7 @@ void symbolizer_destroy(Symbolizer *symbolizer)
     free(symbolizer);
 }
 
-static Image *image_of(Symbolizer *symbolizer, const RecordModule *module, int pid)
+Image *symbolizer_image(Symbolizer *symbolizer, const RecordModule *module, int pid)
 {
     VECTOR_EACH (image, &symbolizer->images)
         if (image_is_of(*image, module))
@@ -60,7 +59,7 @@ bool symbolize_address(Symbolizer *symbolizer, const RecordModule *module, Addre
                        FrameList *frames, TextList *notes)
 {
     size_t first = frames->count;
-    image_describe(image_of(symbolizer, module, 0), offset - !exact, frames, notes);
+    image_describe(symbolizer_image(symbolizer, module, 0), offset - !exact, frames, notes);
     if (frames->count == first + 1 && !frames->items[first].function && !frames->items[first].file)
         frames->count = first;
     place_frames(frames, first, module, offset);
@@ -69,18 +68,18 @@ bool symbolize_address(Symbolizer *symbolizer, const RecordModule *module, Addre
 
 bool symbolizer_find_function(Symbolizer *symbolizer, const RecordModule *module, const char *name, Address *address)
 {
-    return image_find_function(image_of(symbolizer, module, 0), name, address);
+    return image_find_function(symbolizer_image(symbolizer, module, 0), name, address);
 }
 
 size_t symbolizer_segments(Symbolizer *symbolizer, const RecordModule *module, const Elf64_Phdr **segments)
 {
-    return image_segments(image_of(symbolizer, module, 0), segments);
+    return image_segments(symbolizer_image(symbolizer, module, 0), segments);
 }
 
 const uint8_t *symbolizer_contents(Symbolizer *symbolizer, const RecordModule *module, int pid, Address address,
                                    size_t size)
 {
-    return image_contents(image_of(symbolizer, module, pid), address, size);
+    return image_contents(symbolizer_image(symbolizer, module, pid), address, size);
 }
 
 static bool is_system_header(const char *file)
@@ -120,7 +119,7 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const 
             continue;
         }
         const RecordModule *module = &modules[frame->module];
-        Image *image = image_of(symbolizer, module, pid);
+        Image *image = symbolizer_image(symbolizer, module, pid);
         size_t first = stack.frames.count;
         Address offset = frame->pc - module->bias;
         image_describe(image, offset - !frame->exact, &stack.frames, notes && !is_runtime(module->path) ? notes : NULL);

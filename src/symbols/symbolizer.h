@@ -4,7 +4,7 @@
 
 #include <elf.h>
 
-#include "model/finding.h"
+#include "symbols/image.h"
 
 typedef struct Symbolizer Symbolizer;
 
@@ -14,6 +14,9 @@ void symbols_set_progress(void (*report)(const char *line));
 /* `folders` are searched for debug files, and must outlive the symbolizer. */
 Symbolizer *symbolizer_create(const OptionList *folders);
 void symbolizer_destroy(Symbolizer *symbolizer);
+
+/* It lasts as long as the symbolizer. `pid` is the process, if it may still be running, or 0. */
+Image *symbolizer_image(Symbolizer *symbolizer, const RecordModule *module, int pid);
 
 /* Appends the frames at `offset`, an address in the module's file, innermost first. Unless it is `exact` it is a return
  * address. Returns false, and appends nothing, if no function or line is known. A module with neither a build ID nor a

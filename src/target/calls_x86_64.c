@@ -1,8 +1,13 @@
 #include "target/calls.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/user.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -18,6 +23,7 @@ typedef enum {
 typedef struct {
     long number;
     const char *name;
+    WaitKind kind;
     Resumption resumption;
     uint8_t argument;
     bool on_descriptor;
@@ -28,49 +34,50 @@ typedef struct {
     {                                  \
         SYS_##name, #name, __VA_ARGS__ \
     }
-#define WAIT(name) CALL(name, ALWAYS, 0, false, false)
-#define INPUT(name, flags) CALL(name, IF_PLAIN_INPUT, flags, true, true)
-#define OUTPUT(name) CALL(name, NEVER, 0, true, true)
-#define DISK(name) CALL(name, NEVER, 0, true, false)
+#define WAIT(name, kind) CALL(name, kind, ALWAYS, 0, false, false)
+#define INPUT(name, flags) CALL(name, WAIT_INPUT, IF_PLAIN_INPUT, flags, true, true)
+#define OUTPUT(name) CALL(name, WAIT_OUTPUT, NEVER, 0, true, true)
+#define DISK(name) CALL(name, WAIT_DISK, NEVER, 0, true, false)
 
 static const CallFacts calls[] = {
-    WAIT(futex),
-    WAIT(futex_waitv),
-    WAIT(nanosleep),
-    WAIT(clock_nanosleep),
-    WAIT(restart_syscall),
-    WAIT(poll),
-    WAIT(ppoll),
-    WAIT(select),
-    WAIT(pselect6),
-    WAIT(pause),
-    WAIT(rt_sigsuspend),
-    WAIT(wait4),
-    WAIT(waitid),
-    WAIT(open),
-    WAIT(openat),
-    WAIT(msgrcv),
-    WAIT(msgsnd),
-    WAIT(mq_timedreceive),
-    WAIT(mq_timedsend),
-    WAIT(sched_yield),
-    CALL(flock, ALWAYS, 0, true, false),
-    CALL(fcntl, ALWAYS, 0, true, false),
-    CALL(epoll_wait, IF_UNTIMED, 3, true, true),
-    CALL(epoll_pwait, IF_UNTIMED, 3, true, true),
-    CALL(epoll_pwait2, IF_NO_TIMESPEC, 3, true, true),
-    CALL(rt_sigtimedwait, IF_NO_TIMESPEC, 2, false, true),
-    CALL(semtimedop, IF_NO_TIMESPEC, 3, false, true),
-    CALL(semop, ALWAYS, 0, false, true),
-    CALL(io_getevents, NEVER, 0, false, true),
-    CALL(io_uring_enter, NEVER, 0, true, true),
+    WAIT(futex, WAIT_FUTEX),
+    WAIT(futex_waitv, WAIT_FUTEX),
+    WAIT(nanosleep, WAIT_SLEEP),
+    WAIT(clock_nanosleep, WAIT_SLEEP),
+    WAIT(restart_syscall, WAIT_OTHER),
+    WAIT(poll, WAIT_INPUT),
+    WAIT(ppoll, WAIT_INPUT),
+    WAIT(select, WAIT_INPUT),
+    WAIT(pselect6, WAIT_INPUT),
+    WAIT(pause, WAIT_INPUT),
+    WAIT(rt_sigsuspend, WAIT_INPUT),
+    WAIT(wait4, WAIT_INPUT),
+    WAIT(waitid, WAIT_INPUT),
+    WAIT(open, WAIT_OTHER),
+    WAIT(openat, WAIT_OTHER),
+    WAIT(msgrcv, WAIT_INPUT),
+    WAIT(msgsnd, WAIT_OUTPUT),
+    WAIT(mq_timedreceive, WAIT_INPUT),
+    WAIT(mq_timedsend, WAIT_OUTPUT),
+    WAIT(sched_yield, WAIT_OTHER),
+    CALL(flock, WAIT_FILE_LOCK, ALWAYS, 0, true, false),
+    CALL(fcntl, WAIT_OTHER, ALWAYS, 0, true, false),
+    CALL(epoll_wait, WAIT_INPUT, IF_UNTIMED, 3, true, true),
+    CALL(epoll_pwait, WAIT_INPUT, IF_UNTIMED, 3, true, true),
+    CALL(epoll_pwait2, WAIT_INPUT, IF_NO_TIMESPEC, 3, true, true),
+    CALL(rt_sigtimedwait, WAIT_INPUT, IF_NO_TIMESPEC, 2, false, true),
+    CALL(semtimedop, WAIT_SEMAPHORE, IF_NO_TIMESPEC, 3, false, true),
+    CALL(semop, WAIT_SEMAPHORE, ALWAYS, 0, false, true),
+    CALL(io_getevents, WAIT_INPUT, NEVER, 0, false, true),
+    CALL(io_pgetevents, WAIT_INPUT, NEVER, 0, false, false),
+    CALL(io_uring_enter, WAIT_INPUT, NEVER, 0, true, true),
     INPUT(read, 0),
     INPUT(readv, 0),
     INPUT(accept, 0),
     INPUT(accept4, 0),
     INPUT(recvfrom, 3),
     INPUT(recvmsg, 2),
-    OUTPUT(recvmmsg),
+    CALL(recvmmsg, WAIT_INPUT, NEVER, 0, true, true),
     OUTPUT(write),
     OUTPUT(writev),
     OUTPUT(sendto),
@@ -78,17 +85,17 @@ static const CallFacts calls[] = {
     OUTPUT(sendmmsg),
     OUTPUT(sendfile),
     OUTPUT(splice),
-    DISK(connect),
-    DISK(ioctl),
+    CALL(connect, WAIT_OUTPUT, NEVER, 0, true, false),
+    CALL(ioctl, WAIT_OTHER, NEVER, 0, true, false),
     DISK(fsync),
     DISK(fdatasync),
     DISK(pread64),
     DISK(pwrite64),
     DISK(fallocate),
     DISK(close),
-    CALL(vfork, NEVER, 0, false, false),
-    CALL(clone, NEVER, 0, false, false),
-    CALL(clone3, NEVER, 0, false, false),
+    CALL(vfork, WAIT_OTHER, NEVER, 0, false, false),
+    CALL(clone, WAIT_OTHER, NEVER, 0, false, false),
+    CALL(clone3, WAIT_OTHER, NEVER, 0, false, false),
 };
 
 static const CallFacts *facts_of(long number)
@@ -103,6 +110,11 @@ char *call_name(const Call *call)
 {
     const CallFacts *facts = facts_of(call->number);
     return facts ? copy_text(facts->name) : format_text("system call %ld", call->number);
+}
+
+WaitKind call_kind(long number)
+{
+    return facts_of(number) ? facts_of(number)->kind : WAIT_OTHER;
 }
 
 bool call_may_start_again(long number)
@@ -151,4 +163,33 @@ bool call_resumes_exactly(const Target *target, const Call *call)
     default:
         return facts->resumption == ALWAYS;
     }
+}
+
+bool call_is_long_transfer(const Call *call)
+{
+    const CallFacts *facts = facts_of(call->number);
+    if (!facts || !facts->on_descriptor || !facts->restartable)
+        return false;
+    if (facts->resumption == IF_PLAIN_INPUT)
+        return facts->argument && (call->arguments[facts->argument] & MSG_WAITALL);
+    bool is_short = (call->number == SYS_write || call->number == SYS_sendto) && call->arguments[2] <= PIPE_BUF;
+    return facts->resumption == NEVER && call->number != SYS_io_uring_enter && !is_short;
+}
+
+static bool blocks(const Target *target, int fd)
+{
+    AUTO_FREE char *name = format_text("fdinfo/%d", fd);
+    char text[128] = "";
+    target_read_file(target, name, text, sizeof text - 1);
+    const char *flags = strstr(text, "flags:");
+    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+}
+
+bool call_was_cut_short(const Target *target, const void *saved)
+{
+    struct user_regs_struct user;
+    memcpy(&user, saved, sizeof user);
+    bool waits = user.orig_rax == SYS_write || (user.orig_rax == SYS_sendto && !(user.r10 & MSG_DONTWAIT)) ||
+                 (user.orig_rax == SYS_recvfrom && (user.r10 & MSG_WAITALL));
+    return waits && user.rax > 0 && user.rax < user.rdx && blocks(target, (int)user.rdi);
 }

@@ -337,23 +337,36 @@ static bool execute(Machine *machine, Cursor code, Address pc)
     return !code.failed;
 }
 
-bool cfi_find_row(const CfiTable *table, Address pc, CfiRow *row)
+/* Leaves `entry` at the function's instructions. */
+ALWAYS_INLINE Range open_entry(const CfiTable *table, Address pc, Machine *machine, Cursor *entry)
 {
     Address address = search_index(table, pc);
     if (!address)
-        return false;
-    Machine machine;
-    Cursor entry = entry_at(table, address);
-    Address link = address_of(table, &entry);
-    if (!read_common(table, link - cursor_unsigned(&entry, 4), &machine.common))
-        return false;
-    machine.location = read_pointer(table, &entry, machine.common.pointer_encoding);
-    uint64_t length = read_encoded(&entry, machine.common.pointer_encoding);
-    if (machine.common.has_augmentation_data)
-        cursor_take(&entry, cursor_uleb128(&entry));
-    if (entry.failed || pc - machine.location >= length)
-        return false;
+        return (Range){0};
+    *entry = entry_at(table, address);
+    Address link = address_of(table, entry);
+    if (!read_common(table, link - cursor_unsigned(entry, 4), &machine->common))
+        return (Range){0};
+    Address start = machine->location = read_pointer(table, entry, machine->common.pointer_encoding);
+    uint64_t length = read_encoded(entry, machine->common.pointer_encoding);
+    if (machine->common.has_augmentation_data)
+        cursor_take(entry, cursor_uleb128(entry));
+    return entry->failed || pc - start >= length ? (Range){0} : (Range){start, start + length};
+}
 
+Range cfi_find_function(const CfiTable *table, Address pc)
+{
+    Machine machine;
+    Cursor entry;
+    return open_entry(table, pc, &machine, &entry);
+}
+
+bool cfi_find_row(const CfiTable *table, Address pc, CfiRow *row)
+{
+    Machine machine;
+    Cursor entry;
+    if (!range_holds(open_entry(table, pc, &machine, &entry), pc))
+        return false;
     *row = (CfiRow){.cfa.how = CFI_UNDEFINED, .signal_frame = machine.common.signal_frame};
     machine.table = table;
     machine.row = row;

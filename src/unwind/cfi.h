@@ -36,3 +36,6 @@ typedef struct {
 
 /* Finds the row for the instruction that contains `pc`. False if there is none or the table is damaged. */
 bool cfi_find_row(const CfiTable *table, Address pc, CfiRow *row);
+
+/* The code of the function, or part of one, that contains `pc`. Empty if there is none. */
+Range cfi_find_function(const CfiTable *table, Address pc);

@@ -29,13 +29,13 @@ static bool read_table(SymbolTable *table, const ElfFile *file, const char *sect
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
         unsigned type = GELF_ST_TYPE(symbol.st_info);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF)
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT) || symbol.st_shndx == SHN_UNDEF)
             continue;
         const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
         if (!name || !*name)
             continue;
-        Address start = symbol.st_value & ~mode_bit;
-        range_index_add(&table->ranges, start, start + symbol.st_size,
+        Address start = symbol.st_value & ~(type == STT_OBJECT ? 0 : mode_bit);
+range_index_add(type == STT_OBJECT ? &table->variables : &table->ranges, start, start + symbol.st_size,
                         rank_of(&symbol, name) << RANK_SHIFT | table->names.count);
         *VECTOR_ADD(&table->names) = name;
     }
@@ -64,6 +64,7 @@ static void load(SymbolTable *table)
 void symbol_table_deinit(SymbolTable *table)
 {
     free(table->ranges.items);
+free(table->variables.items);
     free(table->names.items);
     elf_file_close(&table->embedded);
 }
@@ -79,6 +80,16 @@ const char *symbol_table_find(SymbolTable *table, Address address)
     load(table);
     const IndexedRange *range = range_index_find(&table->ranges, address);
     return range ? table->names.items[(uint32_t)range->value] : NULL;
+}
+
+const char *symbol_table_find_variable(SymbolTable *table, Address address, Range *range)
+{
+    load(table);
+    if (table->variables.count > 0 && !table->variables.items[0].reach) /* few ask, so they are sorted late */
+        range_index_sort(&table->variables);
+    const IndexedRange *found = range_index_find(&table->variables, address);
+    *range = found ? (Range){found->start, found->end} : (Range){0};
+    return found ? table->names.items[(uint32_t)found->value] : NULL;
 }
 
 /* Returns how many different addresses have the name. */

@@ -1,4 +1,4 @@
-/* The functions of a module's symbol tables, which are read when they are first needed. An address has a name only if
+/* The functions and variables of a module's symbol tables, which are read when they are first needed. An address has a name only if
  * it lies within a symbol's size: in a stripped file the nearest symbol before it is some other function. */
 #pragma once
 
@@ -11,6 +11,7 @@ typedef struct {
     const ElfFile *debug;
     ElfFile embedded;
     RangeIndex ranges;
+    RangeIndex variables;
     VECTOR(const char *) names;
     bool loaded;
     bool complete;
@@ -22,6 +23,9 @@ void symbol_table_deinit(SymbolTable *table);
 bool symbol_table_is_complete(SymbolTable *table);
 
 const char *symbol_table_find(SymbolTable *table, Address address);
+
+/* The variable that holds the address, and all of its place. */
+const char *symbol_table_find_variable(SymbolTable *table, Address address, Range *range);
 
 /* Prefers an exported function to a local one. Fails if that still leaves several, as with versions of one name. */
 bool symbol_table_find_name(SymbolTable *table, const char *name, Address *address);

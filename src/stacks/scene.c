@@ -1,0 +1,90 @@
+#include "stacks/scene.h"
+
+#include "base/hash.h"
+#include "symbols/demangle.h"
+#include "target/core.h"
+
+static void forget_modules(Scene *scene)
+{
+    if (scene->unwinder)
+        unwinder_destroy(scene->unwinder);
+    modules_deinit(&scene->modules);
+}
+
+static uint64_t hash_code(const MappingList *mappings)
+{
+    uint64_t hash = 0;
+    VECTOR_EACH (mapping, mappings)
+        if (mapping->executable && mapping->inode && !mapping->shared)
+            hash = hash_word(hash_word(hash, mapping->range.start), mapping->inode);
+    return hash;
+}
+
+Error *scene_refresh(Scene *scene)
+{
+    static uint64_t generations;
+    MappingList mappings;
+    Error *error = target_mappings(scene->target, &mappings);
+    mappings_deinit(error ? &mappings : &scene->mappings);
+    if (error)
+        return error;
+    scene->mappings = mappings;
+    uint64_t hash = hash_code(&mappings);
+    if (scene->unwinder && hash == scene->code_hash)
+        return NULL;
+    forget_modules(scene);
+    modules_list(scene->target, &mappings, &scene->modules);
+    scene->view = target_view(scene->target);
+    scene->unwinder = unwinder_create(scene->target, &scene->modules, scene->symbolizer);
+    scene->code_hash = hash;
+    scene->generation = ++generations;
+    return NULL;
+}
+
+Error *scene_init(Scene *scene, const Target *target, Symbolizer *symbolizer)
+{
+    *scene = (Scene){.target = target, .symbolizer = symbolizer, .modules.program = NO_MODULE};
+    return scene_refresh(scene);
+}
+
+void scene_deinit(Scene *scene)
+{
+    forget_modules(scene);
+    mappings_deinit(&scene->mappings);
+    *scene = (Scene){0};
+}
+
+const char *scene_program(const Scene *scene)
+{
+    const Core *core = target_core(scene->target);
+    return scene->modules.program != NO_MODULE ? scene->modules.records.items[scene->modules.program].path
+           : core                              ? core->name
+                                               : NULL;
+}
+
+const RecordModule *scene_module_at(const Scene *scene, Address address)
+{
+    int module = modules_at(&scene->modules, address);
+    return module == NO_MODULE ? NULL : &scene->modules.records.items[module];
+}
+
+const char *scene_function_at(const Scene *scene, Address address)
+{
+    const RecordModule *module = scene_module_at(scene, address);
+    return module ? image_function_at(symbolizer_image(scene->symbolizer, module, scene->view), address - module->bias)
+                  : NULL;
+}
+
+char *scene_variable_at(const Scene *scene, Address address, size_t size)
+{
+    const RecordModule *module = scene_module_at(scene, address);
+    Range place;
+    const char *symbol = module ? image_variable_at(symbolizer_image(scene->symbolizer, module, scene->view),
+                                                    address - module->bias, &place)
+                                : NULL;
+    if (!symbol)
+        return NULL;
+    AUTO_FREE char *name = demangle(symbol);
+    Address offset = address - module->bias - place.start;
+    return offset && place.end - place.start > size ? format_text("%s+0x%lx", name, offset) : copy_text(name);
+}
