@@ -58,11 +58,23 @@ APART static void *faults(void *unused)
     return unused;
 }
 
+static atomic_bool created;
+
+/* Within clone, the stack of its creator cannot be unwound. */
+static void *faults_when_created(void *unused)
+{
+    while (!created)
+        sched_yield();
+    return faults(unused);
+}
+
 CASE(crashes_in_a_new_thread)
 {
     start_poller();
     await_word();
-    pthread_join(start(faults), NULL);
+    pthread_t thread = start(faults_when_created);
+    created = true;
+    pthread_join(thread, NULL);
 }
 
 static sigjmp_buf recovery;
