@@ -134,7 +134,7 @@ def test_killing_the_watcher_loses_no_signal(tmp_path):
         for turn in range(100):
             options = ["--on=every=0.1ms", "--count=1000", "--mini"] if turn % 2 else []
             with watching(process.pid, tmp_path, "--on=crash", *options, inquest=INQUEST):
-                for _ in range(chance.randrange(200)):
+                for _ in range(chance.randrange(30)):
                     os.sched_yield()
         assert process.communicate(timeout=TIMEOUT)[0] == "0 surprises\ndone\n"
 

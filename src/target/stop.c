@@ -13,7 +13,6 @@ enum { PATIENCE_SECONDS = 2 };
 struct Stop {
     Tracer *tracer;
     int pid;
-    int only_tid; /* 0: all threads */
     uint64_t start;
     uint64_t pause;
     VECTOR(Tracee) tracees;
@@ -23,9 +22,7 @@ struct Stop {
 
 static Error *interrupt_new_threads(Stop *stop)
 {
-    IdList ids = stop->only_tid ? (IdList){0} : proc_threads(stop->pid);
-    if (stop->only_tid)
-        *VECTOR_ADD(&ids) = stop->only_tid;
+    IdList ids = proc_threads(stop->pid);
     Error *error = NULL;
     for (size_t i = 0; i < ids.count && !error; i++) {
         int tid = ids.items[i];
@@ -145,7 +142,6 @@ Tracee *stop_lend_thread(Stop *stop)
 }
 
 typedef struct {
-    int only_tid;
     StoppedWork *work;
     void *context;
     uint64_t *pause;
@@ -156,7 +152,7 @@ static Error *perform(Tracer *tracer, void *argument)
     const Request *request = argument;
     Stop stop = {.tracer = tracer,
                  .pid = target_pid(tracer->target),
-                 .only_tid = request->only_tid,
+
                  .start = system_nanoseconds(CLOCK_MONOTONIC)};
     Error *error = stop_all(&stop);
     if (!error)
@@ -171,17 +167,11 @@ static Error *perform(Tracer *tracer, void *argument)
 
 Error *tracer_while_stopped(Tracer *tracer, StoppedWork *work, void *context, uint64_t *pause_nanoseconds)
 {
-    return perform(tracer, &(Request){0, work, context, pause_nanoseconds});
+    return perform(tracer, &(Request){work, context, pause_nanoseconds});
 }
 
 Error *target_while_stopped(const Target *target, StoppedWork *work, void *context, uint64_t *pause_nanoseconds)
 {
     *pause_nanoseconds = 0;
-    return tracer_run(target, (Interests){0}, perform, &(Request){0, work, context, pause_nanoseconds});
-}
-
-Error *target_while_thread_stopped(const Target *target, int tid, StoppedWork *work, void *context)
-{
-    uint64_t pause;
-    return tracer_run(target, (Interests){0}, perform, &(Request){tid, work, context, &pause});
+    return tracer_run(target, (Interests){0}, perform, &(Request){work, context, pause_nanoseconds});
 }

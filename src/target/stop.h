@@ -16,9 +16,6 @@ void stop_release(Stop *stop);
 /* Calls `work` on another thread, which may use ptrace, and tells how long the process stood still. */
 Error *target_while_stopped(const Target *target, StoppedWork *work, void *context, uint64_t *pause_nanoseconds);
 
-/* The same for one thread, while the others run on. */
-Error *target_while_thread_stopped(const Target *target, int tid, StoppedWork *work, void *context);
-
 /* The same from within the event loop, on its thread. */
 Error *tracer_while_stopped(Tracer *tracer, StoppedWork *work, void *context, uint64_t *pause_nanoseconds);
 
