@@ -2,9 +2,7 @@
 #include "report/html.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "report/html_page.h"
 #include "report/json_parts.h"
@@ -12,8 +10,6 @@
 #include "report/profile_names.h"
 #include "report/strings.h"
 #include "report/text_parts.h"
-
-
 
 extern const HtmlAsset html_profile_html, html_profile_css, html_samples_js, html_flame_js, html_timeline_js,
     html_entries_js, html_profile_js;
@@ -56,16 +52,15 @@ static void set_string(Page *page, json_t *object, const char *key, const char *
     set_number(object, key, string_table_add(&page->strings, text));
 }
 
-/* A frame is its name and its place. */
+/* A frame is its name, its place, and whether it is the system's. */
 static size_t frame_place(Page *page, const Frame *frame)
 {
-    uint64_t hash = hash_word(hash_word(frame->inlined, frame->address), frame->line);
-    hash = hash_text(hash_text(hash, frame->function), frame->file ? frame->file : frame->module);
-    size_t next = page->frame_places.count, place = index_intern(&page->frame_places, hash, next);
+    size_t next = page->frame_places.count, place = index_intern(&page->frame_places, frame_hash(0, frame), next);
     if (place == next) {
         AUTO_FREE char *name = frame_label(frame), *where = place_of(frame);
         pack_text(page, &page->frames, name);
         pack_text(page, &page->frames, where);
+        pack(&page->frames, frame_is_system(frame));
     }
     return place;
 }

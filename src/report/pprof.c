@@ -197,7 +197,7 @@ static void add_samples(Output *output)
     free(totals.items);
 }
 
-/* pprof takes the first mapping for the program's. */
+/* pprof takes the first mapping for the program's, so that is there even if no frame is known to be in it. */
 static void reserve_main_mapping(Output *output)
 {
     const char *program = output->profile->program;
@@ -209,6 +209,7 @@ static void reserve_main_mapping(Output *output)
             }
         }
     }
+    mapping_id(output, &(Frame){.module = program ? output->profile->program : ""});
 }
 
 /* Each says that it has all its names, or pprof would look for the binary and might find another build. */

@@ -4,10 +4,16 @@
 const ENTRY_HEADINGS = ["Contended locks", "Other waits", "Running code", "Idle"];
 const FEW_ENTRIES = 5;
 
+// All that wait begin with the same frames of libc, which would tell no stack from another.
+function gist(frames) {
+    const own = Math.max(0, frames.findIndex(frame => !frame.system));
+    return frames.slice(own, own + 12).map(frame => frame.name).join(" ← ");
+}
+
 function foldedStack({stack, count}, whole, noun, isOpen) {
     const frames = Array.from(profile.stacks[stack], frame => profile.frames[frame]);
     const summary = element("summary", "", element("span", "share", percent(count, whole)),
-                            element("span", "title code", frames.slice(0, 12).map(frame => frame.name).join(" ← ")),
+                            clipped("title code", gist(frames)),
                             element("span", "faint", counted(count, noun)));
     return Object.assign(folded(summary, () => [stackElement(frames)]), {open: isOpen});
 }
@@ -24,8 +30,7 @@ function entryStacks(entry) {
     if (entry.holders)
         sides.append(stackList("Held meanwhile by", entry.holders, entry.probes, "probe"));
     else if (entry.unheld)
-        sides.append(element("div", "", element("h3", "", "The holder is not known"),
-                             element("p", "faint", entry.unheld)));
+        sides.append(element("p", "faint", `Its holder is unknown: ${entry.unheld}.`));
     return [sides];
 }
 
@@ -34,9 +39,8 @@ function entryElement(entry) {
     const whole = entry.activity === IDLE ? profile.samples[IDLE] : busySamples, bar = element("div", "");
     bar.style.width = `${100 * entry.samples / whole}%`;
     const longest = entry.longest ? `, up to ${duration(entry.longest)} at a stretch` : "";
-    const title = Object.assign(element("span", "title code", strings[entry.title]), {title: strings[entry.title]});
     const summary = element("summary", "", element("span", "share", percent(entry.samples, whole)),
-                            element("div", "meter", bar), title,
+                            element("div", "meter", bar), clipped("title code", strings[entry.title]),
                             element("span", "faint", counted(entry.threads, "thread") + longest));
     return folded(summary, () => entryStacks(entry));
 }

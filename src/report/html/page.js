@@ -48,11 +48,22 @@ function listed(items, few, makeItem) {
     return list;
 }
 
-// Frames are {name, place}, innermost first.
+// One line, cut to fit; hovering shows all of it.
+const clipped = (className, text) => Object.assign(element("span", `clipped ${className}`, text), {title: text});
+
+// Several notes are folded away, so that they do not push the report off the screen.
+function notesElement(notes) {
+    const lines = () => notes.map(note => element("p", "note", note));
+    return notes.length < 2 ? element("div", "", ...lines()) :
+        folded(element("summary", "note", `${notes.length} notes on what is missing or uncertain`), lines);
+}
+
+// Frames are {name, place, system}, innermost first.
 function stackElement(frames) {
     const stack = element("div", "stack code");
-    frames.forEach((frame, index) => stack.append(
-        element("span", "faint", `#${index}`), element("span", "", frame.name), element("span", "faint", frame.place)));
+    frames.forEach(({name, place, system}, index) => stack.append(
+        element("span", "faint", `#${index}`), clipped(system ? "faint" : "", name),
+        element("span", "faint", place === name ? "" : place)));
     return stack;
 }
 

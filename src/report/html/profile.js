@@ -70,7 +70,7 @@ function start() {
     showSubject();
     showShares();
     byId("verdict").textContent = strings[report.verdict];
-    byId("notes").append(...unpackRows(report.notes, note => element("p", "note", strings[note])));
+    byId("notes").append(notesElement(unpackRows(report.notes, note => strings[note])));
     listThreadNames();
     byId("entries").append(...entrySections());
     byId("timeline-section").hidden = !timeline;

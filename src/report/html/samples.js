@@ -38,7 +38,8 @@ function unpackStacks(text) {
 }
 
 const profile = {
-    frames: unpackRows(report.frames, (name, place) => ({id: name, name: strings[name], place: strings[place]})),
+    frames: unpackRows(report.frames,
+                       (name, place, system) => ({id: name, name: strings[name], place: strings[place], system})),
     stacks: unpackStacks(report.stacks),
     situations: unpackRows(report.situations, (stack, activity, label) => ({stack, activity, label})),
     probes: unpackRows(report.probes, (time, queued, throttled) => ({time, queued, throttled})),
