@@ -5,6 +5,7 @@ class Timeline {
     static LEFT = 52;
     static TITLE = 24;
     static AXIS = 22;
+    static MAX_GAPS = 4;
 
     // onSelect(first, end) is given a range of probes.
     constructor(canvas, onSelect) {
@@ -12,6 +13,8 @@ class Timeline {
         const {probes} = profile, last = probes.at(-1).time;
         this.start = probes[0].time;
         this.span = Math.max(1, last - this.start + (report.interval || (last - this.start) / probes.length));
+        const gaps = Float64Array.from(probes.slice(1), ({time}, before) => time - probes[before].time).sort();
+        this.usualGap = gaps[gaps.length >> 1];
         canvas.addEventListener("pointerdown", event => this.press(event));
         canvas.addEventListener("pointermove", event => this.move(event));
         canvas.addEventListener("pointerup", event => this.release(event));
@@ -58,14 +61,19 @@ class Timeline {
         return worst;
     }
 
+    // When a probe came far too late, nothing is known of the threads meanwhile.
+    isUnseen(probe, x) {
+        return x > this.xOf(this.timeOf(probe) + Timeline.MAX_GAPS * this.usualGap);
+    }
+
     blocked(probe) {
         return this.counts[LOCK][probe] + this.counts[WAIT][probe];
     }
 
-    // An amount since the probe before, as a share of that time.
+    // What the next probe found to have accrued, as a share of the time until then.
     rate(probe, field) {
-        const elapsed = probe ? this.timeOf(probe) - this.timeOf(probe - 1) : 0;
-        return elapsed > 0 ? profile.probes[probe][field] / elapsed : 0;
+        const elapsed = this.timeOf(probe + 1) - this.timeOf(probe);
+        return elapsed > 0 ? (profile.probes[probe + 1]?.[field] ?? 0) / elapsed : 0;
     }
 
     press(event) {
@@ -98,12 +106,12 @@ class Timeline {
     }
 
     describe(probe) {
-        const {time, queued, throttled} = profile.probes[probe];
+        const {time} = profile.probes[probe], {queued, throttled} = profile.probes[probe + 1] ?? {};
         const clock = report.start ? `, ${new Date((report.start + time) / 1000).toISOString().slice(11, 23)} UTC` : "";
         const threads = this.counts.flatMap((counts, activity) => counts[probe] ?
             [activityKey(activity, `${counted(counts[probe], "thread")} ${ACTIVITY_PHRASES[activity]}`)] : []);
         const delays = [[queued, "in the run queue"], [throttled, "throttled"]].filter(([amount]) => amount).map(
-            ([amount, phrase]) => element("div", "faint", `${duration(amount)} ${phrase} since the probe before`));
+            ([amount, phrase]) => element("div", "faint", `${duration(amount)} ${phrase} until the next probe`));
         return [element("div", "", `at ${this.seconds(time)}${clock}`), ...threads, ...delays];
     }
 
@@ -111,7 +119,7 @@ class Timeline {
         return `${(time / 1e6).toFixed(this.span / profile.probes.length < 1e4 ? 3 : 2)} s`;
     }
 
-    // Each is {title, height, layers, badness}; a layer is a colour and a value for each probe.
+    // Each is {title, height, layers, badness, isSampled}; a layer is a colour and a value for each probe.
     charts() {
         const shown = ACTIVITIES.slice(0, this.view.idle ? undefined : IDLE);
         const layers = shown.map((colour, activity) => [colour, probe => this.counts[activity][probe]]);
@@ -119,13 +127,13 @@ class Timeline {
             const value = probe => this.rate(probe, field);
             return {title, height: 36, layers: [[colour, value]], badness: value};
         };
-        return [{title: "threads", height: 110, layers, badness: probe => this.blocked(probe)},
+        return [{title: "threads", height: 110, layers, badness: probe => this.blocked(probe), isSampled: true},
                 report.scheduled && delay("run-queue delay of the process, seconds per second", "queue", "queued"),
                 report.limited && delay("throttling of its cgroup, seconds per second", "throttled", "throttled"),
         ].filter(Boolean);
     }
 
-    drawChart(context, {title, height, layers, badness}, top) {
+    drawChart(context, {title, height, layers, badness, isSampled}, top) {
         const {LEFT, TITLE} = Timeline, bottom = top + TITLE + height;
         const probes = Array.from({length: this.width}, (_, x) => this.worstAt(LEFT + x, badness));
         const peak = Math.ceil(Math.max(1, ...probes.map(probe => sum(layers.map(([, value]) => value(probe))))));
@@ -133,7 +141,7 @@ class Timeline {
         for (const [colour, value] of layers) {
             context.fillStyle = styleValue(colour);
             probes.forEach((probe, x) => {
-                const size = value(probe) / peak * height;
+                const size = isSampled && this.isUnseen(probe, LEFT + x) ? 0 : value(probe) / peak * height;
                 context.globalAlpha = probe >= this.view.first && probe < this.view.end ? 1 : 0.35;
                 context.fillRect(LEFT + x, floors[x] -= size, 1, size);
             });
