@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -172,4 +173,34 @@ def test_stacks_of_redis_equal_gdbs(folder):
     (folder / "redis-server").symlink_to(program("redis-check-rdb"))
     with serving([folder / "redis-server", "--port", "0", "--unixsocket", folder / "socket", "--dir", folder],
                  "to accept connections") as server:
+        assert_stacks_equal_gdbs(server)
+
+
+@pytest.mark.parametrize("lock, caller", [("row", "ha_index_read"), ("user", "acquire_lock")])
+def test_a_hot_lock_heads_the_profile_of_mariadb(folder, lock, caller):
+    program("mariadbd")
+    database = MariaDB(folder)
+    with database.running([]) as server:
+        def profile():
+            return json.loads(execute([INQUEST, "profile", server.pid, "--probes", "30", "--json", "-"]).stdout)
+
+        assert not [entry for entry in profile()["entries"] if entry["activity"] == "lock" and entry["samples"] > 2]
+        if lock == "user":
+            database.query("create trigger sbtest.hot before update on sbtest.sbtest1 for each row "
+                           "set @x = get_lock('hot', 100) + sleep(0.01) + release_lock('hot')")
+        with database.loaded(16, "--tables=1", *(["--table-size=1"] if lock == "row" else ["--rand-type=uniform"]),
+                             "--mysql-ignore-errors=all"):
+            first = profile()["entries"][0]
+    assert (first["activity"], first["kind"]) == ("lock", "condition") and first["threads"] > 8
+    assert caller in str(first["stacks"][0]["frames"])
+
+
+def test_stacks_of_python_equal_gdbs():
+    script = """if True:
+        import os, queue, select, signal, threading, time
+        for wait in queue.Queue().get, lambda: time.sleep(1000), lambda: select.select([os.pipe()[0]], [], []):
+            threading.Thread(target=wait, daemon=True).start()
+        print("ready", flush=True)
+        signal.pause()"""
+    with serving([sys.executable, "-c", script], "ready") as server:
         assert_stacks_equal_gdbs(server)

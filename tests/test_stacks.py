@@ -193,3 +193,13 @@ def test_killing_inquest_at_random_moments_loses_no_signal_and_leaves_nothing_st
                 looker.kill()
             caught += looker.returncode == -signal.SIGKILL
         assert process.communicate(timeout=TIMEOUT)[0] == "0 surprises\ndone\n" and caught > 0
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_frame_pointers_come_from_the_code_unless_it_cannot_prove_them(compiler, level):
+    """Only the function with alloca needs a stop."""
+    with waiting("at_rest", program=build("waiting.c", level, "-fno-omit-frame-pointer", compiler=compiler)) as process:
+        result = stacks(process.pid)
+        assert places(result) == places_by_gdb("-p", process.pid)
+    assert result["stopped_threads"] == 1

@@ -19,6 +19,7 @@ typedef enum {
     WAIT_OUTPUT,
     WAIT_DISK, /* or anything else that cannot be interrupted */
     WAIT_STOPPED,
+    WAIT_PROCESSOR, /* it has been woken, and is in the run queue */
     WAIT_OTHER,
     WAIT_KIND_COUNT,
 } WaitKind;

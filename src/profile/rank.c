@@ -27,25 +27,23 @@ typedef struct {
     Index locks;   /* from address to entry */
 } Counting;
 
-/* The innermost of the program's own that has a name, or else the innermost one. */
+/* The innermost of the program's own that has a name; or else any of its own; or else the innermost one. */
 static const Frame *telling_frame(const CallStack *stack, bool *is_innermost)
 {
-    *is_innermost = true;
+    const Frame *unnamed = NULL;
     VECTOR_EACH (frame, &stack->frames) {
-        if (frame_is_system(frame))
-            continue;
-        if (frame->function)
+        *is_innermost = !unnamed;
+        if (!frame_is_system(frame) && frame->function)
             return frame;
-        *is_innermost = false;
+        unnamed = unnamed || frame_is_system(frame) ? unnamed : frame;
     }
-    *is_innermost = true;
-    return stack->frames.count ? stack->frames.items : NULL;
+    return unnamed ? unnamed : stack->frames.count ? stack->frames.items : NULL;
 }
 
 /* "in FUNCTION" */
 static char *site_of(const CallStack *stack)
 {
-    bool is_innermost;
+    bool is_innermost = true;
     const Frame *frame = telling_frame(stack, &is_innermost);
     AUTO_FREE char *name = frame && frame->function ? clean_function_name(frame->function) : NULL;
     return name                     ? format_text("%s %s", is_innermost ? "in" : "under", name)
@@ -70,6 +68,8 @@ static uint64_t key_of(const Counting *counting, const Situation *situation)
     if (situation->activity == ACTIVITY_LOCK && situation->address &&
         (wait_is_lock(situation->kind) || index_find(&counting->shared, situation->address) != NOT_INDEXED))
         return hash_word(key, situation->address);
+    if (situation->kind == WAIT_PROCESSOR)
+        return key;
     if (situation->kind == WAIT_FILE_LOCK && situation->object)
         return hash_text(key, situation->object);
     AUTO_FREE char *site = situation->kind == WAIT_NONE ? site_of(stack) : NULL;
@@ -176,6 +176,8 @@ static char *title_of(const Profile *profile, const ProfileEntry *entry, const S
     const char *what = is_futex || !situation->call ? wait_kind_phrase(entry->kind) : situation->call;
     if (entry->kind == WAIT_NONE)
         return format_text("running %s", site);
+    if (entry->kind == WAIT_PROCESSOR)
+        return copy_text("waiting for a processor, after being woken");
     if (entry->object)
         return entry->address && entry->activity == ACTIVITY_LOCK
                    ? format_text("%s %s", what, entry->object)

@@ -123,6 +123,7 @@ static void find_situation(Sampler *sampler, Sighting *sighting)
 {
     Wait wait = wait_identify(&sampler->scene, sighting->state, &sighting->thread.call,
                               &sampler->store.stacks.items[sighting->stack]);
+    wait.kind = sighting->was_queued ? WAIT_PROCESSOR : wait.kind;
     int fd = call_descriptor(sampler->target, &wait.call);
     CLEANUP(situation_deinit)
     Situation situation = {.stack = sighting->stack,

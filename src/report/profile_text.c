@@ -6,7 +6,14 @@
 #include "base/system.h"
 #include "report/text_parts.h"
 
-enum { NOTABLE_PERCENT = 10, SHOWN_STACKS = 2, SHOWN_FRAMES = 16, SHOWN_RUNNING_FRAMES = 8, NAMED_IDLE = 3 };
+enum {
+    NOTABLE_PERCENT = 10,
+    MINOR_PERCENT = 2,
+    SHOWN_STACKS = 2,
+    SHOWN_FRAMES = 16,
+    SHOWN_RUNNING_FRAMES = 8,
+    NAMED_IDLE = 3
+};
 
 typedef struct {
     char text[32];
@@ -163,6 +170,8 @@ static void write_entry(TextOutput out, const Profile *profile, const ProfileEnt
     fputc('\n', out.stream);
     put(out, entry->activity == ACTIVITY_LOCK ? RED : BOLD, head);
     put_line(out, DIM, detail, "");
+    if (is_brief && !is_idle && number > 1 && 100 * entry->samples < MINOR_PERCENT * profile_busy_samples(profile))
+        return;
     size_t stacks = !is_brief                          ? SIZE_MAX
                     : entry->activity == ACTIVITY_LOCK ? SHOWN_STACKS
                                                        : 1,
@@ -218,6 +227,9 @@ static const char *advice_for(const Profile *profile)
         return lock->holders.count
                    ? "shorten what the holder does with the lock held, or split the lock"
                    : "the holder is among the other entries: look for one with the same callers as the waiters";
+    const ProfileEntry *wait = first_of(profile, ACTIVITY_WAIT);
+    if (wait && wait->kind == WAIT_PROCESSOR && 2 * wait->samples > profile_busy_samples(profile))
+        return "it lacks processors: give it more, or look at what else runs on them";
     return profile->timed && !profile->stall.happened
                ? "for a rare stall, leave it on with --on stall=DURATION; --format html has a timeline"
                : "--format html -o FILE gives a flame graph";

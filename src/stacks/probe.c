@@ -57,7 +57,7 @@ static void read_schedule(Sighting *sighting)
                                       now.turns - before.turns};
     sighting->is_fresh = !sighting->is_still || !now.turns || now.turns != before.turns;
     sighting->schedule = now;
-    sighting->wants_stop = sighting->was_stopped = false;
+    sighting->wants_stop = sighting->was_stopped = sighting->was_queued = false;
 }
 
 /* The folder has a link for each thread, so a large process need not be listed each time.  */
@@ -65,7 +65,8 @@ static void add_new_threads(Prober *prober)
 {
     struct stat status;
     if (fstat(prober->folder, &status) == 0 && prober->threads.count > 0 &&
-        status.st_nlink == prober->threads.count + FOLDER_LINKS) return;
+        status.st_nlink == prober->threads.count + FOLDER_LINKS)
+        return;
     CLEANUP(index_deinit) Index known = {0};
     VECTOR_EACH (sighting, &prober->threads)
         index_intern(&known, (uint64_t)sighting->task.tid, 0);
@@ -218,7 +219,7 @@ typedef struct {
     VECTOR(Sighting *) sightings;
 } Round;
 
-static void copy_while_stopped(void *context, size_t index, const TargetThread *thread, bool cut_short)
+static void copy_while_stopped(void *context, size_t index, const TargetThread *thread, CallEnding ending)
 {
     const Round *round = context;
     Sighting *sighting = round->sightings.items[index];
@@ -230,7 +231,10 @@ static void copy_while_stopped(void *context, size_t index, const TargetThread *
         sighting->witnessed[i] = 0;
         target_read(round->prober->scene->target, round->words[i], &sighting->witnessed[i], sizeof(uint32_t));
     }
-    if (!cut_short)
+    Schedule now;
+    sighting->was_queued = ending == ENDING_WAIT && thread->call.number == NO_CALL && round->prober->repeats &&
+                           task_schedule(&sighting->task, &now) && now.turns > sighting->schedule.turns;
+    if (ending != ENDING_CUT_SHORT)
         return;
     sighting->habits.transfers = true;
     text_list_add_once(round->prober->notes,
@@ -306,12 +310,14 @@ static void note_hindrance(Prober *prober, const Sighting *sighting)
 {
     AUTO_FREE char *call = sighting->hindrance == HINDRANCE_CALL ? call_name(&sighting->thread.call) : NULL;
     if (call)
-        text_list_add_once(prober->notes, format_text("a stack in %s is cut, as the thread would have to be stopped and "
-                                                      "the program could tell; --force stops it all the same",
-                                                      call));
+        text_list_add_once(prober->notes,
+                           format_text("a stack in %s is cut, as the thread would have to be stopped and "
+                                       "the program could tell; --force stops it all the same",
+                                       call));
     if (sighting->hindrance == HINDRANCE_TRANSFER)
-        text_list_add_once(prober->notes, copy_text("a thread that makes large transfers has no stack while it runs, as "
-                                                    "a stop could cut one short; --force stops it all the same"));
+        text_list_add_once(prober->notes,
+                           copy_text("a thread that makes large transfers has no stack while it runs, as "
+                                     "a stop could cut one short; --force stops it all the same"));
     if (sighting->hindrance == HINDRANCE_UNSTOPPABLE)
         text_list_add_once(prober->notes, copy_text("the stack of an uninterruptible thread is cut, as the rest needs "
                                                     "registers that only a stop would give"));

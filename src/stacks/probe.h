@@ -23,6 +23,7 @@ typedef struct {
     bool is_fresh;    /* it has been read in this probe; or else all is as in the one before */
     bool wants_stop;  /* it is left for prober_look_stopped */
     bool was_stopped; /* in this probe */
+    bool was_queued;  /* woken from a wait, it needed a turn on a processor even to stop */
     Schedule used;    /* since the probe before, less our own doing; zeros in its first */
     uint32_t witnessed[MAX_WITNESSED];
     StackCopy copy;    /* empty unless the prober keeps them */

@@ -26,8 +26,14 @@ bool call_resumes_exactly(const Target *target, const Call *call);
 /* Whether a stop would make it return with only part of its bytes moved. */
 bool call_is_long_transfer(const Call *call);
 
-/* Whether the registers, as ptrace saves them, are of a thread that a stop may just have done that to. */
-bool call_was_cut_short(const Target *target, const void *saved);
+typedef enum {
+    ENDING_OTHER,
+    ENDING_WAIT,      /* it is returning from a call that waits */
+    ENDING_CUT_SHORT, /* and this is a transfer that the stop may have ended early */
+} CallEnding;
+
+/* For a thread that we have stopped, from its registers as ptrace saves them. */
+CallEnding call_ending(const Target *target, const void *saved);
 
 /* Whether it has done nothing if it fails with EINTR, and so may be started again. */
 bool call_may_start_again(long number);

@@ -185,11 +185,14 @@ static bool blocks(const Target *target, int fd)
     return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }
 
-bool call_was_cut_short(const Target *target, const void *saved)
+CallEnding call_ending(const Target *target, const void *saved)
 {
     struct user_regs_struct user;
     memcpy(&user, saved, sizeof user);
     bool waits = user.orig_rax == SYS_write || (user.orig_rax == SYS_sendto && !(user.r10 & MSG_DONTWAIT)) ||
                  (user.orig_rax == SYS_recvfrom && (user.r10 & MSG_WAITALL));
-    return waits && user.rax > 0 && user.rax < user.rdx && blocks(target, (int)user.rdi);
+    if (waits && user.rax > 0 && user.rax < user.rdx && blocks(target, (int)user.rdi))
+        return ENDING_CUT_SHORT;
+    WaitKind kind = call_kind((long)user.orig_rax);
+    return kind == WAIT_INPUT || kind == WAIT_SLEEP || kind == WAIT_FUTEX ? ENDING_WAIT : ENDING_OTHER;
 }

@@ -10,7 +10,7 @@
 #include "target/proc.h"
 
 /* A thread stops only when it gets a processor. Asking several at once spares waiting for each in turn. */
-enum { AT_ONCE = 8, PATIENCE_SECONDS = 2 };
+enum { AT_ONCE = 32, PATIENCE_SECONDS = 2 };
 
 typedef struct {
     const Target *target;
@@ -43,7 +43,7 @@ static NOINLINE void serve(const Glance *glance, size_t index)
     TargetThread thread;
     elf_gregset_t saved;
     if (thread_capture(tid, status == (PTRACE_EVENT_STOP << 8 | SIGTRAP), &thread) && thread_save(tid, saved))
-        glance->work(glance->context, index, &thread, call_was_cut_short(glance->target, saved));
+        glance->work(glance->context, index, &thread, call_ending(glance->target, saved));
     ptrace(PTRACE_DETACH, tid, NULL, (long)(status >> 8 ? 0 : status));
 }
 
@@ -109,7 +109,8 @@ Error *target_glance(const Target *target, const int *tids, size_t count, Glance
         glance.error = error_create(code, "cannot start a thread");
     else if (!join_patiently(tracer, &glance) && !glance.error && glance.asked_count > 0 &&
              proc_is_alive(tids[glance.asked[0]]))
-        glance.error = error_create(0, "thread %d did not stop within %d seconds", tids[glance.asked[0]], PATIENCE_SECONDS);
+        glance.error =
+            error_create(0, "thread %d did not stop within %d seconds", tids[glance.asked[0]], PATIENCE_SECONDS);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     return glance.error;
 }

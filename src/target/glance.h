@@ -4,8 +4,8 @@
 
 #include "target/thread_x86_64.h"
 
-/* Called on another thread. `cut_short` says that the stop may have ended a transfer early. */
-typedef void GlanceWork(void *context, size_t index, const TargetThread *thread, bool cut_short);
+/* Called on another thread. */
+typedef void GlanceWork(void *context, size_t index, const TargetThread *thread, CallEnding ending);
 
 /* Calls `work` for each that stops, in any order. Returns the first reason why a living one did not. */
 Error *target_glance(const Target *target, const int *tids, size_t count, GlanceWork *work, void *context);
