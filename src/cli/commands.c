@@ -48,7 +48,8 @@ int cli_conclude(Error *error, int failure_status)
 
 static void print_usage(FILE *stream)
 {
-    fputs("usage: inquest COMMAND [OPTION]...\n\nFinds out why a program corrupted memory or leaked, without "
+    fputs("usage: inquest COMMAND [OPTION]...\n\nFinds out why a program corrupted memory, leaked, crashed, hung or "
+          "stalled, without "
           "rebuilding it.\n\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)

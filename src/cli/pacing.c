@@ -26,7 +26,8 @@ static bool sleep_until(uint64_t time)
     sigset_t ending = ending_signals();
     for (;;) {
         uint64_t left = time - min_u64(time, system_nanoseconds(CLOCK_MONOTONIC));
-        if (sigtimedwait(&ending, NULL, &(struct timespec){(time_t)(left / NANOSECONDS), (long)(left % NANOSECONDS)}) > 0)
+        if (sigtimedwait(&ending, NULL, &(struct timespec){(time_t)(left / NANOSECONDS), (long)(left % NANOSECONDS)}) >
+            0)
             return false;
         if (left == 0 || system_nanoseconds(CLOCK_MONOTONIC) >= time)
             return true;
@@ -36,8 +37,10 @@ static bool sleep_until(uint64_t time)
 static void show_progress(const SamplingPlan *plan, const Profile *profile, uint64_t probes, uint64_t elapsed)
 {
     fprintf(stderr, "\rinquest: %s: %lu probes in %.0f s; Ctrl-C ends it\033[K",
-            profile->stall.happened ? "following a stall" : plan->stall ? "waiting for a stall" : "profiling", probes,
-            (double)elapsed / NANOSECONDS);
+            profile->stall.happened ? "following a stall"
+            : plan->stall           ? "waiting for a stall"
+                                    : "profiling",
+            probes, (double)elapsed / NANOSECONDS);
     fflush(stderr);
 }
 
@@ -91,7 +94,8 @@ Error *profile_live(Target *target, Symbolizer *symbolizer, const SamplingPlan *
     sigprocmask(SIG_BLOCK, &ending, &mask);
     signal(SIGXFSZ, SIG_IGN);
     allow_many_descriptors();
-    AUTO_FREE char *news = format_text("%s process %d", plan->stall ? "waiting for a stall of" : "profiling", target_pid(target));
+    AUTO_FREE char *news =
+        format_text("%s process %d", plan->stall ? "waiting for a stall of" : "profiling", target_pid(target));
     Sampler *sampler;
     Error *error = sampler_start(target, symbolizer, plan, profile, &sampler);
     if (!error && !isatty(STDERR_FILENO))
@@ -101,5 +105,6 @@ Error *profile_live(Target *target, Symbolizer *symbolizer, const SamplingPlan *
     sigprocmask(SIG_SETMASK, &mask, NULL);
     sampler_finish(sampler);
     correct_interval(profile);
-    return error || profile->probes.count ? error : error_create(0, "process %d ended before the first probe", profile->pid);
+    return error || profile->probes.count ? error
+                                          : error_create(0, "process %d ended before the first probe", profile->pid);
 }

@@ -19,18 +19,21 @@ static bool is_system_library(const char *path)
 /* Where a debugger has a file to give, it leaves out the library; the last ones are glibc's. */
 bool frame_is_system(const Frame *frame)
 {
-    static const char *const places[] = {"/usr/include/", "/usr/lib/gcc/", "/include/c++/", "/libstdc++-v3/", "../sysdeps/",
-                                         "./nptl/", "../nptl/", "./libio/", "../csu/"};
+    static const char *const places[] = {"/usr/include/",  "/usr/lib/gcc/", "/include/c++/",
+                                         "/libstdc++-v3/", "../sysdeps/",   "./nptl/",
+                                         "../nptl/",       "./libio/",      "../csu/"};
     for (size_t i = 0; frame->file && i < COUNT_OF(places); i++)
         if (strstr(frame->file, places[i]))
             return true;
-    return frame->module ? is_system_library(frame->module) : frame_is_replaced(frame) && !frame->file && !frame->inlined;
+    return frame->module ? is_system_library(frame->module)
+                         : frame_is_replaced(frame) && !frame->file && !frame->inlined;
 }
 
 uint64_t frame_hash(uint64_t hash, const Frame *frame)
 {
     hash = hash_word(hash_text(hash_text(hash, frame->function), frame->file), frame->line * 2UL + frame->inlined);
-    return frame->file ? hash : hash_word(hash_text(hash, frame->module), frame->module ? frame->offset : frame->address);
+    return frame->file ? hash
+                       : hash_word(hash_text(hash, frame->module), frame->module ? frame->offset : frame->address);
 }
 
 void frame_deinit(Frame *frame)

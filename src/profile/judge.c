@@ -22,7 +22,7 @@ typedef struct {
     bool is_shared;
     bool is_amid_work;
     bool searched;
-uint32_t exits; /* how often a thread was here in one probe, and at work in the next */
+    uint32_t exits; /* how often a thread was here in one probe, and at work in the next */
     uint32_t handovers;
 } Place;
 
@@ -164,8 +164,8 @@ static void find_handovers(Court *court, size_t stack)
         outsiders[i] += outsiders[i - 1];
     VECTOR_EACH (spell, &profile->spells) {
         const Spell *last = court->rests[spell->thread].last;
-        if (last && spell->moved && situation_of(court, last)->stack == stack && situation_of(court, spell)->stack != stack &&
-            situation_of(court, spell)->kind != WAIT_MUTEX) {
+        if (last && spell->moved && situation_of(court, last)->stack == stack &&
+            situation_of(court, spell)->stack != stack && situation_of(court, spell)->kind != WAIT_MUTEX) {
             court->places[stack].exits++;
             court->places[stack].handovers += outsiders[spell->first] == 0;
         }
@@ -178,11 +178,13 @@ static Activity activity_of_signal(Court *court, const Situation *situation)
     Place *place = &court->places[situation->stack];
     if (place->names_a_lock || (place->is_amid_work && place->is_shared))
         return situation->kind == WAIT_BARRIER ? ACTIVITY_WAIT : ACTIVITY_LOCK;
-    if (place->is_shared && !place->searched) find_handovers(court, situation->stack);
-place->searched = true;
+    if (place->is_shared && !place->searched)
+        find_handovers(court, situation->stack);
+    place->searched = true;
     if (place->handovers >= LEAST_HANDOVERS && 2 * place->handovers >= place->exits)
         return situation->kind == WAIT_BARRIER ? ACTIVITY_WAIT : ACTIVITY_LOCK;
-    return place->is_amid_work || place->holds_a_lock || (situation->kind == WAIT_FUTEX && place->exits >= LEAST_HANDOVERS)
+    return place->is_amid_work || place->holds_a_lock ||
+                   (situation->kind == WAIT_FUTEX && place->exits >= LEAST_HANDOVERS)
                ? ACTIVITY_WAIT
                : ACTIVITY_IDLE;
 }
@@ -203,11 +205,12 @@ void profile_judge(Profile *profile)
     find_waits_amid_work(&court);
     VECTOR_EACH (situation, &profile->situations) {
         const Place *place = &places[situation->stack];
-        situation->activity = situation->kind == WAIT_NONE     ? ACTIVITY_RUNNING
-                              : wait_is_lock(situation->kind)  ? ACTIVITY_LOCK
+        situation->activity = situation->kind == WAIT_NONE      ? ACTIVITY_RUNNING
+                              : wait_is_lock(situation->kind)   ? ACTIVITY_LOCK
                               : wait_is_signal(situation->kind) ? activity_of_signal(&court, situation)
-                              : !may_be_rest(situation->kind) || place->is_amid_work || place->holds_a_lock ? ACTIVITY_WAIT
-                                                                                                             : ACTIVITY_IDLE;
+                              : !may_be_rest(situation->kind) || place->is_amid_work || place->holds_a_lock
+                                  ? ACTIVITY_WAIT
+                                  : ACTIVITY_IDLE;
     }
     index_deinit(&court.kin);
     free(court.kin_depths.items);

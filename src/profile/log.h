@@ -1,4 +1,5 @@
-/* The raw stack log of --keep: samples with addresses and build IDs, to be named later. docs/formats.md describes it. */
+/* The raw stack log of --keep: samples with addresses and build IDs, to be named later. docs/formats.md describes it.
+ */
 #pragma once
 
 #include <stdio.h>

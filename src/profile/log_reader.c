@@ -105,7 +105,8 @@ static void read_stack(Reader *reader, const json_t *line)
     for (size_t i = 0; i < json_array_size(frames) && !reader->fault; i++) {
         const json_t *frame = json_array_get(frames, i);
         json_int_t module = json_integer_value(json_array_get(frame, 0));
-        check(reader, "frames", json_array_size(frame) >= 3 && module >= NO_MODULE && module < (json_int_t)reader->modules.count);
+        check(reader, "frames",
+              json_array_size(frame) >= 3 && module >= NO_MODULE && module < (json_int_t)reader->modules.count);
         *VECTOR_ADD(&stack.frames) = (RecordFrame){.pc = read_address(reader, json_array_get(frame, 1), "frames"),
                                                    .module = (int)module,
                                                    .exact = json_is_true(json_array_get(frame, 2))};
@@ -160,7 +161,8 @@ static Error *read_line(Reader *reader, const json_t *line, const char *name, si
 {
     json_int_t format = json_integer_value(json_object_get(line, LOG_MARK));
     if (format > LOG_FORMAT)
-        return error_create(0, "%s is in format %lld, of a later inquest; this one reads format %d", name, format, LOG_FORMAT);
+        return error_create(0, "%s is in format %lld, of a later inquest; this one reads format %d", name, format,
+                            LOG_FORMAT);
     if (format && reader->has_head)
         return error_create(0, "%s:%zu: another log begins here; give each as a file of its own", name, number);
     if (!reader->has_head && check(reader, LOG_MARK, format > 0))
@@ -173,7 +175,8 @@ static Error *read_line(Reader *reader, const json_t *line, const char *name, si
         read_probe(reader, line);
     else if (json_object_get(line, "tid"))
         read_thread(reader, line);
-    return reader->fault ? error_create(0, "%s:%zu: its \"%s\" is missing or wrong", name, number, reader->fault) : NULL;
+    return reader->fault ? error_create(0, "%s:%zu: its \"%s\" is missing or wrong", name, number, reader->fault)
+                         : NULL;
 }
 
 Error *log_read(LineReader *lines, Symbolizer *symbolizer, Recorder *recorder, Profile *facts)
@@ -187,7 +190,8 @@ Error *log_read(LineReader *lines, Symbolizer *symbolizer, Recorder *recorder, P
         if (json_is_object(parsed))
             error = read_line(&reader, parsed, name, line.number);
         else if (*text && !*line.ending && line.length < MAX_LINE_BYTES / 2 && reader.has_probe)
-            *VECTOR_ADD(&recorder->profile->notes) = format_text("%s is cut off, so its last probe may lack threads", name);
+            *VECTOR_ADD(&recorder->profile->notes) =
+                format_text("%s is cut off, so its last probe may lack threads", name);
         else if (*text)
             error = error_create(0, "%s:%zu: this line is no JSON object", name, line.number);
         json_decref(parsed);

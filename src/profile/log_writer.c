@@ -29,8 +29,8 @@ static void write_module(FILE *stream, const RecordModule *module, size_t place)
     char id[2 * MAX_BUILD_ID + 1];
     Writer writer = WRITER_OVER(id);
     writer_hex_bytes(&writer, module->build_id, module->build_id_size);
-    fprintf(stream, "{\"module\":%zu,\"bias\":\"0x%lx\",\"build_id\":\"%s\",\"modified\":\"0x%lx\"", place, module->bias,
-            id, module->modified);
+    fprintf(stream, "{\"module\":%zu,\"bias\":\"0x%lx\",\"build_id\":\"%s\",\"modified\":\"0x%lx\"", place,
+            module->bias, id, module->modified);
     write_text(stream, "path", module->path);
     fputs("}\n", stream);
 }
@@ -76,7 +76,8 @@ void log_write_probe(LogWriter *writer, const Recorder *recorder, const StackSto
     for (; writer->stacks < store->stacks.count; writer->stacks++)
         write_stack(writer->stream, &store->stacks.items[writer->stacks], writer->stacks);
     const Moment *moment = &profile->probes.items[profile->probes.count - 1];
-    fprintf(writer->stream, "{\"probe\":%zu,\"time\":%lu,\"on_processor\":%lu,\"in_run_queue\":%lu,\"throttled\":%lu}\n",
+    fprintf(writer->stream,
+            "{\"probe\":%zu,\"time\":%lu,\"on_processor\":%lu,\"in_run_queue\":%lu,\"throttled\":%lu}\n",
             profile->probes.count, moment->time, moment->on_processor, moment->in_run_queue, moment->throttled);
     VECTOR_EACH (latest, &recorder->last_spells) {
         const Spell *spell = *latest ? &profile->spells.items[*latest - 1] : NULL;

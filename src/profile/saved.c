@@ -67,7 +67,9 @@ static void add_core(Gathering *gathering, const Scene *scene, const Core *core)
         const TargetThread *thread = &core->threads.items[i];
         size_t raw = stack_of_still_thread(scene, &store, thread);
         if ((stacks[i] = index_find(&named, raw)) == NOT_INDEXED)
-            stacks[i] = index_intern(&named, raw, recorder_stack(recorder, stack_store_name(&store, raw, scene->symbolizer, 0, &recorder->profile->notes)));
+            stacks[i] = index_intern(&named, raw,
+                                     recorder_stack(recorder, stack_store_name(&store, raw, scene->symbolizer, 0,
+                                                                               &recorder->profile->notes)));
         waits[i] = wait_identify(scene, 0, &thread->call, &store.stacks.items[raw]);
         CLEANUP(situation_deinit)
         Situation situation = {stacks[i], waits[i].kind, waits[i].call.number >= 0 ? call_name(&waits[i].call) : NULL,
@@ -107,8 +109,10 @@ static WaitKind kind_by_names(const CallStack *stack)
     for (size_t i = 0; i < stack->frames.count && i < LIBC_FRAMES; i++) {
         const char *name = stack->frames.items[i].function;
         WaitKind kind = name ? wait_kind_of_function(name) : WAIT_NONE;
-        bool is_futex = name && (strstr(name, "futex_") || strstr(name, "lll_lock_wait") || strstr(name, "lll_mutex_lock"));
-        if (kind == WAIT_FUTEX || kind == WAIT_INPUT || kind == WAIT_OUTPUT || kind == WAIT_DISK || kind == WAIT_SLEEP || kind == WAIT_FILE_LOCK)
+        bool is_futex =
+            name && (strstr(name, "futex_") || strstr(name, "lll_lock_wait") || strstr(name, "lll_mutex_lock"));
+        if (kind == WAIT_FUTEX || kind == WAIT_INPUT || kind == WAIT_OUTPUT || kind == WAIT_DISK ||
+            kind == WAIT_SLEEP || kind == WAIT_FILE_LOCK)
             return kind;
         if (kind) /* or else it is only passing through */
             return fallback || i > 0 || kind != WAIT_MUTEX ? kind : WAIT_NONE;
@@ -121,7 +125,8 @@ static WaitKind kind_by_names(const CallStack *stack)
     return fallback;
 }
 
-static void add_text_thread(void *recorder, int tid, const char *name, CallStack stack, Address lock, const char *lock_name)
+static void add_text_thread(void *recorder, int tid, const char *name, CallStack stack, Address lock,
+                            const char *lock_name)
 {
     WaitKind kind = kind_by_names(&stack);
     bool has_lock = wait_is_lock(kind) || wait_is_signal(kind);
@@ -177,7 +182,9 @@ static Error *read_folder(Gathering *gathering, const char *folder)
         return read_file(gathering, log);
     AUTO_FREE struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_sample, versionsort);
-    Error *error = count < 0 ? error_create(errno, "cannot read %s", folder) : count == 0 ? error_create(0, "%s holds no samples", folder) : NULL;
+    Error *error = count < 0    ? error_create(errno, "cannot read %s", folder)
+                   : count == 0 ? error_create(0, "%s holds no samples", folder)
+                                : NULL;
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *path = format_text("%s/%s", folder, entries[i]->d_name);
         error = error ? error : read_file(gathering, path);

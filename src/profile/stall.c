@@ -42,7 +42,8 @@ bool stall_suspected(StallWatch *watch, const Recorder *recorder)
 /* A thread that has been blocked from the start was not seen working, unless it wants a lock. */
 static bool is_stuck(const Profile *profile, const Spell *spell)
 {
-    return activity_of(profile, spell) == ACTIVITY_LOCK || (activity_of(profile, spell) == ACTIVITY_WAIT && spell->first > 0);
+    return activity_of(profile, spell) == ACTIVITY_LOCK ||
+           (activity_of(profile, spell) == ACTIVITY_WAIT && spell->first > 0);
 }
 
 void stall_confirm(StallWatch *watch, Profile *profile)

@@ -60,7 +60,9 @@ void fill_frame(json_t *object, const Frame *frame)
         set_number(object, "line", frame->line);
     set_text(object, "source", frame->source);
     set_text(object, "module", frame->module);
-    if (frame->module && !frame->managed && frame->offset) set_address(object, "offset", frame->offset); else if (frame->address && (!frame->module || frame->managed))
+    if (frame->module && !frame->managed && frame->offset)
+        set_address(object, "offset", frame->offset);
+    else if (frame->address && (!frame->module || frame->managed))
         set_address(object, "address", frame->address);
     set_flag(object, "inlined", frame->inlined);
     set_flag(object, "unloaded", frame->unloaded);

@@ -45,8 +45,9 @@ char *place_of(const Frame *frame)
     if (frame->file)
         return format_text("%s:%u%s", path_basename(frame->file), frame->line, remark);
     if (frame->module && !frame->offset)
-return format_text("%s%s", path_basename(frame->module), remark);
-if (frame->module) return format_text("%s+0x%lx%s", path_basename(frame->module), frame->offset, remark);
+        return format_text("%s%s", path_basename(frame->module), remark);
+    if (frame->module)
+        return format_text("%s+0x%lx%s", path_basename(frame->module), frame->offset, remark);
     return frame->address ? format_text("0x%lx (in no module)", frame->address) : copy_text("");
 }
 

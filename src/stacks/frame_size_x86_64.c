@@ -70,9 +70,10 @@ static int64_t height_after(const Study *study, const Instruction *instruction, 
     case ZYDIS_MNEMONIC_LEA:
         if (source->mem.index != ZYDIS_REGISTER_NONE)
             return 0;
-        return source->mem.base == ZYDIS_REGISTER_RSP                        ? height - source->mem.disp.value
-               : source->mem.base == ZYDIS_REGISTER_RBP && study->at_pointer ? study->at_pointer - source->mem.disp.value
-                                                                             : 0;
+        return source->mem.base == ZYDIS_REGISTER_RSP ? height - source->mem.disp.value
+               : source->mem.base == ZYDIS_REGISTER_RBP && study->at_pointer
+                   ? study->at_pointer - source->mem.disp.value
+                   : 0;
     default:
         return 0;
     }
@@ -98,7 +99,8 @@ static void agree(Study *study, int32_t *known, int32_t height)
 static void follow(Study *study, size_t offset)
 {
     Instruction instruction;
-    int64_t height = decode(study, offset, &instruction) ? height_after(study, &instruction, study->heights[offset]) : 0;
+    int64_t height =
+        decode(study, offset, &instruction) ? height_after(study, &instruction, study->heights[offset]) : 0;
     if ((study->failed |= height < WORD || height > INT32_MAX))
         return;
     const ZydisDecodedOperand *operands = instruction.operands;

@@ -59,9 +59,9 @@ size_t stack_of_still_thread(const Scene *scene, StackStore *store, const Target
 static void survey_core(const Scene *scene, StackStore *store, const Core *core, ThreadReport *report)
 {
     for (size_t i = 0; i < core->threads.count; i++) {
-const TargetThread *thread = &core->threads.items[i];
-const char *name = core->labels.items[i].name;
-add_thread(report, scene->target, thread, *name ? name : NULL, stack_of_still_thread(scene, store, thread));
+        const TargetThread *thread = &core->threads.items[i];
+        const char *name = core->labels.items[i].name;
+        add_thread(report, scene->target, thread, *name ? name : NULL, stack_of_still_thread(scene, store, thread));
     }
     if ((report->truncated = core->truncated))
         *VECTOR_ADD(&report->notes) = copy_text(

@@ -9,7 +9,8 @@
 
 static int intern_module(StackStore *store, const RecordModule *module)
 {
-    uint64_t hash = hash_bytes(hash_word(record_module_identity(module), module->bias), module->path, strlen(module->path));
+    uint64_t hash =
+        hash_bytes(hash_word(record_module_identity(module), module->bias), module->path, strlen(module->path));
     size_t place = index_intern(&store->module_places, hash, store->modules.count);
     if (place == store->modules.count) {
         *VECTOR_ADD(&store->modules) = *module;
@@ -101,8 +102,9 @@ CallStack stack_store_name(const StackStore *store, size_t place, Symbolizer *sy
     }
     if (raw->lacks_file != NO_MODULE)
         text_list_add_once(
-            notes, format_text("stacks are cut in %s, as unwinding needs that very file; give its folder with --symbols",
-                               store->modules.items[raw->lacks_file].path));
+            notes,
+            format_text("stacks are cut in %s, as unwinding needs that very file; give its folder with --symbols",
+                        store->modules.items[raw->lacks_file].path));
     return stack;
 }
 

@@ -21,8 +21,8 @@ typedef struct {
     bool described;
     bool is_frame;
     bool studied;
- size_t frame_size; /* 0 unless the code shows it */
-CfiRow row;
+    size_t frame_size; /* 0 unless the code shows it */
+    CfiRow row;
 } Place;
 
 struct Unwinder {

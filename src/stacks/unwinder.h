@@ -12,7 +12,7 @@ typedef struct {
     StackEnd end;
     bool lacks_register; /* it is cut only because some register was not given */
     int lacks_file;      /* it is cut because this module's file is not to be had; or NO_MODULE */
-    Address derived_bp; /* the first frame pointer that was not given, but worked out from the code; or 0 */
+    Address derived_bp;  /* the first frame pointer that was not given, but worked out from the code; or 0 */
 } Unwound;
 
 typedef struct Unwinder Unwinder;

@@ -80,7 +80,7 @@ static Wait mutex_wait(Wait wait, Address word, bool holds_owner)
 static Wait rwlock_wait(Wait wait, Address word, uint32_t expected)
 {
     wait.kind = WAIT_RWLOCK;
-    wait.address = word - (word % sizeof(Address)        ? offsetof(pthread_rwlock_t, __data.__writers_futex)
+    wait.address = word - (word % sizeof(Address)         ? offsetof(pthread_rwlock_t, __data.__writers_futex)
                            : expected <= LAST_PHASE_VALUE ? offsetof(pthread_rwlock_t, __data.__wrphase_futex)
                                                           : 0);
     wait.owner_at = wait.address + offsetof(pthread_rwlock_t, __data.__cur_writer);
@@ -93,14 +93,16 @@ static Wait futex_wait_of(Wait wait, WaitKind named, bool from_libc)
     Address word = wait.call.arguments[0];
     unsigned command = wait.call.arguments[1] & FUTEX_CMD_MASK;
     uint32_t expected = (uint32_t)wait.call.arguments[2];
-    bool is_libcs = named != WAIT_FUTEX && (named || from_libc), is_shared = !(wait.call.arguments[1] & FUTEX_PRIVATE_FLAG);
+    bool is_libcs = named != WAIT_FUTEX && (named || from_libc),
+         is_shared = !(wait.call.arguments[1] & FUTEX_PRIVATE_FLAG);
     if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2)
         return mutex_wait(wait, word, true);
     if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET && command != FUTEX_WAIT_REQUEUE_PI)
         return wait;
     if (named == WAIT_RWLOCK)
         return rwlock_wait(wait, word, expected);
-    bool may_be_mutex = is_libcs && (!named || named == WAIT_MUTEX || (named == WAIT_CONDITION && command == FUTEX_WAIT));
+    bool may_be_mutex =
+        is_libcs && (!named || named == WAIT_MUTEX || (named == WAIT_CONDITION && command == FUTEX_WAIT));
     if (may_be_mutex && (expected == CONTENDED || (expected & FUTEX_WAITERS)))
         return mutex_wait(wait, word, expected != CONTENDED);
     if (named == WAIT_JOIN || (is_libcs && !named && is_shared && expected > CONTENDED && expected <= MAX_THREAD_ID))
@@ -146,7 +148,9 @@ Wait wait_identify(const Scene *scene, char state, const Call *call, const Unwou
 
 char *wait_variable(const Scene *scene, const Wait *wait)
 {
-    size_t size = wait->kind == WAIT_CONDITION ? sizeof(pthread_cond_t) : wait->kind == WAIT_BARRIER ? sizeof(pthread_barrier_t) : 0;
+    size_t size = wait->kind == WAIT_CONDITION ? sizeof(pthread_cond_t)
+                  : wait->kind == WAIT_BARRIER ? sizeof(pthread_barrier_t)
+                                               : 0;
     return wait->address ? scene_variable_at(scene, wait->address, size) : NULL;
 }
 

@@ -90,12 +90,12 @@ pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 
 APART static void rehash(void)
 {
-    compute(2000000); // held
+    compute(2000000);
 }
 
 APART static void updates(void)
 {
-    pthread_mutex_lock(&table_lock); // waits
+    pthread_mutex_lock(&table_lock);
     rehash();
     pthread_mutex_unlock(&table_lock);
     compute(20000);

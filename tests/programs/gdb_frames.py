@@ -1,5 +1,5 @@
 """For gdb: prints the physical frames of every thread, each as its module's path and its distance from the module's
-first mapping."""
+first mapping, or its address in a program that is linked for a fixed place."""
 import json
 
 import gdb
@@ -9,7 +9,7 @@ with open(f"/proc/{gdb.selected_inferior().pid}/maps") as lines:
     for words in (line.split() for line in lines):
         if len(words) == 6:
             start, end = (int(number, 16) for number in words[0].split("-"))
-            mappings.append((start, end, starts.setdefault(words[5], start), words[5]))
+            mappings.append((start, end, starts.setdefault(words[5], 0 if start < 1 << 32 else start), words[5]))
 
 
 def frames(thread):
