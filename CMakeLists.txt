@@ -64,7 +64,7 @@ inquest_folder(model USES layout base)
 inquest_folder(target USES model unwind layout base LIBRARIES PkgConfig::COMPRESSION Threads::Threads)
 inquest_folder(symbols USES model unwind layout base LIBRARIES PkgConfig::ELFUTILS PkgConfig::COMPRESSION ${IBERTY}
                Threads::Threads)
-inquest_folder(stacks USES symbols target model unwind layout base LIBRARIES ${ZYDIS})
+inquest_folder(stacks USES symbols target model unwind layout base LIBRARIES ${ZYDIS} Threads::Threads)
 inquest_folder(dump USES target model unwind layout base LIBRARIES PkgConfig::COMPRESSION)
 inquest_folder(waits USES stacks symbols target model layout base)
 inquest_folder(profile USES waits dump stacks symbols target model layout base LIBRARIES PkgConfig::JANSSON)

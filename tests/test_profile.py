@@ -54,7 +54,8 @@ def await_probes(process, count):
 
 
 def without_libc_symbols():
-    return [*NAMESPACE[:NAMESPACE.index("--fork")], "--mount", "sh", "-c", 'mount -t tmpfs none /usr/lib/debug; exec "$@"',
+    return [*NAMESPACE[:NAMESPACE.index("--fork")], "--mount", "sh", "-c",
+            'mount -t tmpfs none /usr/lib/debug; exec "$@"',
             "sh"]
 
 
@@ -79,7 +80,8 @@ def test_the_text_leads_from_the_verdict_to_the_holder():
     assert re.search(r"waiting here.*updates .*pthread_mutex_lock\(&table_lock\).*held by a thread here.*rehash", text,
                      re.S)
     assert "set aside: 11 threads" in text and "== waiting for work" not in text
-    assert re.search(r"== waiting for work\n\n\d+\. condition variable queue_filled in take_job +\(10 threads", with_idle)
+    assert re.search(r"== waiting for work\n\n\d+\. condition variable queue_filled in take_job +\(10 threads",
+                     with_idle)
 
 
 def test_the_holder_is_found_in_another_pid_namespace():
@@ -140,7 +142,8 @@ def test_timed_waits_and_large_transfers_do_not_notice(flags):
         result = profile(process.pid, "--interval", "2ms", "--probes", "300")
         assert process.communicate("")[0] == "0 surprises\ndone\n" and process.returncode == 0
     poller = next(entry for entry in result["entries"] if entry["title"].startswith("epoll_wait"))
-    assert poller["stacks"][0]["end"] == "whole" and functions(poller["stacks"][0]["frames"])[1:3] == ["polls", "repeat"]
+    assert poller["stacks"][0]["end"] == "whole" and functions(poller["stacks"][0]["frames"])[1:3] == ["polls",
+                                                                                                       "repeat"]
 
 
 def test_a_killed_profiler_leaves_nothing_stopped_and_loses_no_signal():
@@ -169,7 +172,8 @@ def test_a_terminal_shows_progress():
 
 
 def test_a_program_is_followed_through_exec_to_its_end():
-    done = command("profile", "--compact", "--interval", "5ms", "--", "sh", "-c", 'exec "$0" brief', build("contended.c"))
+    done = command("profile", "--compact", "--interval", "5ms", "--", "sh", "-c", 'exec "$0" brief',
+                   build("contended.c"))
     lines = done.stdout.splitlines()
     assert done.returncode == 0 and lines[0] == "done" and re.match(r"\d+ compute,.*main,", lines[1])
     assert "exit status was 3" in done.stderr
@@ -200,7 +204,8 @@ def test_threads_may_come_and_go_without_a_main_thread():
 
 def test_compact_lines_and_their_filters():
     def lines(*options):
-        return command("profile", process.pid, "--probes", "2", "--sleep", "0", "--compact", *options).stdout.splitlines()
+        return command("profile", process.pid, "--probes", "2", "--sleep", "0", "--compact",
+                       *options).stdout.splitlines()
 
     with contended("rows", rests=True) as process:
         assert re.fullmatch(r"10 \w*futex.*,take_job,works,repeat,start_thread,\w*clone3?", lines()[0])
@@ -216,10 +221,13 @@ def test_compact_lines_and_their_filters():
     ("std::map<int, std::pair<a, b> >::at(int const&) const", "std::map::at"),
     ("void pool::run<job<1> >(job<1>&)", "pool::run"), ("a<b>::operator<<(int)", "a::operator<<"),
     ("(anonymous namespace)::step(long)", "(anonymous namespace)::step"), ("f::operator()(int)", "f::operator()"),
+    ("ns::(anonymous namespace)::f", "ns::(anonymous namespace)::f"), ("__GI___poll", "__poll"),
+    ("std::function<void (int)>::swap", "std::function::swap"),
     ("main(int)::{lambda(int)#1}::operator()(int) const", "main::{lambda#1}::operator()")])
 def test_clean_stack(name, clean):
     text = f"Thread 1 (LWP 5):\n#0  0x0000000000401000 in {name} () from /opt/a.so\n"
-    assert re.match(rf"1 {re.escape(clean)}[,\n]", command("profile", "-", "--compact", "--clean-stack", input=text).stdout)
+    assert re.match(rf"1 {re.escape(clean)}[,\n]", command("profile", "-", "--compact", "--clean-stack",
+                                                           input=text).stdout)
 
 
 def test_kept_probes_give_the_same_report_elsewhere(tmp_path):
@@ -285,7 +293,8 @@ def test_the_first_format_of_the_log_still_opens(tmp_path):
     sample = (SAMPLES / "stack-log-1.log").read_text()
     expected = profile(SAMPLES / "stack-log-1.log")
     first = expected["entries"][0]
-    assert (expected["probes"], first["name"], first["samples"], first["holders"][0]["samples"]) == (2, "settings+0x8", 8, 2)
+    assert (expected["probes"], first["name"], first["samples"], first["holders"][0]["samples"]) == (2, "settings+0x8",
+                                                                                                     8, 2)
     for encoding in "utf-8-sig", "utf-16":
         (tmp_path / "log").write_bytes(sample.replace("\n", "\r\n\r\n").encode(encoding))
         assert profile(tmp_path / "log") == expected
@@ -295,7 +304,8 @@ def test_the_first_format_of_the_log_still_opens(tmp_path):
 
 
 @pytest.mark.parametrize("old, new, complaint", [
-    ('log":1', 'log":2', "format 2, of a later inquest"), ('"wait":"rwlock"', '"wait":"x"', 'its "wait" is missing or wrong'),
+    ('log":1', 'log":2', "format 2, of a later inquest"), ('"wait":"rwlock"', '"wait":"x"',
+                                                           'its "wait" is missing or wrong'),
     ('{"probe":2', '{probe":2', "no JSON object"), ('"stack":1,"wait"', '"stack":99,"wait"', 'its "stack"')])
 def test_a_bad_log_is_refused_with_its_line(tmp_path, old, new, complaint):
     (tmp_path / "log").write_text((SAMPLES / "stack-log-1.log").read_text().replace(old, new))

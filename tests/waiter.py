@@ -23,7 +23,7 @@ def await_status(pid, key, value):
 
 
 def await_rest(pid):
-    while any(re.search(r"\nState:\t[Rt]", (task / "status").read_text()) for task in tasks(pid)):
+    while any(re.search(r"\nState:\t[Rt]", (task / "status").read_text(errors="replace")) for task in tasks(pid)):
         os.sched_yield()
 
 

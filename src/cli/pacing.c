@@ -79,15 +79,6 @@ static void allow_many_descriptors(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* If probes were late, a sample stands for more time than was asked for. */
-static void correct_interval(Profile *profile)
-{
-    size_t count = profile->probes.count;
-    uint64_t mean = count > 1 ? profile->probes.items[count - 1].time / (count - 1) : 0;
-    if (mean > profile->interval + profile->interval / 2 / max_u64(count - 1, 1))
-        profile->interval = mean;
-}
-
 Error *profile_live(Target *target, Symbolizer *symbolizer, const SamplingPlan *plan, Limits limits, Profile *profile)
 {
     sigset_t ending = ending_signals(), mask;
@@ -104,7 +95,7 @@ Error *profile_live(Target *target, Symbolizer *symbolizer, const SamplingPlan *
         error = take_probes(sampler, plan, limits, profile);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     sampler_finish(sampler);
-    correct_interval(profile);
+
     return error || profile->probes.count ? error
                                           : error_create(0, "process %d ended before the first probe", profile->pid);
 }

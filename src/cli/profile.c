@@ -1,6 +1,7 @@
 /* inquest profile */
 #include "cli/commands.h"
 
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,7 @@
 #include "target/proc.h"
 #include "target/spawn.h"
 
-typedef enum { FORMAT_TEXT, FORMAT_COMPACT, FORMAT_FOLDED, FORMAT_PPROF, FORMAT_HTML } Format;
+typedef enum { FORMAT_TEXT, FORMAT_COMPACT, FORMAT_FOLDED, FORMAT_PPROF, FORMAT_HTML, FORMAT_BY_NAME } Format;
 
 typedef struct {
     const char *name;
@@ -63,8 +64,8 @@ static const Option options[] = {
     {"top", "N", "show N entries of each kind; 0 shows all, with every stack and frame (default: 5)", OPTION_NUMBER,
      FIELD(top), .maximum = INT32_MAX},
     {"compact", NULL, "print a line for each stack: COUNT innermost,caller,...", OPTION_FLAG, FIELD(compact)},
-    {"format", "text|compact|folded|pprof|html", "the form of the report (default: text)", OPTION_CHOICE,
-     FIELD(format)},
+    {"format", "text|compact|folded|pprof|html", "the form of the report (default: by the name of -o, or else text)",
+     OPTION_CHOICE, FIELD(format)},
     {"output", "FILE", "write the report here", OPTION_TEXT, 'o', FIELD(output)},
     {"json", "FILE", "also write it as JSON; - prints that in place of the report", OPTION_TEXT, FIELD(json)},
     {"clean-stack", NULL, "leave out offsets, argument lists and template arguments", OPTION_FLAG,
@@ -89,6 +90,7 @@ static const Syntax syntax = {
 static void write_report(const Settings *settings, const Profile *profile, FILE *stream)
 {
     switch ((Format)settings->format) {
+    case FORMAT_BY_NAME:
     case FORMAT_TEXT:
         return text_write_profile(cli_text_output(stream), profile, settings->idle, settings->top);
     case FORMAT_COMPACT:
@@ -194,6 +196,16 @@ static Error *parse_trigger(Settings *settings)
     return settings->plan.keep ? usage_error(&syntax, "--on keeps only a window, so it does not go with --keep") : NULL;
 }
 
+static Format format_for(const char *path)
+{
+    static const char *const patterns[] = {
+        [FORMAT_FOLDED] = "*.folded", [FORMAT_PPROF] = "*.pb.gz", [FORMAT_HTML] = "*.html"};
+    for (size_t i = FORMAT_FOLDED; path && i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], path, FNM_CASEFOLD) == 0)
+            return (Format)i;
+    return FORMAT_TEXT;
+}
+
 static Error *check_usage(Settings *settings, const Arguments *arguments)
 {
     int pid;
@@ -206,13 +218,15 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
         return usage_error(&syntax, "give one process, a program after --, or saved samples");
     if (files && arguments->given & ((1U << LIVE_OPTIONS) - 1))
         return usage_error(&syntax, "saved samples take no options about sampling; to run a program, put -- before it");
-    if (settings->compact && settings->format > FORMAT_COMPACT)
+    if (settings->compact && settings->format != FORMAT_COMPACT && settings->format != FORMAT_BY_NAME)
         return usage_error(&syntax, "give --compact or --format, not both");
     if (settings->idle && settings->filter.drops_idle)
         return usage_error(&syntax, "give --idle or --no-idle, not both");
     if (is_standard_output(settings->output) && is_standard_output(settings->json))
         return usage_error(&syntax, "only one of -o and --json can be standard output");
-    settings->format = settings->compact ? FORMAT_COMPACT : settings->format;
+    settings->format = settings->compact                    ? FORMAT_COMPACT
+                       : settings->format == FORMAT_BY_NAME ? format_for(settings->output)
+                                                            : settings->format;
     if (!settings->limits.duration && !settings->limits.probes && !settings->on && !settings->program)
         settings->limits.duration = (uint64_t)DEFAULT_SECONDS * NANOSECONDS;
     return settings->on ? parse_trigger(settings) : NULL;
@@ -220,7 +234,7 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
 
 int command_profile(char **words)
 {
-    Settings settings = {.plan.interval = NANOSECONDS / DEFAULT_RATE, .top = DEFAULT_TOP};
+    Settings settings = {.plan.interval = NANOSECONDS / DEFAULT_RATE, .top = DEFAULT_TOP, .format = FORMAT_BY_NAME};
     settings.program = arguments_split_program(words);
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);

@@ -110,12 +110,6 @@ static void read_file_and_line(Frame *frame, const char *text)
 }
 
 /* gdb adds the parameters' types to some names and not to others, which would count one function as two. */
-static bool ends_in_parameters(const char *name)
-{
-    const char *close = strrchr(name, ')'), *call = scan_find_last(name, "operator()");
-    return close && (!close[1] || close[1] == ' ') && !strpbrk(close, ":>") && scan_text(call, "operator(") != close;
-}
-
 static void read_function(Frame *frame, const char *name, const char *end)
 {
     end = end ? end : name + strlen(name);
@@ -125,7 +119,7 @@ static void read_function(Frame *frame, const char *name, const char *end)
     if (!*shown || text_equal(shown, "??"))
         return;
     AUTO_FREE char *readable = demangle(shown);
-    frame->function = ends_in_parameters(readable) ? bare_function_name(readable) : copy_text(readable);
+    frame->function = bare_function_name(readable);
 }
 
 /* The value of "NAME=VALUE" or "NAME=NAME@entry=VALUE", or NULL. */

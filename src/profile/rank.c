@@ -239,8 +239,16 @@ static void order_entries(Profile *profile, const char *stall_title, uint64_t le
         profile->stall.entry = profile->entries.items[i].title == stall_title ? i : profile->stall.entry;
 }
 
+/* Probes come late on a busy machine, and then a sample stands for more time than was asked for. */
+static void measure_interval(Profile *profile)
+{
+    if (profile->timed && profile->probes.count > 1)
+        profile->interval = profile_totals(profile).time / (profile->probes.count - 1);
+}
+
 void profile_rank(Profile *profile, uint64_t least)
 {
+    measure_interval(profile);
     AUTO_FREE size_t *entry_of = allocate(profile->situations.count, sizeof *entry_of);
     Counting counting = {.profile = profile, .entry_of = entry_of};
     find_shared_addresses(&counting);

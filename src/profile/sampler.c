@@ -290,10 +290,10 @@ static bool watch_for_stall(Sampler *sampler)
 bool sampler_probe(Sampler *sampler, Error **error)
 {
     Profile *profile = sampler->recorder.profile;
-    uint64_t now = system_nanoseconds(CLOCK_MONOTONIC);
     *error = NULL;
     if ((target_has_ended(sampler->target) && !follow_exec(sampler)) || !prober_look_quietly(&sampler->prober))
         return false;
+    uint64_t now = system_nanoseconds(CLOCK_MONOTONIC);
     if (profile->probes.count == 0) {
         sampler->origin = now;
         profile->start = system_nanoseconds(CLOCK_REALTIME);

@@ -106,6 +106,9 @@ static void add_text_probe(void *recorder, uint64_t time)
 static WaitKind kind_by_names(const CallStack *stack)
 {
     WaitKind fallback = WAIT_NONE;
+    for (size_t i = 0; i < stack->frames.count && i < 2; i++) /* liburing makes its calls itself */
+        if (stack->frames.items[i].function && strstr(stack->frames.items[i].function, "io_uring_get_cqe"))
+            return WAIT_INPUT;
     for (size_t i = 0; i < stack->frames.count && i < LIBC_FRAMES; i++) {
         const char *name = stack->frames.items[i].function;
         WaitKind kind = name ? wait_kind_of_function(name) : WAIT_NONE;
@@ -135,7 +138,7 @@ static void add_text_thread(void *recorder, int tid, const char *name, CallStack
     recorder_sample(recorder, recorder_thread(recorder, tid, name), recorder_situation(recorder, &situation), false);
 }
 
-typedef enum { SAVED_TEXT, SAVED_LOG, SAVED_CORE } SavedKind;
+typedef enum { SAVED_TEXT, SAVED_LOG, SAVED_CORE, SAVED_GZIP } SavedKind;
 
 /* A pipe cannot be read twice, and is taken for text. */
 static SavedKind sniff(const char *path)
@@ -145,6 +148,8 @@ static SavedKind sniff(const char *path)
     long size = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? system_read_file(path, start, sizeof start) : 0;
     if (text_after(start, "\177ELF") || text_after(start, "\x28\xb5\x2f\xfd"))
         return SAVED_CORE;
+    if (text_after(start, "\x1f\x8b"))
+        return SAVED_GZIP;
     size_t length = 0;
     for (long i = 0; i < size; i++) /* as in UTF-16 */
         if (start[i])
@@ -155,6 +160,8 @@ static SavedKind sniff(const char *path)
 static Error *read_file(Gathering *gathering, const char *path)
 {
     SavedKind kind = sniff(path);
+    if (kind == SAVED_GZIP)
+        return error_create(0, "%s is compressed with gzip; unpack it, or pipe it through zcat and give -", path);
     if (kind == SAVED_CORE)
         return read_core(gathering, path);
     CLEANUP(line_reader_close) LineReader *lines = NULL;
@@ -165,6 +172,10 @@ static Error *read_file(Gathering *gathering, const char *path)
                     ? log_read(lines, gathering->symbolizer, &gathering->recorder, &facts)
                     : gdb_text_read(lines, &(GdbTextSink){add_text_probe, add_text_thread, &gathering->recorder});
     merge_facts(gathering, &facts);
+    if (kind == SAVED_TEXT)
+        text_list_add_once(&gathering->recorder.profile->notes,
+                           copy_text("a debugger's text does not tell whether a thread was blocked, so one that is in "
+                                     "a call such as send counts as waiting"));
     return error;
 }
 

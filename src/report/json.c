@@ -170,7 +170,7 @@ static void dump(FILE *stream, json_t *value, size_t flags)
 }
 
 /* There may be very many findings, so only one at a time is built. */
-void write_document(FILE *stream, const FindingList *findings, json_t *rest)
+void begin_document(FILE *stream, const FindingList *findings, json_t *rest)
 {
     fprintf(stream, "{\n  \"format\": %d,\n  \"findings\": [", JSON_FORMAT);
     VECTOR_EACH (finding, findings) {
@@ -181,6 +181,11 @@ void write_document(FILE *stream, const FindingList *findings, json_t *rest)
     }
     fputs("],", stream);
     dump(stream, rest, JSON_EMBED);
+}
+
+void write_document(FILE *stream, const FindingList *findings, json_t *rest)
+{
+    begin_document(stream, findings, rest);
     fputs("}\n", stream);
 }
 

@@ -25,3 +25,6 @@ void add_notes(json_t *object, const TextList *notes);
 
 /* Writes "format", "findings" and the keys of `rest`, which it takes over. */
 void write_document(FILE *stream, const FindingList *findings, json_t *rest);
+
+/* The same, but more members may follow, and then the closing brace. */
+void begin_document(FILE *stream, const FindingList *findings, json_t *rest);

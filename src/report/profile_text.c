@@ -147,7 +147,9 @@ static void write_stacks(TextOutput out, const Profile *profile, const StackCoun
 {
     for (size_t i = 0; i < counts->count && i < stacks; i++) {
         const StackCount *count = &counts->items[i];
-        AUTO_FREE char *line = format_text("%s, in %lu of %s:", label, count->samples, counted(total, unit).text);
+        AUTO_FREE char *line = count->samples == total
+                                   ? format_text("%s, in %s:", label, counted(total, unit).text)
+                                   : format_text("%s, in %lu of %s:", label, count->samples, counted(total, unit).text);
         put_line(out, PLAIN, line, "");
         write_stack(out, &profile->stacks.items[count->stack], frames);
     }
@@ -224,9 +226,9 @@ static const char *advice_for(const Profile *profile)
 {
     const ProfileEntry *lock = first_of(profile, ACTIVITY_LOCK);
     if (lock && 100 * profile->samples[ACTIVITY_LOCK] >= NOTABLE_PERCENT * profile_busy_samples(profile))
-        return lock->holders.count
-                   ? "shorten what the holder does with the lock held, or split the lock"
-                   : "the holder is among the other entries: look for one with the same callers as the waiters";
+        return lock->holders.count ? "shorten what the holder does with the lock held, or split the lock"
+                                   : "look for the holder among the other threads, with --idle too: it may have the "
+                                     "waiters' callers, or have gone back to waiting for work without letting go";
     const ProfileEntry *wait = first_of(profile, ACTIVITY_WAIT);
     if (wait && wait->kind == WAIT_PROCESSOR && 2 * wait->samples > profile_busy_samples(profile))
         return "it lacks processors: give it more, or look at what else runs on them";

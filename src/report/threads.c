@@ -79,31 +79,55 @@ void text_write_threads(TextOutput out, const ThreadReport *report)
         put_line(out, BOLD, "note: ", *note);
 }
 
+/* Without its braces. */
+static char *members_of(json_t *object)
+{
+    char *text = json_dumps(object, JSON_EMBED | JSON_ENSURE_ASCII);
+    json_decref(object);
+    return text ? text : copy_text("");
+}
+
+static char *stack_members(const CallStack *stack)
+{
+    json_t *object = json_object();
+    add_frames(object, "frames", stack);
+    set_text(object, "end", stack_end_names[stack->end]);
+    return members_of(object);
+}
+
+static char *thread_members(const Thread *thread)
+{
+    json_t *object = json_object();
+    set_number(object, "tid", (uint64_t)thread->tid);
+    set_text(object, "name", thread->name);
+    set_text(object, "state", thread->state);
+    set_text(object, "call", thread->call);
+    if (thread->descriptor >= 0)
+        set_number(object, "descriptor", (uint64_t)thread->descriptor);
+    set_text(object, "waits_on", thread->waits_on);
+    return members_of(object);
+}
+
+/* Thousands of threads may share a stack, so each is turned into text only once. */
 void json_write_threads(FILE *stream, const ThreadReport *report)
 {
-    json_t *root = json_object(), *stacks = json_array();
+    json_t *root = json_object();
     set_number(root, "pid", (uint64_t)report->pid);
     set_text(root, "program", report->program);
-    VECTOR_EACH (stack, &report->stacks)
-        add_frames(add_object(stacks, NULL), "frames", stack);
-    json_t *threads = add_array(root, "threads");
-    VECTOR_EACH (thread, &report->threads) {
-        json_t *object = add_object(threads, NULL);
-        set_number(object, "tid", (uint64_t)thread->tid);
-        set_text(object, "name", thread->name);
-        set_text(object, "state", thread->state);
-        set_text(object, "call", thread->call);
-        if (thread->descriptor >= 0)
-            set_number(object, "descriptor", (uint64_t)thread->descriptor);
-        set_text(object, "waits_on", thread->waits_on);
-        json_object_update(object, json_array_get(stacks, thread->stack));
-        set_text(object, "end", stack_end_names[report->stacks.items[thread->stack].end]);
-    }
-    json_decref(stacks);
     set_number(root, "stopped_threads", report->stopped);
     set_flag(root, "truncated", report->truncated);
     add_notes(root, &report->notes);
-    write_document(stream, &(FindingList){0}, root);
+    begin_document(stream, &(FindingList){0}, root);
+    CLEANUP(text_list_deinit) TextList stacks = {0};
+    VECTOR_EACH (stack, &report->stacks)
+        *VECTOR_ADD(&stacks) = stack_members(stack);
+    fputs(", \"threads\": [", stream);
+    VECTOR_EACH (thread, &report->threads) {
+        AUTO_FREE char *members = thread_members(thread);
+        fprintf(stream, "%s\n    {%s, %s}", thread == report->threads.items ? "" : ",", members,
+                thread->stack < stacks.count ? stacks.items[thread->stack] : "");
+    }
+    fputs("]\n}\n", stream);
 }
 
 void text_write_processes(TextOutput out, const ProcessList *processes)

@@ -9,7 +9,7 @@
 #include "target/proc.h"
 
 /* A blocked thread runs once to stop, and once to go back into its call. */
-enum { QUIET_TRIES = 3, FOLDER_LINKS = 2, TURNS_OF_A_STOP = 2 };
+enum { QUIET_TRIES = 3, FOLDER_LINKS = 2, TURNS_OF_A_STOP = 2, FEW_THREADS = 8 };
 
 static void sighting_deinit(Sighting *sighting)
 {
@@ -204,9 +204,12 @@ bool prober_look_quietly(Prober *prober)
         refresh_scene(prober, now);
     prober->probes++;
     watch_changed_threads(prober, now);
-    VECTOR_EACH (sighting, &prober->threads)
+    VECTOR_EACH (sighting, &prober->threads) {
         if (sighting->is_fresh)
             look_quietly(prober, sighting);
+        if (prober->early && sighting - prober->threads.items == FEW_THREADS)
+            prober->early(prober->context);
+    }
     drop_ended(prober);
     return prober->threads.count > 0;
 }

@@ -42,6 +42,10 @@ typedef struct {
     bool keeps_copies; /* of the stacks */
     TextList *notes;   /* gets what stood in the way */
 
+    /* If set, it is called with `context` once the first few of many threads have been read. */
+    void (*early)(void *context);
+    void *context;
+
     /* Start the rest from zeros. */
     VECTOR(Sighting) threads; /* in the order of /proc */
     int folder;

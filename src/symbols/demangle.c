@@ -45,9 +45,11 @@ void name_frame(Frame *frame, const char *symbol)
 char *bare_function_name(const char *name)
 {
     const char *end = strrchr(name, ')');
+    if (end && ((end[1] && end[1] != ' ') || strpbrk(end, ":>"))) /* as in "(anonymous namespace)::f" */
+        return copy_text(name);
     for (int depth = 0; end && end > name && (depth += (*end == ')') - (*end == '(')) > 0;)
         end--;
-    if (!end || end == name || (end - name >= 8 && text_equal(end - 8, "operator()")))
+    if (!end || end == name || (end - name >= 8 && text_after(end - 8, "operator()")))
         return copy_text(name);
     const char *start = name;
     int depth = 0;
@@ -75,9 +77,9 @@ char *clean_function_name(const char *name)
     AUTO_FREE char *bare = bare_function_name(name);
     char *clean = allocate(strlen(bare) + 1, 1);
     size_t used = 0, depth = 0;
-    for (const char *at = bare; *at;) {
+    for (const char *at = text_after(bare, "__GI_") ? bare + strlen("__GI_") : bare; *at;) {
         size_t length = token_length(at);
-        depth += length == 1 && (*at == '<' || (*at == '(' && at > bare));
+        depth += length == 1 && (*at == '<' || *at == '(') && at > bare;
         if (depth == 0)
             used = (size_t)((char *)mempcpy(clean + used, at, length) - clean);
         depth -= depth > 0 && length == 1 && (*at == '>' || *at == ')');

@@ -9,6 +9,7 @@
 #include "symbols/source.h"
 
 struct Symbolizer {
+    const OptionList *folders;
     ImageSources *sources;
     VECTOR(Image *) images;
     SourceFiles source_files;
@@ -22,8 +23,14 @@ void symbols_set_progress(void (*report)(const char *line))
 Symbolizer *symbolizer_create(const OptionList *folders)
 {
     Symbolizer *symbolizer = NEW(Symbolizer);
+    symbolizer->folders = folders;
     symbolizer->sources = image_sources_create(folders);
     return symbolizer;
+}
+
+const OptionList *symbolizer_folders(const Symbolizer *symbolizer)
+{
+    return symbolizer->folders;
 }
 
 void symbolizer_destroy(Symbolizer *symbolizer)
@@ -98,11 +105,12 @@ static bool add_source(Symbolizer *symbolizer, Frame *frame, const Image *image,
     return frame->source || changed;
 }
 
-/* Nobody needs libc's symbols to see that it called main. */
+/* Nobody needs libc's symbols to see that it called main, or those of libstdc++ to see that it started a thread. */
 static bool is_runtime(const char *path)
 {
     const char *name = path_basename(path);
-    return text_after(name, "libc.so") || text_after(name, "ld-linux") || text_after(name, "linux-vdso");
+    return text_after(name, "libc.so") || text_after(name, "libstdc++.so") || text_after(name, "ld-linux") ||
+           text_after(name, "linux-vdso");
 }
 
 CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const RecordModule *modules, int pid,

@@ -14,6 +14,7 @@ void symbols_set_progress(void (*report)(const char *line));
 /* `folders` are searched for debug files, and must outlive the symbolizer. */
 Symbolizer *symbolizer_create(const OptionList *folders);
 void symbolizer_destroy(Symbolizer *symbolizer);
+const OptionList *symbolizer_folders(const Symbolizer *symbolizer);
 
 /* It lasts as long as the symbolizer. `pid` is the process, if it may still be running, or 0. */
 Image *symbolizer_image(Symbolizer *symbolizer, const RecordModule *module, int pid);
