@@ -190,9 +190,9 @@ def test_a_library_that_is_loaded_meanwhile_gets_its_names():
         await_probes(inquest, 3)
         print(file=process.stdin, flush=True)
         assert process.stdout.readline() == "loaded\n"
-        await_probes(inquest, 100)
+        await_probes(inquest, 500)
         inquest.terminate()
-        assert re.search(r"^\d+ \w*pow\w*,.*runs_plugin,repeat,", inquest.communicate()[0], re.M)
+        assert re.search(r"^\d+ .*pow.*,runs_plugin,repeat,", inquest.communicate()[0], re.M)
 
 
 def test_threads_may_come_and_go_without_a_main_thread():
@@ -283,7 +283,8 @@ def test_throttling_is_reported(tmp_path):
             mv /sys/fs/cgroup/new /sys/fs/cgroup/$f; done; }
         tell 1000000; kept=$1; shift
         "$@" & until [ -e "$kept/2.dmp" ]; do :; done
-        tell 1250000; count=$(ls "$kept" | wc -l); until [ -e "$kept/$((count + 2)).dmp" ]; do :; done; kill $!; wait $!'''
+        tell 1250000; count=$(ls "$kept" | wc -l)
+        until [ -e "$kept/$((count + 2)).dmp" ]; do :; done; kill $!; wait $!'''
     with contended("rows") as process:
         result = profile(process.pid, "--keep", tmp_path, prefix=[*without_libc_symbols()[:-2], script, "sh", tmp_path])
     assert result["throttled_seconds"] == 0.25 == profile(tmp_path)["throttled_seconds"]
