@@ -68,7 +68,7 @@ inquest_folder(stacks USES symbols target model unwind layout base LIBRARIES ${Z
 inquest_folder(dump USES target model unwind layout base LIBRARIES PkgConfig::COMPRESSION)
 inquest_folder(waits USES stacks symbols target model layout base)
 inquest_folder(profile USES waits dump stacks symbols target model layout base LIBRARIES PkgConfig::JANSSON)
-inquest_folder(heap USES symbols target model census mark layout base)
+inquest_folder(heap USES stacks symbols target model census mark unwind layout base)
 inquest_folder(diagnose USES symbols model layout base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(launch USES diagnose symbols target model layout base LIBRARIES Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON PkgConfig::COMPRESSION)

@@ -1,0 +1,31 @@
+#include "base/progress.h"
+
+static _Atomic bool is_cancelled;
+static void (*watch)(const char *what, uint64_t done, uint64_t total);
+
+bool progress_step(const char *what, uint64_t done, uint64_t total)
+{
+    if (watch)
+        watch(what, done, total);
+    return !is_cancelled;
+}
+
+bool progress_is_cancelled(void)
+{
+    return is_cancelled;
+}
+
+Error *progress_error(void)
+{
+    return is_cancelled ? error_create(0, "cancelled") : NULL;
+}
+
+void progress_set_cancelled(bool cancelled)
+{
+    is_cancelled = cancelled;
+}
+
+void progress_set_watcher(void (*watcher)(const char *what, uint64_t done, uint64_t total))
+{
+    watch = watcher;
+}

@@ -1,0 +1,63 @@
+/* The shell of `inquest inspect`, as its commands see it. A command is a row in the table of its group's file. */
+#pragma once
+
+#include "heap/heap.h"
+#include "layout/option_parser.h"
+#include "report/sheet.h"
+#include "stacks/subject.h"
+
+typedef struct {
+    Subject subject;
+    Sheet sheet;
+    int tid;      /* the current thread */
+    size_t frame; /* its current frame, counted as `bt` does */
+    HeapChoice heap_choice;
+    Heap *heap;                  /* see shell_heap */
+    struct Evaluator *evaluator; /* of expressions; made when it is first needed */
+    struct ShellInput *input;
+} Shell;
+
+/* What follows a command's name, without any "| PROGRAM" or "> FILE". */
+typedef struct {
+    const struct ShellCommand *command;
+    const char *text; /* as it was typed */
+    char **words;     /* split and unquoted; ends with NULL */
+    size_t count;
+} Request;
+
+typedef enum {
+    NEEDS_NOTHING,
+    NEEDS_MAPPINGS, /* the scene is up to date, but a process runs on */
+    NEEDS_THREADS,  /* so are the threads and their stacks */
+    NEEDS_STILLNESS /* it runs within subject_hold. Its output is kept back until a process has been let go */
+} ShellNeed;
+
+/* A table of these ends with zeros. */
+typedef struct ShellCommand {
+    const char *names; /* such as "dumpobj do"; the first is its own */
+    const char *usage; /* what follows the name */
+    const char *summary;
+    const char *example; /* a whole command */
+    ShellNeed need;
+    Error *(*run)(Shell *shell, const Request *request);
+    const Option *options; /* or NULL */
+} ShellCommand;
+
+/* cli/shell/table.c lists the groups. */
+extern const ShellCommand session_commands[], thread_commands[], memory_commands[];
+
+/* Says how the command is used, after the reason. */
+Error *request_misused(const Request *request, const char *reason);
+
+/* Reads the command's options into `values`; they are written with one dash or two, in any case. Leaves the other words
+ * in `rest`, and complains unless there are from `least` to `most` of them. A command without options passes NULL. */
+Error *request_parse(const Request *request, void *values, size_t least, size_t most, Request *rest);
+
+/* Hex digits, with or without "0x"; "$rsp" of the current frame; or the name of a variable or function. */
+Error *shell_address(Shell *shell, const char *word, Address *address);
+
+/* For a command that needs threads or stillness. Fails if the thread has ended. */
+Error *shell_thread(Shell *shell, SubjectThread **thread);
+
+/* For one that needs stillness: the heap as of this moment. It is kept for later commands while the moment lasts. */
+Error *shell_heap(Shell *shell, Heap **heap);

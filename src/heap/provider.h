@@ -1,0 +1,56 @@
+/* What an allocator's heap has to tell of itself. All else is worked out from this, alike for every heap. Whatever is
+ * read from the target may be damaged. */
+#pragma once
+
+#include "mark/marker.h"
+#include "model/blocks.h"
+#include "stacks/subject.h"
+
+typedef struct HeapProvider HeapProvider;
+
+/* `slot` is where the reference is kept, or 0. */
+typedef void ReferenceVisitor(void *context, Address slot, Address value);
+
+/* `root` holds only during the call. */
+typedef void RootVisitor(void *context, const HeapRoot *root, Address value);
+
+/* A provider begins with one of these. Once it is open it reads the target only through its WordSource, and only what
+ * it has read before or what lies in its blocks, so a process may be let go once those have been copied. */
+struct HeapProvider {
+    const char *name; /* such as "glibc malloc" */
+
+    /* The blocks in use, each with the range that the program may use. An entry's label is 0 if the provider has
+     * nothing to group it by. */
+    const HeapGraph *graph;
+
+    /* The name of a label's group, for the caller to free, and the stack that it stands for. Either may be NULL. */
+    char *(*label_name)(HeapProvider *provider, uint64_t label);
+    CallStack (*label_stack)(HeapProvider *provider, uint64_t label);
+
+    /* Both are NULL if any aligned word may be a pointer. Otherwise labels are types, and only what these give counts.
+     */
+    void (*each_reference)(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context);
+    void (*each_root)(HeapProvider *provider, RootVisitor *visit, void *context);
+
+    /* Any address in the heap's memory, also in a free block, a header or a guard. False for others. */
+    bool (*explain)(HeapProvider *provider, Address address, BlockReport *report);
+
+    /* Adds what else is wrong to `damage`, by checks that take time. The subject is still. It may be NULL. */
+    void (*verify)(HeapProvider *provider);
+
+    void (*close)(HeapProvider *provider);
+
+    VECTOR(HeapArea) areas;    /* in order of address */
+    VECTOR(Range) own_memory;  /* in order: the areas, and whatever else is the allocator's and holds no roots */
+    VECTOR(HeapDamage) damage; /* that was met while opening it */
+    TextList notes;
+    const char *why_unjudged; /* static: why blocks that seem lost may not be; or NULL */
+};
+
+/* Each is called while the subject is still. It leaves `*provider` NULL, without an error, if that heap is not there.
+ * The source must outlive the provider. */
+typedef Error *HeapOpener(Subject *subject, WordSource words, HeapProvider **provider);
+HeapOpener guarded_provider_open, glibc_provider_open;
+
+/* For a provider's `close`: frees the four lists. */
+void heap_provider_deinit(HeapProvider *provider);
