@@ -23,15 +23,16 @@ SLICES_PER_ROUND = 8
 
 
 @contextlib.contextmanager
-def profiled(pid: int, rate: int) -> Iterator[None]:
+def profiled(pid: int, rate: int, reached: list[float]) -> Iterator[None]:
     with subprocess.Popen([INQUEST, "profile", str(pid), "--interval", f"{1000 // rate}ms", "--json", "-"],
                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as inquest:
         time.sleep(0.2)  # for the first probe, which reads the symbol tables
         yield
         inquest.terminate()
         result = json.loads(inquest.communicate()[0])
-    if result["probes"] < 0.9 * rate * result["seconds"] or "do_command" not in str(result["entries"][0]):
-        sys.exit(f"inquest took {result['probes']} probes in {result['seconds']} s, or did not see the clients")
+    reached.append(1 / result["interval_seconds"])
+    if "dispatch_command" not in str(result["entries"]):
+        sys.exit("inquest did not see the clients at work")
 
 
 @contextlib.contextmanager
@@ -54,13 +55,14 @@ def rate_during(server: MariaDB, tool: ContextManager[None]) -> float:
 def main(rounds: int) -> None:
     print("measuring the profiling of MariaDB", file=sys.stderr)
     costs = defaultdict(list)
+    rates: dict[int, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         server = MariaDB(Path(folder))
         with server.running([]) as process, server.loaded(CLIENTS, "--rand-type=uniform"):
             tools: dict[str, Callable[[], ContextManager[None]]] = {
                 "nothing": contextlib.nullcontext,
-                "inquest, 20 a second": lambda: profiled(process.pid, 20),
-                "inquest, 100 a second": lambda: profiled(process.pid, 100)}
+                "inquest, 20 a second": lambda: profiled(process.pid, 20, rates[20]),
+                "inquest, 100 a second": lambda: profiled(process.pid, 100, rates[100])}
             turns = [*tools] * rounds * SLICES_PER_ROUND
             tools["gdb, once a second"] = lambda: debugged(process.pid)
             before = rate_during(server, contextlib.nullcontext())
@@ -71,6 +73,7 @@ def main(rounds: int) -> None:
     print_rows([["profiler", "throughput lost", "standard error"],
                 *([name, f"{statistics.mean(runs):.1f}%", f"{statistics.pstdev(runs) / len(runs) ** 0.5:.1f}%"]
                   for name, runs in costs.items())])
-    for name in "inquest, 20 a second", "inquest, 100 a second":
-        print_target(name, statistics.mean(costs[name]), 3, "%")
+    for asked, reached in rates.items():
+        print_target(f"at {statistics.mean(reached):.0f} probes a second",
+                     statistics.mean(costs[f"inquest, {asked} a second"]), 3, "%")
     print()

@@ -21,7 +21,8 @@ static const struct {
     {"stacks", "show what every thread of a process or core is doing", command_stacks},
     {"profile", "show where threads spend their time, and on which locks", command_profile},
     {"dump", "write a core of a process, which carries on", command_dump},
-    {"ps", "list the processes that can be looked at", command_ps},
+    {"inspect", "a shell for the threads, variables, heap and locks of a process or core", command_inspect},
+{"ps", "list the processes that can be looked at", command_ps},
 };
 
 TextOutput cli_text_output(FILE *stream)

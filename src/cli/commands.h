@@ -13,6 +13,7 @@ int command_symbolize(char **words);
 int command_stacks(char **words);
 int command_profile(char **words);
 int command_dump(char **words);
+int command_inspect(char **words);
 int command_ps(char **words);
 
 /* Prints and destroys the error, if there is one. Returns 0, or else `failure_status`. */

@@ -249,7 +249,7 @@ static bool is_space(char c)
 }
 
 /* Cuts the next word out of `*line`, or returns NULL. */
-static char *next_word(char **line, bool *unclosed)
+char *option_next_word(char **line, bool *unclosed)
 {
     char *in = *line;
     while (is_space(*in))
@@ -274,9 +274,9 @@ bool option_parse_line(OptionParser *parser, char *line)
     if (text_after(line, "\xef\xbb\xbf"))
         line += 3;
     bool unclosed = false;
-    char *words[3] = {next_word(&line, &unclosed)};
+    char *words[3] = {option_next_word(&line, &unclosed)};
     while (words[0]) {
-        words[1] = next_word(&line, &unclosed);
+        words[1] = option_next_word(&line, &unclosed);
         if (unclosed) {
             writer_text(parser->error, "a quotation mark is not closed");
             return false;
@@ -284,7 +284,7 @@ bool option_parse_line(OptionParser *parser, char *line)
         size_t taken = option_parse(parser, words);
         if (taken == 0)
             return false;
-        words[0] = taken == 1 ? words[1] : next_word(&line, &unclosed);
+        words[0] = taken == 1 ? words[1] : option_next_word(&line, &unclosed);
     }
     return true;
 }

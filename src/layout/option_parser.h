@@ -53,6 +53,9 @@ typedef struct {
  * getopt. Returns how many words it took, or 0 with a message in `error`. */
 size_t option_parse(OptionParser *parser, char *const *words);
 
+/* Takes the next word off the line, unquoting it in place as a shell would. NULL at the end. */
+char *option_next_word(char **line, bool *unclosed);
+
 /* Parses a line of options, split and unquoted as a shell would, in place. */
 bool option_parse_line(OptionParser *parser, char *line);
 

@@ -57,3 +57,15 @@ void call_stack_deinit(CallStack *stack)
     free(stack->thread_name);
     frames_deinit(&stack->frames);
 }
+
+const Frame *stack_telling_frame(const CallStack *stack, bool *is_innermost)
+{
+    const Frame *unnamed = NULL;
+    VECTOR_EACH (frame, &stack->frames) {
+        *is_innermost = !unnamed;
+        if (!frame_is_system(frame) && frame->function)
+            return frame;
+        unnamed = unnamed || frame_is_system(frame) ? unnamed : frame;
+    }
+    return unnamed ? unnamed : stack->frames.count ? stack->frames.items : NULL;
+}

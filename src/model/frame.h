@@ -43,6 +43,9 @@ bool frame_is_system(const Frame *frame);
 /* The same for frames that read the same. */
 uint64_t frame_hash(uint64_t hash, const Frame *frame);
 
+/* The innermost of the program's own that has a name; or else any of its own; or else the innermost one. */
+const Frame *stack_telling_frame(const CallStack *stack, bool *is_innermost);
+
 void frame_deinit(Frame *frame);
 void frames_deinit(FrameList *frames);
 void call_stack_deinit(CallStack *stack);

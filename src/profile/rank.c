@@ -27,24 +27,11 @@ typedef struct {
     Index locks;   /* from address to entry */
 } Counting;
 
-/* The innermost of the program's own that has a name; or else any of its own; or else the innermost one. */
-static const Frame *telling_frame(const CallStack *stack, bool *is_innermost)
-{
-    const Frame *unnamed = NULL;
-    VECTOR_EACH (frame, &stack->frames) {
-        *is_innermost = !unnamed;
-        if (!frame_is_system(frame) && frame->function)
-            return frame;
-        unnamed = unnamed || frame_is_system(frame) ? unnamed : frame;
-    }
-    return unnamed ? unnamed : stack->frames.count ? stack->frames.items : NULL;
-}
-
 /* "in FUNCTION" */
 static char *site_of(const CallStack *stack)
 {
     bool is_innermost = true;
-    const Frame *frame = telling_frame(stack, &is_innermost);
+    const Frame *frame = stack_telling_frame(stack, &is_innermost);
     AUTO_FREE char *name = frame && frame->function ? clean_function_name(frame->function) : NULL;
     return name                     ? format_text("%s %s", is_innermost ? "in" : "under", name)
            : frame && frame->module ? format_text("in %s", path_basename(frame->module))

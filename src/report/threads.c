@@ -157,3 +157,17 @@ void json_write_processes(FILE *stream, const ProcessList *processes)
     }
     write_document(stream, &(FindingList){0}, root);
 }
+
+void json_begin_session(FILE *stream, int pid, const char *program)
+{
+    json_t *root = json_object();
+    set_number(root, "pid", (uint64_t)pid);
+    set_text(root, "program", program);
+    begin_document(stream, &(FindingList){0}, root);
+    fputs(", \"commands\": [", stream);
+}
+
+void json_end_session(FILE *stream)
+{
+    fputs("]\n}\n", stream);
+}

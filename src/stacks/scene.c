@@ -1,6 +1,9 @@
 #include "stacks/scene.h"
 
+#include <string.h>
+
 #include "base/hash.h"
+#include "base/system.h"
 #include "symbols/demangle.h"
 #include "target/core.h"
 
@@ -87,4 +90,55 @@ char *scene_variable_at(const Scene *scene, Address address, size_t size)
     AUTO_FREE char *name = demangle(symbol);
     Address offset = address - module->bias - place.start;
     return offset && place.end - place.start > size ? format_text("%s+0x%lx", name, offset) : copy_text(name);
+}
+
+static bool find_in(const Scene *scene, const RecordModule *module, const char *name, Address *address)
+{
+    Address own;
+    if (!image_find_symbol(symbolizer_image(scene->symbolizer, module, scene->view), name, &own))
+        return false;
+    *address = module->bias + own;
+    return true;
+}
+
+bool scene_find_symbol(const Scene *scene, const char *name, Address *address)
+{
+    if (scene->modules.program != NO_MODULE && find_in(scene, &scene->modules.records.items[scene->modules.program], name, address))
+        return true;
+    VECTOR_EACH (module, &scene->modules.records)
+        if (find_in(scene, module, name, address))
+            return true;
+    return false;
+}
+
+static bool is_constant(Image *image, Address address)
+{
+    const Elf64_Phdr *segments;
+    for (size_t i = 0, count = image_segments(image, &segments); i < count; i++)
+        if (address - segments[i].p_vaddr < segments[i].p_filesz)
+            return !(segments[i].p_flags & PF_W);
+    return false;
+}
+
+static size_t read_from_file(const Scene *scene, Address address, void *out, size_t size)
+{
+    const RecordModule *module = target_is_live(scene->target) ? NULL : scene_module_at(scene, address);
+    Image *image = module ? symbolizer_image(scene->symbolizer, module, scene->view) : NULL;
+    for (size = min_u64(size, PAGE_BYTES - address % PAGE_BYTES); image && size > 0 && is_constant(image, address - module->bias); size /= 2) {
+        const uint8_t *bytes = image_contents(image, address - module->bias, size);
+        if (bytes) {
+            memcpy(out, bytes, size);
+            return size;
+        }
+    }
+    return 0;
+}
+
+size_t scene_read(const Scene *scene, Address address, void *out, size_t size)
+{
+    size_t done = 0;
+    for (size_t more = 1; done < size && more > 0; done += more)
+        if (!(more = target_read(scene->target, address + done, (char *)out + done, size - done)))
+            more = read_from_file(scene, address + done, (char *)out + done, size - done);
+    return done;
 }

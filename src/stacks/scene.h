@@ -33,3 +33,9 @@ const char *scene_function_at(const Scene *scene, Address address);
 /* "cache", or "cache+0x28" within one that is larger than `size`; NULL if no variable is known to be there. The caller
  * frees it. */
 char *scene_variable_at(const Scene *scene, Address address, size_t size);
+
+/* Of the variable or function with this symbol, or C++ name. The program comes first. Fails if a module has several. */
+bool scene_find_symbol(const Scene *scene, const char *name, Address *address);
+
+/* As target_read, but what a core leaves out of a module's constant parts comes from its file. */
+size_t scene_read(const Scene *scene, Address address, void *out, size_t size);

@@ -21,7 +21,7 @@ static Thread *add_thread(ThreadReport *report, const Target *target, const Targ
     return thread;
 }
 
-static const char *state_name(char letter)
+const char *thread_state_name(char letter)
 {
     static const char *const names[] = {
         ['R'] = "running", ['S'] = "sleeping", ['D'] = "uninterruptible", ['T'] = "stopped", ['t'] = "traced"};
@@ -80,22 +80,17 @@ static Error *survey_process(Scene *scene, Symbolizer *namer, StackStore *store,
     prober_look_stopped(&prober, NULL, 0);
     VECTOR_EACH (sighting, &prober.threads) {
         Thread *thread = add_thread(report, scene->target, &sighting->thread, sighting->name, sighting->stack);
-        thread->state = state_name(sighting->state);
+        thread->state = thread_state_name(sighting->state);
         thread->waits_on = thread->descriptor >= 0 ? descriptors_describe(&descriptors, thread->descriptor) : NULL;
         report->stopped += sighting->was_stopped;
     }
     return report->threads.count ? NULL : proc_explain_refusal(target_pid(scene->target), "read process", ESRCH);
 }
 
-static bool read_word(void *target, Address address, uint64_t *word)
-{
-    return target_read(target, address, word, sizeof *word) == sizeof *word;
-}
-
 size_t stack_of_still_thread(const Scene *scene, StackStore *store, const TargetThread *thread)
 {
     Unwound unwound = {0};
-    unwinder_walk(scene->unwinder, thread->registers, &(WordReader){read_word, (void *)scene->target}, &unwound);
+    unwinder_trace(scene->unwinder, thread->registers, &unwound, NULL);
     size_t place = stack_store_add(store, scene, &unwound);
     free(unwound.frames.items);
     return place;

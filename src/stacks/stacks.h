@@ -11,3 +11,6 @@ Error *stacks_take(const Target *target, Symbolizer *symbolizer, bool force, Thr
 
 /* For a thread of a core, or one that is stopped. Returns the stack's place in the store. */
 size_t stack_of_still_thread(const Scene *scene, StackStore *store, const TargetThread *thread);
+
+/* For the letter of /proc; NULL if it is not known. */
+const char *thread_state_name(char letter);

@@ -22,7 +22,8 @@ typedef struct {
     uint64_t moment;               /* differs whenever the process may have run; what was learnt holds until then */
     bool is_still;                 /* a core, or a process that is held */
     bool is_pinned;                /* it stays held until the outermost subject_hold returns */
-    Stop *stop;                    /* while we hold a process; then this thread may use ptrace */
+    size_t keepers; /* while there are any, subject_release does nothing */
+Stop *stop;                    /* while we hold a process; then this thread may use ptrace */
     uint64_t pause;                /* the nanoseconds that the last hold took */
     StackStore store;
 } Subject;

@@ -170,7 +170,7 @@ void unwound_clear(Unwound *unwound)
         .frames = {unwound->frames.items, 0, unwound->frames.capacity}, .end = STACK_CUT, .lacks_file = NO_MODULE};
 }
 
-void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound)
+static void walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound, RegisterList *states)
 {
     unwound_clear(unwound);
     for (Address pc = registers.values[REGISTER_PC] | PC_EXACT; unwound->frames.count < MAX_UNWOUND_FRAMES;) {
@@ -181,14 +181,30 @@ void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *st
         }
         *VECTOR_ADD(&unwound->frames) =
             (RecordFrame){.pc = pc & ~PC_EXACT, .module = place->module, .exact = pc & PC_EXACT};
-        if (place->described && place->row.registers[REGISTER_PC].how == CFI_UNDEFINED) {
+        derive_frame_pointer(unwinder, place, pc, &registers, unwound);
+if (states) *VECTOR_ADD(states) = registers;
+if (place->described && place->row.registers[REGISTER_PC].how == CFI_UNDEFINED) {
             unwound->end = STACK_WHOLE;
             return;
         }
-        derive_frame_pointer(unwinder, place, pc, &registers, unwound);
         if (!step(unwinder, place, stack, &registers, unwound))
             return;
         pc = (registers.values[REGISTER_PC] & ~PC_EXACT) | (place->described && place->row.signal_frame ? PC_EXACT : 0);
     }
     unwound->end = STACK_TOO_DEEP;
+}
+
+void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound)
+{
+    walk(unwinder, registers, stack, unwound, NULL);
+}
+
+static bool read_word(void *target, Address address, uint64_t *word)
+{
+    return target_read(target, address, word, sizeof *word) == sizeof *word;
+}
+
+void unwinder_trace(Unwinder *unwinder, Registers registers, Unwound *unwound, RegisterList *states)
+{
+    walk(unwinder, registers, &(WordReader){read_word, (void *)unwinder->target}, unwound, states);
 }

@@ -26,3 +26,7 @@ void unwound_clear(Unwound *unwound);
 
 /* Replaces what `unwound` holds. Stacks are read through `stack`. */
 void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound);
+
+/* For a target that stands still. Also gives the registers of each frame, unless `states` is NULL. */
+typedef VECTOR(Registers) RegisterList;
+void unwinder_trace(Unwinder *unwinder, Registers registers, Unwound *unwound, RegisterList *states);

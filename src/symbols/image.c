@@ -217,6 +217,16 @@ const char *image_variable_at(Image *image, Address address, Range *range)
     return image->binary.unverified ? NULL : symbol_table_find_variable(&image->symbols, address, range);
 }
 
+const char *image_function_range(Image *image, Address address, Range *range)
+{
+    return image->binary.unverified ? NULL : symbol_table_find_function(&image->symbols, address, range);
+}
+
+bool image_find_symbol(Image *image, const char *name, Address *address)
+{
+    return !image->binary.unverified && symbol_table_find_any(&image->symbols, name, address);
+}
+
 bool image_find_function(Image *image, const char *name, Address *address)
 {
     return symbol_table_find_name(&image->symbols, name, address);

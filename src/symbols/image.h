@@ -25,7 +25,11 @@ void image_describe(Image *image, Address instruction, FrameList *frames, TextLi
 
 /* From the symbol tables alone; NULL if they do not tell. */
 const char *image_function_at(Image *image, Address address);
+const char *image_function_range(Image *image, Address address, Range *range);
 const char *image_variable_at(Image *image, Address address, Range *range);
+
+/* A function or variable, by its symbol or its C++ name. Fails if several have it. */
+bool image_find_symbol(Image *image, const char *name, Address *address);
 
 bool image_find_function(Image *image, const char *name, Address *address);
 size_t image_segments(Image *image, const Elf64_Phdr **segments);

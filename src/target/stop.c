@@ -18,6 +18,7 @@ struct Stop {
     VECTOR(Tracee) tracees;
     Index seen;
     ThreadList threads;
+size_t borrowers;
 };
 
 static Error *interrupt_new_threads(Stop *stop)
@@ -103,10 +104,11 @@ static Error *stop_all(Stop *stop)
     return error || stop->threads.count ? error : proc_explain_refusal(stop->pid, "stop process", ESRCH);
 }
 
-void stop_release(Stop *stop)
-{
-    if (stop->pause)
-        return;
+Tracer *stop_tracer(Stop *stop)
+{ return stop->tracer; }
+
+void stop_release(Stop *stop) { if (stop->pause || stop->borrowers > 0) return;
+stop->tracer->stop = NULL;
     VECTOR_EACH (tracee, &stop->tracees)
         if (tracee->state == TRACEE_STOPPED)
             tracer_let_go(stop->tracer, tracee);
@@ -147,18 +149,31 @@ typedef struct {
     uint64_t *pause;
 } Request;
 
+static Error *borrow(Stop *stop, const Request *request)
+{
+    uint64_t start = system_nanoseconds(CLOCK_MONOTONIC);
+    stop->borrowers++;
+    Error *error = request->work(stop, &stop->threads, request->context);
+    stop->borrowers--;
+    *request->pause = system_nanoseconds(CLOCK_MONOTONIC) - start;
+    return error;
+}
+
 static Error *perform(Tracer *tracer, void *argument)
 {
     const Request *request = argument;
+    if (tracer->stop) return borrow(tracer->stop, request);
     Stop stop = {.tracer = tracer,
                  .pid = target_pid(tracer->target),
 
                  .start = system_nanoseconds(CLOCK_MONOTONIC)};
     Error *error = stop_all(&stop);
+tracer->stop = &stop;
     if (!error)
         error = request->work(&stop, &stop.threads, request->context);
     stop_release(&stop);
-    *request->pause = stop.pause;
+tracer->stop = NULL;
+*request->pause = stop.pause;
     free(stop.tracees.items);
     free(stop.threads.items);
     index_deinit(&stop.seen);

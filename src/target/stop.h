@@ -19,5 +19,8 @@ Error *target_while_stopped(const Target *target, StoppedWork *work, void *conte
 /* The same from within the event loop, on its thread. */
 Error *tracer_while_stopped(Tracer *tracer, StoppedWork *work, void *context, uint64_t *pause_nanoseconds);
 
+/* With this, tracer_while_stopped works within the stop, and leaves it in force. */
+Tracer *stop_tracer(Stop *stop);
+
 /* A thread in which a system call can be made, or NULL: none can if the process is suspended or about to end. */
 Tracee *stop_lend_thread(Stop *stop);

@@ -13,6 +13,9 @@ typedef struct {
     Call call;
 } TargetThread;
 
+/* Where glibc keeps a thread's ID, from its thread pointer. */
+enum { THREAD_ID_OFFSET = 0x2d0 };
+
 enum { MAX_VECTOR_STATE_BYTES = 16 * KIB, CORE_MACHINE = EM_X86_64, CORE_VECTOR_NOTE = NT_X86_XSTATE };
 
 /* The kernel's results for a call that is to start again: ERESTARTSYS, -NOINTR, -NOHAND and ERESTART_RESTARTBLOCK. */

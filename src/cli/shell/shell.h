@@ -15,6 +15,8 @@ typedef struct {
     Heap *heap;                  /* see shell_heap */
     struct Evaluator *evaluator; /* of expressions; made when it is first needed */
     struct ShellInput *input;
+    bool wants_pin; /* the user has said `stop` */
+    TextList told; /* the notes that have been printed */
 } Shell;
 
 /* What follows a command's name, without any "| PROGRAM" or "> FILE". */
@@ -44,7 +46,7 @@ typedef struct ShellCommand {
 } ShellCommand;
 
 /* cli/shell/table.c lists the groups. */
-extern const ShellCommand session_commands[], thread_commands[], memory_commands[];
+extern const ShellCommand session_commands[], thread_commands[], memory_commands[], search_commands[], process_commands[];
 
 /* Says how the command is used, after the reason. */
 Error *request_misused(const Request *request, const char *reason);
@@ -52,6 +54,9 @@ Error *request_misused(const Request *request, const char *reason);
 /* Reads the command's options into `values`; they are written with one dash or two, in any case. Leaves the other words
  * in `rest`, and complains unless there are from `least` to `most` of them. A command without options passes NULL. */
 Error *request_parse(const Request *request, void *values, size_t least, size_t most, Request *rest);
+
+/* In decimal, or with "0x". */
+Error *request_number(const Request *request, const char *word, uint64_t *number);
 
 /* Hex digits, with or without "0x"; "$rsp" of the current frame; or the name of a variable or function. */
 Error *shell_address(Shell *shell, const char *word, Address *address);
@@ -61,3 +66,13 @@ Error *shell_thread(Shell *shell, SubjectThread **thread);
 
 /* For one that needs stillness: the heap as of this moment. It is kept for later commands while the moment lasts. */
 Error *shell_heap(Shell *shell, Heap **heap);
+void shell_forget_heap(Shell *shell);
+
+/* For one that needs stillness: the current frame. */
+Error *shell_frame(Shell *shell, FrameState *state);
+
+/* What is at an address, in a few words, for the caller to free; NULL if nothing is. `heap` may be NULL. */
+char *shell_describe(const Shell *shell, Heap *heap, Address address);
+
+/* The thread whose stack holds the address, or NULL. */
+const SubjectThread *shell_stack_owner(const Shell *shell, Address address);

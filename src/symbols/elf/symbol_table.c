@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "symbols/demangle.h"
 
 /* A range's value is its rank, and below that the place of its name. */
 enum { RANK_SHIFT = 32, RANK_LOCAL = 1 };
@@ -75,11 +76,22 @@ bool symbol_table_is_complete(SymbolTable *table)
     return table->complete;
 }
 
-const char *symbol_table_find(SymbolTable *table, Address address)
+static const char *name_at(const SymbolTable *table, const RangeIndex *index, Address address, Range *range)
+{
+    const IndexedRange *found = range_index_find(index, address);
+    *range = found ? (Range){found->start, found->end} : (Range){0};
+    return found ? table->names.items[(uint32_t)found->value] : NULL;
+}
+
+const char *symbol_table_find_function(SymbolTable *table, Address address, Range *range)
 {
     load(table);
-    const IndexedRange *range = range_index_find(&table->ranges, address);
-    return range ? table->names.items[(uint32_t)range->value] : NULL;
+    return name_at(table, &table->ranges, address, range);
+}
+
+const char *symbol_table_find(SymbolTable *table, Address address)
+{
+    return symbol_table_find_function(table, address, &(Range){0});
 }
 
 const char *symbol_table_find_variable(SymbolTable *table, Address address, Range *range)
@@ -87,18 +99,25 @@ const char *symbol_table_find_variable(SymbolTable *table, Address address, Rang
     load(table);
     if (table->variables.count > 0 && !table->variables.items[0].reach) /* few ask, so they are sorted late */
         range_index_sort(&table->variables);
-    const IndexedRange *found = range_index_find(&table->variables, address);
-    *range = found ? (Range){found->start, found->end} : (Range){0};
-    return found ? table->names.items[(uint32_t)found->value] : NULL;
+    return name_at(table, &table->variables, address, range);
+}
+
+/* Only a symbol that holds the last part of the name is worth demangling. */
+static bool is_named(const char *symbol, const char *name, bool demangles)
+{
+    const char *version = text_after(symbol, name), *last = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
+    if ((version && (!*version || *version == '@')) || !demangles || !is_mangled(symbol) || !strstr(symbol, last))
+        return version && (!*version || *version == '@');
+    AUTO_FREE char *readable = demangle(symbol), *bare = bare_function_name(readable);
+    return text_equal(bare, name) && !strstr(symbol, ".cold");
 }
 
 /* Returns how many different addresses have the name. */
-static size_t count_named(const SymbolTable *table, const char *name, uint64_t local, Address *address)
+static size_t count_named(const SymbolTable *table, const RangeIndex *index, const char *name, bool demangles, uint64_t local, Address *address)
 {
     size_t count = 0;
-    VECTOR_EACH (range, &table->ranges) {
-        const char *version = text_after(table->names.items[(uint32_t)range->value], name);
-        if (version && (!*version || *version == '@') && (range->value >> RANK_SHIFT & RANK_LOCAL) == local) {
+    VECTOR_EACH (range, index) {
+        if ((range->value >> RANK_SHIFT & RANK_LOCAL) == local && is_named(table->names.items[(uint32_t)range->value], name, demangles)) {
             count += count == 0 || range->start != *address;
             *address = range->start;
         }
@@ -106,9 +125,19 @@ static size_t count_named(const SymbolTable *table, const char *name, uint64_t l
     return count;
 }
 
-bool symbol_table_find_name(SymbolTable *table, const char *name, Address *address)
+static bool find_named(SymbolTable *table, const RangeIndex *index, const char *name, bool demangles, Address *address)
 {
     load(table);
-    size_t exported = count_named(table, name, 0, address);
-    return (exported ? exported : count_named(table, name, RANK_LOCAL, address)) == 1;
+    size_t exported = count_named(table, index, name, demangles, 0, address);
+    return (exported ? exported : count_named(table, index, name, demangles, RANK_LOCAL, address)) == 1;
+}
+
+bool symbol_table_find_name(SymbolTable *table, const char *name, Address *address)
+{
+    return find_named(table, &table->ranges, name, false, address);
+}
+
+bool symbol_table_find_any(SymbolTable *table, const char *name, Address *address)
+{
+    return find_named(table, &table->variables, name, true, address) || find_named(table, &table->ranges, name, true, address);
 }

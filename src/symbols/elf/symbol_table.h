@@ -24,8 +24,12 @@ bool symbol_table_is_complete(SymbolTable *table);
 
 const char *symbol_table_find(SymbolTable *table, Address address);
 
-/* The variable that holds the address, and all of its place. */
+/* The function or variable that holds the address, and all of its place. */
+const char *symbol_table_find_function(SymbolTable *table, Address address, Range *range);
 const char *symbol_table_find_variable(SymbolTable *table, Address address, Range *range);
 
 /* Prefers an exported function to a local one. Fails if that still leaves several, as with versions of one name. */
 bool symbol_table_find_name(SymbolTable *table, const char *name, Address *address);
+
+/* The same for variables too, and for C++ names without their parameters. */
+bool symbol_table_find_any(SymbolTable *table, const char *name, Address *address);

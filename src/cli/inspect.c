@@ -1,0 +1,99 @@
+/* inquest inspect */
+#include "cli/commands.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/files.h"
+#include "cli/meter.h"
+#include "cli/shell/input.h"
+#include "cli/shell/loop.h"
+#include "cli/targets.h"
+#include "report/threads.h"
+#include "target/core.h"
+
+typedef struct {
+    const char *name;
+    OptionList commands;
+    const char *json;
+    OptionList symbols;
+} Settings;
+
+#define FIELD(field) .offset = offsetof(Settings, field)
+
+static const Option options[] = {
+    {"name", "NAME", "the process of this name", OPTION_TEXT, FIELD(name)},
+    {"command", "COMMAND", "run this, and do not read standard input; repeatable", OPTION_LIST, 'c', FIELD(commands)},
+    {"json", "FILE", "also write the answers as JSON; - prints them in place of the text", OPTION_TEXT, FIELD(json)},
+    {"symbols", "DIR", "also look for programs, libraries and debug files under DIR; repeatable", OPTION_LIST,
+     FIELD(symbols)},
+    {0},
+};
+
+static const Syntax syntax = {
+    .name = "inspect",
+    .usage = "[OPTION]... PID | CORE | --name NAME\n\n"
+             "A shell for threads, variables, the heap and locks; its command \"help\" lists the others.\n"
+             "A process is stopped only while a command needs that.",
+    .epilogue = "Exit status: 0 done, 1 failed, or a command of a script did, 2 bad usage.",
+    .options = options};
+
+static void greet(const Subject *subject)
+{
+    const char *program = scene_program(&subject->scene);
+    AUTO_FREE char *text = format_text("%s %d (%s); try 'analyze', or 'help'", target_is_live(subject->target) ? "process" : "a core of process",
+                                       target_pid(subject->target), program ? path_basename(program) : "unknown");
+    cli_complain(text);
+}
+
+static Error *converse(Shell *shell, const Settings *settings, FILE *json, bool *has_failed)
+{
+    const Core *core = target_core(shell->subject.target);
+    shell->tid = core ? core->threads.items[0].tid : 0;
+    shell->input = input_open(&settings->commands);
+    meter_install();
+    if (input_is_terminal(shell->input))
+        greet(&shell->subject);
+    if (json)
+        json_begin_session(json, target_pid(shell->subject.target), scene_program(&shell->subject.scene));
+    shell_run(shell, is_standard_output(settings->json) ? NULL : stdout, json);
+    if (json)
+        json_end_session(json);
+    *has_failed = input_has_failed(shell->input) && !input_is_terminal(shell->input);
+    return input_close(shell->input);
+}
+
+static Error *perform(const Settings *settings, const Arguments *arguments, bool *has_failed)
+{
+    CLEANUP(target_close) Target *target = NULL;
+    CLEANUP(result_close) Result json = {0};
+    if (settings->json && !settings->name && is_same_file(settings->json, arguments->operands[0]))
+        return error_create(0, "the answers would overwrite %s; give them another file", settings->json);
+    Error *error = check_symbol_paths(&settings->symbols);
+    if (error || (error = target_open_named(arguments, settings->name, &target)) ||
+        (error = result_open(&json, settings->json, true)))
+        return error;
+    Symbolizer *symbolizer = symbolizer_create(&settings->symbols);
+    AUTO_FREE Shell *shell = NEW(Shell);
+    error = subject_init(&shell->subject, target, symbolizer);
+    target = NULL;
+    if (!error)
+        error = converse(shell, settings, json.stream, has_failed);
+    shell_forget_heap(shell);
+    text_list_deinit(&shell->told);
+    subject_deinit(&shell->subject);
+    symbolizer_destroy(symbolizer);
+    return error ? error : result_commit(&json);
+}
+
+int command_inspect(char **words)
+{
+    Settings settings = {0};
+    Arguments arguments;
+    Error *error = arguments_parse(&syntax, words, &settings, &arguments);
+    if (arguments.helped || error || (error = target_check_usage(&syntax, &arguments, settings.name)))
+        return cli_conclude(error, STATUS_BAD_USAGE);
+    bool has_failed = false;
+    int status = cli_conclude(perform(&settings, &arguments, &has_failed), STATUS_FAILED);
+    return has_failed ? STATUS_FAILED : status;
+}

@@ -1,0 +1,12 @@
+/* Shows the progress of long work on a terminal, and lets Ctrl-C cancel it. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Also makes a closed pipe an error of writing, and no signal. */
+void meter_install(void);
+
+/* Begins a piece of work, which is shown once it has taken a while; but not while a pager may have the terminal. */
+void meter_allow(bool allowed);
+
+void meter_clear(void);

@@ -1,0 +1,219 @@
+#include "cli/shell/loop.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/lines.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/meter.h"
+#include "cli/shell/input.h"
+#include "cli/shell/output.h"
+#include "cli/shell/table.h"
+
+typedef struct {
+    Shell *shell;
+    FILE *text;
+    FILE *json;
+    size_t answered;
+} Loop;
+
+/* WinDbg's "~", "~3s", "~*k", "~*e COMMAND" and "~3e COMMAND". */
+static char *without_tilde(const char *line)
+{
+    if (*line != '~')
+        return copy_text(line);
+    int length = line[1] == '*' ? 1 : (int)strspn(line + 1, "0123456789");
+    const char *rest = line + 1 + length;
+    if (length == 0)
+        return format_text("threads%s", rest);
+    if (line[1] != '*' && (!*rest || (ascii_lower(*rest) == 's' && !rest[1])))
+        return format_text("thread %.*s", length, line + 1);
+    return format_text("each %.*s %s", length, line + 1,
+                       ascii_lower(*rest) == 'e' && (!rest[1] || rest[1] == ' ' || rest[1] == '!') ? rest + 1 : rest);
+}
+
+/* An expression may have a lone quote, so that is an error only where words are used. */
+Error *shell_parse(const char *line, Request *request, void **storage)
+{
+    AUTO_FREE char *plain = without_tilde(line + strspn(line, " \t"));
+    size_t size = strlen(plain) + 1, slots = size + 2; /* room for the words twice */
+    char **words = *storage = allocate(slots * sizeof *words + 2 * size, 1);
+    char *text = memcpy(words + slots, plain, size), *split = memcpy(text + size, plain, size);
+    size_t length = strcspn(text, " \t/");
+    split[length] = '\0';
+    *request = (Request){.text = trim(text + length), .words = words};
+    Error *error = shell_find_command(split, &request->command);
+    split[length] = plain[length];
+    bool unclosed = false;
+    for (split += length; (words[request->count] = option_next_word(&split, &unclosed));)
+        request->count++;
+    if (!error && unclosed && !strstr(request->command->usage, "EXPRESSION"))
+        error = error_create(0, "a quotation mark is not closed");
+    return error;
+}
+
+Error *shell_prepare(Shell *shell, ShellNeed need, SubjectWork *work, void *context)
+{
+    Subject *subject = &shell->subject;
+    if (need == NEEDS_STILLNESS)
+        return subject_hold(subject, work, context);
+    Error *error = need == NEEDS_THREADS    ? subject_survey(subject)
+                   : need == NEEDS_MAPPINGS ? subject_refresh(subject)
+                                            : NULL;
+    return error ? error : work(subject, context);
+}
+
+typedef struct {
+    Shell *shell;
+    Request request;
+} Order;
+
+static Error *carry_out(Subject *subject, void *context)
+{
+    (void)subject;
+    Order *order = context;
+    return order->request.command->run(order->shell, &order->request);
+}
+
+static Error *perform(Shell *shell, const char *line)
+{
+    AUTO_FREE void *storage = NULL;
+    Order order = {.shell = shell};
+    Error *error = shell_parse(line, &order.request, &storage);
+    if (!error)
+        error = shell_prepare(shell, order.request.command->need, carry_out, &order);
+    if (!shell->subject.is_still) /* its copy of the memory is of no more use */
+        shell_forget_heap(shell);
+    return error ? error : progress_error();
+}
+
+static bool takes_expression(const char *line)
+{
+    AUTO_FREE void *storage = NULL;
+    Request request = {0};
+    error_destroy(shell_parse(line, &request, &storage));
+    return request.command && strstr(request.command->usage, "EXPRESSION");
+}
+
+/* Each is printed once in a session, but stands in the JSON of every command that it bears on. */
+static void write_notes(Shell *shell)
+{
+    static const Column columns[] = {{"text", NULL, 0}, {0}};
+    TextList *notes = &shell->subject.notes;
+    Sheet *sheet = &shell->sheet;
+    TextOutput text = sheet->text;
+    sheet->text.stream = NULL;
+    if (notes->count > 0) {
+        sheet_table(sheet, "notes", columns);
+        VECTOR_EACH (note, notes)
+            SHEET_ROW(sheet, TEXT(*note));
+        sheet_end(sheet);
+    }
+    sheet->text = text;
+}
+
+static void tell_notes(Shell *shell, bool has_text)
+{
+    VECTOR_EACH (note, &shell->subject.notes) {
+        size_t told = shell->told.count;
+        AUTO_FREE char *line = format_text("note: %s", *note);
+        text_list_add_once(&shell->told, *note);
+        if (has_text && shell->told.count > told)
+            cli_complain(line);
+    }
+    shell->subject.notes.count = 0;
+}
+
+static Error *answer(Loop *loop, char *line)
+{
+    Shell *shell = loop->shell;
+    Sheet *sheet = &shell->sheet;
+    Destination destination;
+    AUTO_FREE char *whole = copy_text(line);
+    Error *error = destination_open(line, takes_expression(line), loop->text, &destination);
+    bool colour = destination.stream && cli_text_output(destination.stream).colour;
+    *sheet = (Sheet){.text = {patient_stream(destination.stream, &shell->subject), colour},
+                     .json = patient_stream(loop->json, &shell->subject)};
+    if (sheet->json)
+        fputs(loop->answered++ ? ",\n  {" : "\n  {", sheet->json);
+    sheet_field(sheet, "command", NULL, TEXT(whole));
+    meter_allow(!destination.child);
+    if (!error)
+        error = perform(shell, line);
+    meter_clear();
+    sheet_end_all(sheet);
+    write_notes(shell);
+    sheet_field(sheet, "error", NULL, TEXT(error ? error->message : NULL));
+    if (sheet->json) {
+        fputc('}', sheet->json);
+        fclose(sheet->json);
+        fflush(loop->json);
+    }
+    if (sheet->text.stream)
+        fclose(sheet->text.stream);
+    Error *failure = destination_close(&destination);
+    tell_notes(shell, destination.stream != NULL);
+    if (error)
+        error_destroy(failure);
+    return error ? error : failure;
+}
+
+static void mask_interrupts(int how)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    pthread_sigmask(how, &set, NULL);
+}
+
+static void complain(const Loop *loop, Error *error)
+{
+    ShellInput *input = loop->shell->input;
+    if (error && (error->code == EPIPE || (progress_is_cancelled() && !input_is_terminal(input))))
+        input_end(input);
+    if (error)
+        input_note_failure(input);
+    cli_conclude(error, EXIT_FAILURE);
+}
+
+static Error *serve_pinned(Subject *subject, void *context);
+
+/* Returns at the end of the input, or when a pinned subject is to go on. */
+static void serve(Loop *loop)
+{
+    Shell *shell = loop->shell;
+    while (shell->wants_pin == shell->subject.is_pinned) {
+        AUTO_FREE char *line = input_next(shell->input, shell->subject.is_pinned ? "inquest (stopped)> " : "inquest> ");
+        char *command = line ? trim(line) : NULL;
+        if (!command)
+            return;
+        if (input_is_terminal(shell->input))
+            progress_set_cancelled(false);
+        if (*command && *command != '#')
+            complain(loop, progress_is_cancelled() ? progress_error() : answer(loop, command));
+        if (shell->wants_pin && !shell->subject.is_pinned) {
+            mask_interrupts(SIG_BLOCK); /* so that they reach the thread that reads */
+            complain(loop, subject_hold(&shell->subject, serve_pinned, loop));
+            mask_interrupts(SIG_UNBLOCK);
+            shell->wants_pin = false;
+            shell_forget_heap(shell);
+        }
+    }
+}
+
+static Error *serve_pinned(Subject *subject, void *context)
+{
+    subject->is_pinned = true;
+    mask_interrupts(SIG_UNBLOCK);
+    serve(context);
+    return NULL;
+}
+
+void shell_run(Shell *shell, FILE *text, FILE *json)
+{
+    serve(&(Loop){shell, text, json, 0});
+}

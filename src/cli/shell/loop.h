@@ -1,0 +1,13 @@
+/* Reads the shell's lines and runs their commands. */
+#pragma once
+
+#include "cli/shell/shell.h"
+
+/* Until the input ends. `text` and `json` are where answers go; either may be NULL. */
+void shell_run(Shell *shell, FILE *text, FILE *json);
+
+/* Parses a command, without redirection. `request` points into `*storage`, which the caller frees. */
+Error *shell_parse(const char *line, Request *request, void **storage);
+
+/* Calls `work` once the subject is as a command needs it. */
+Error *shell_prepare(Shell *shell, ShellNeed need, SubjectWork *work, void *context);

@@ -1,0 +1,188 @@
+/* The commands that go through all written memory. A process runs on meanwhile. */
+#include "cli/shell/shell.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "target/sweep.h"
+
+enum { MAX_PATTERN_BYTES = 1024, MAX_STRING_BYTES = 1024, USUAL_MOST = 1000, USUAL_LEAST = 8 };
+
+typedef struct {
+    bool as_text;
+    bool as_utf16;
+    bool as_bytes;
+    bool as_int;
+    uint64_t most;
+    uint64_t least;
+} Choices;
+
+typedef struct {
+    Shell *shell;
+    Choices choices;
+    uint64_t found;
+    uint8_t pattern[MAX_PATTERN_BYTES];
+    size_t size;
+    size_t alignment;
+    Address end;                         /* of the piece before */
+    uint8_t kept[2 * MAX_PATTERN_BYTES]; /* the end of that, or the string so far */
+    size_t kept_size;
+    Address string;
+} Search;
+
+#define FIELD(field) .offset = offsetof(Choices, field)
+#define MOST_OPTION                                                                                                  \
+    {                                                                                                                \
+        "max", "N", "stop after N; 0 is no limit (default: 1,000)", OPTION_NUMBER, FIELD(most), .maximum = INT64_MAX \
+    }
+
+static const Option search_options[] = {
+    {"text", NULL, "VALUE is text, even without quotes", OPTION_FLAG, FIELD(as_text)},
+    {"utf16", NULL, "it is ASCII text, kept as UTF-16", OPTION_FLAG, FIELD(as_utf16)},
+    {"bytes", NULL, "it is pairs of hex digits", OPTION_FLAG, FIELD(as_bytes)},
+    {"int", NULL, "it is a 4-byte number, in decimal or with 0x", OPTION_FLAG, FIELD(as_int)},
+    MOST_OPTION,
+    {0},
+};
+
+static const Option string_options[] = {
+    {"min", "N", "the least length (default: 8)", OPTION_NUMBER, FIELD(least), .minimum = 1,
+     .maximum = MAX_STRING_BYTES},
+    MOST_OPTION,
+    {0},
+};
+
+static bool wants_more(const Search *search)
+{
+    return !(search->choices.most && search->found >= search->choices.most) &&
+           !sheet_is_abandoned(&search->shell->sheet);
+}
+
+/* Matches that begin within the first `starts` bytes. */
+static void find_matches(Search *search, Address address, const uint8_t *bytes, size_t size, size_t starts)
+{
+    for (const uint8_t *at = bytes;
+         wants_more(search) && (at = memmem(at, size - (size_t)(at - bytes), search->pattern, search->size)) &&
+         at < bytes + starts;
+         at++) {
+        Address match = address + (size_t)(at - bytes);
+        if (match % search->alignment != 0)
+            continue;
+        AUTO_FREE char *place = shell_describe(search->shell, NULL, match);
+        SHEET_ROW(&search->shell->sheet, ADDRESS(match), TEXT(place));
+        search->found++;
+    }
+}
+
+static bool search_piece(void *context, Address address, const uint8_t *bytes, size_t size)
+{
+    Search *search = context;
+    size_t before = address == search->end ? search->kept_size : 0, overlap = min_u64(size, search->size - 1);
+    memcpy(search->kept + before, bytes, overlap);
+    find_matches(search, address - before, search->kept, before + overlap, before);
+    find_matches(search, address, bytes, size, size);
+    memcpy(search->kept, bytes + size - overlap, search->kept_size = overlap);
+    search->end = address + size;
+    return wants_more(search);
+}
+
+static Error *make_pattern(Search *search, const Request *request, const char *word)
+{
+    const Choices *choices = &search->choices;
+    size_t length = strlen(word), unit = choices->as_utf16 ? 2 : 1;
+    search->alignment = 1;
+    if (choices->as_bytes)
+        return (search->size = hex_to_bytes(word, search->pattern, MAX_PATTERN_BYTES))
+                   ? NULL
+                   : request_misused(request, "give up to 1,024 pairs of hex digits");
+    if (choices->as_text || choices->as_utf16 || strpbrk(request->text, "\"'")) {
+        for (size_t i = 0; i < length && unit * length <= MAX_PATTERN_BYTES; i++, search->size += unit)
+            search->pattern[unit * i] = (uint8_t)word[i];
+        return search->size ? NULL : request_misused(request, "give from 1 to 1,024 bytes of text");
+    }
+    uint64_t value = 0;
+    Error *error = choices->as_int ? request_number(request, word, &value) : shell_address(search->shell, word, &value);
+    search->size = search->alignment = choices->as_int ? sizeof(uint32_t) : sizeof value;
+    memcpy(search->pattern, &value, search->size);
+    return error || !choices->as_int || value <= UINT32_MAX ? error
+                                                            : request_misused(request, "that does not fit 4 bytes");
+}
+
+/* `words` are none, or START and END. */
+static Error *sweep(Search *search, const Request *request, char *const *words, const char *key, const Column *columns,
+                    SweepVisitor *visit)
+{
+    Shell *shell = search->shell;
+    Range range = {0, UINT64_MAX};
+    if (words[0] && !words[1])
+        return request_misused(request, "give both ends of the range");
+    Error *error = words[0] ? shell_address(shell, words[0], &range.start) : NULL;
+    if (error || (words[0] && (error = shell_address(shell, words[1], &range.end))))
+        return error;
+    sheet_table(&shell->sheet, key, columns);
+    target_sweep(shell->subject.target, &shell->subject.scene.mappings, range, visit, search);
+    visit(search, 0, (const uint8_t *)"", 0);
+    sheet_end(&shell->sheet);
+    sheet_field(&shell->sheet, "count", "found", NUMBER(search->found));
+    if (search->choices.most && search->found >= search->choices.most)
+        sheet_field(&shell->sheet, "limited", "stopped at the limit, which -max raises", FLAG(true));
+    return NULL;
+}
+
+static Error *search_memory(Shell *shell, const Request *request)
+{
+    static const Column columns[] = {{"address", "", 16}, {"meaning", "", 0}, {0}};
+    Search search = {.shell = shell, .choices.most = USUAL_MOST};
+    Request rest;
+    Error *error = request_parse(request, &search.choices, 1, 3, &rest);
+    if (error || (error = make_pattern(&search, request, rest.words[0])))
+        return error;
+    return sweep(&search, request, rest.words + 1, "matches", columns, search_piece);
+}
+
+static void end_string(Search *search)
+{
+    if (search->kept_size >= search->choices.least && wants_more(search)) {
+        search->kept[min_u64(search->kept_size, MAX_STRING_BYTES)] = '\0';
+        SHEET_ROW(&search->shell->sheet, ADDRESS(search->string), NUMBER(search->kept_size),
+                  TEXT((char *)search->kept));
+        search->found++;
+    }
+    search->kept_size = 0;
+}
+
+static bool scan_piece(void *context, Address address, const uint8_t *bytes, size_t size)
+{
+    Search *search = context;
+    if (address != search->end)
+        end_string(search);
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] < ' ' || bytes[i] >= 0x7f) {
+            if (search->kept_size > 0)
+                end_string(search);
+            continue;
+        }
+        search->string = search->kept_size ? search->string : address + i;
+        search->kept[min_u64(search->kept_size++, MAX_STRING_BYTES)] = bytes[i];
+    }
+    search->end = address + size;
+    return wants_more(search);
+}
+
+static Error *list_strings(Shell *shell, const Request *request)
+{
+    static const Column columns[] = {{"address", "Address", -16}, {"length", "Length", 7}, {"text", "Text", 0}, {0}};
+    Search search = {.shell = shell, .choices = {.most = USUAL_MOST, .least = USUAL_LEAST}};
+    Request rest;
+    Error *error = request_parse(request, &search.choices, 0, 2, &rest);
+    return error ? error : sweep(&search, request, rest.words, "strings", columns, scan_piece);
+}
+
+const ShellCommand search_commands[] = {
+    {"search s", "VALUE [START END]", "find a pointer, or \"text\", in the memory that can be written",
+     "search \"PATH=\"", NEEDS_THREADS, search_memory, search_options},
+    {"strings", "[START END]", "list the ASCII text in that memory", "strings -min 20", NEEDS_MAPPINGS, list_strings,
+     string_options},
+    {0},
+};

@@ -1,0 +1,13 @@
+/* All commands of the shell: finding, describing and completing them. */
+#pragma once
+
+#include "cli/shell/shell.h"
+
+/* By any of its names, in any case, with or without "!". The error suggests others. */
+Error *shell_find_command(const char *name, const ShellCommand **command);
+
+/* Of one command, or of all if it is NULL. */
+void shell_write_help(Sheet *sheet, const ShellCommand *command);
+
+/* The words that could end the line; `known` is how much of each is there already. */
+TextList shell_completions(const char *typed, size_t *known);
