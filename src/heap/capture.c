@@ -61,22 +61,14 @@ static void mark_memory(const Judge *judge, const Marker *marker)
         roots_mark_mapping(&roots, mapping);
 }
 
-static void copy_range(WordCache *cache, Range range)
-{
-    WordSource source = word_cache_source(cache);
-    range = (Range){align_down(range.start, sizeof(uint64_t)), align_up(range.end, sizeof(uint64_t))};
-    for (size_t size; range.start < range.end && word_cache_is_whole(cache); range.start += size)
-        source.read(cache, range, &size);
-}
-
 static void copy_block(void *cache, const GraphEntry *entry)
 {
-    copy_range(cache, entry->block.range);
+    word_cache_keep(cache, entry->block.range);
 }
 
 static const uint64_t *copy_roots(void *cache, Range range, size_t *size)
 {
-    copy_range(cache, range);
+    word_cache_keep(cache, range);
     *size = range.end - range.start;
     return NULL;
 }
@@ -109,13 +101,14 @@ static Error *judge_while_stopped(Stop *stop, const ThreadList *threads, void *c
     Error *error = target_mappings(target, &judge->mappings);
     if (error || !view_modules(view, &store) || !store_module(&store, MODULE_AGENT, &agent))
         return error ? error : guarded_heap_unreadable(judge->heap);
+    judge->cache = word_cache_create(target, &judge->mappings);
     judge->stop = stop;
     judge->excluded[0] = store.directory.regions;
     judge->excluded[1] = agent.range;
     VECTOR_EACH (thread, threads)
         add_thread(judge, thread, store.directory.thread_stacks);
     target_each_kernel_word(target, add_word, judge);
-    RootFinder finder = {word_cache_source(judge->cache), mark_roots, judge};
+    RootFinder finder = {word_cache_pointers(judge->cache), mark_roots, judge};
     return census_judge(judge->census, view, &finder) ? NULL : guarded_heap_unreadable(judge->heap);
 }
 
@@ -130,7 +123,6 @@ static Error *take_census(const GuardedHeap *heap, bool judged, Census *census, 
             0, "process %d has a malloc of its own, or runs with --production, so its lost blocks cannot be found",
             target_pid(target));
     CLEANUP(judge_deinit) Judge judge = {.heap = heap, .census = census};
-    judge.cache = word_cache_create(target, &judge.mappings);
     return target_while_stopped(target, judge_while_stopped, &judge, pause);
 }
 

@@ -18,8 +18,12 @@ uint64_t heap_moment(const Heap *heap);
 
 HeapProvider *heap_provider(Heap *heap);
 
-/* Copies what any later question could need and lets a live process go; if that would not fit, it stays held. */
+/* Copies what any later question could need and lets a live process go; if that would not fit, it stays held. Only
+ * pointers are copied, so heap_explain and the provider's `verify` belong before it. */
 void heap_release_subject(Heap *heap);
+
+/* The same, but sooner, for those who will ask only about BLOCKS_ALL. */
+void heap_release_for_listing(Heap *heap);
 
 /* As the provider's, and with the type. */
 bool heap_explain(Heap *heap, Address address, BlockReport *report);
@@ -40,8 +44,14 @@ typedef struct {
 
 typedef VECTOR(HeapOwner) HeapOwners;
 
-/* The largest first; none of them lies within another. */
+/* The largest first; none of them lies within another. Lost blocks have no owner. `most` is as above. */
 Error *heap_owners(Heap *heap, size_t most, HeapOwners *owners);
+
+/* The same, among what the block at this address owns. `whole` is that block, and the caller frees its name. */
+Error *heap_owners_within(Heap *heap, Address address, size_t most, HeapOwners *owners, HeapOwner *whole);
 
 void block_groups_deinit(BlockGroups *groups);
 void heap_owners_deinit(HeapOwners *owners);
+
+/* Such as "global cache" or "stack of thread 412". The caller frees it. */
+char *heap_root_describe(const HeapRoot *root);

@@ -1,4 +1,5 @@
-/* Serves a marker with the memory of a target. What is read is kept, as far as half of the free memory goes. */
+/* The memory of a target, for those who walk its heap. Only the latest pages are kept whole. Of a process, the words
+ * that could be pointers are kept for good, as far as half of the free memory goes, so that it can be let go early. */
 #pragma once
 
 #include "mark/marker.h"
@@ -12,10 +13,15 @@ WordCache *word_cache_create(const Target *target, const MappingList *mappings);
 /* For CLEANUP. */
 void word_cache_destroy(WordCache **cache);
 
-/* It passes over pages that are unreadable or were never written. */
+/* Both pass over pages that are unreadable or were never written, and what they give holds until the next read. The
+ * first gives every word, and is quick for reading in order. In the second, a word that points nowhere may be 0. */
 WordSource word_cache_source(WordCache *cache);
+WordSource word_cache_pointers(WordCache *cache);
 
-/* Whether everything that has been read is kept. */
+/* Makes sure that the pointers in the range are kept, if they fit. */
+void word_cache_keep(WordCache *cache, Range range);
+
+/* Whether the pointers of all that has been read are kept. */
 bool word_cache_is_whole(const WordCache *cache);
 
 /* From now on the target is left alone, and what is not kept is passed over. */

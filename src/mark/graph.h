@@ -22,6 +22,7 @@ typedef struct HeapGraph {
     bool (*find)(const struct HeapGraph *graph, Address address, GraphBlock *block);
     /* Starts loading what `find` will need, and returns the number that it would give. Any answer will do. */
     size_t (*foresee)(const struct HeapGraph *graph, Address address);
+    /* In order of number. */
     void (*each)(const struct HeapGraph *graph, GraphVisitor *visit, void *context);
     size_t count;
     Range bounds;
@@ -44,4 +45,17 @@ static inline size_t graph_nested_after(const HeapGraph *graph, Address address)
             low = middle + 1;
     }
     return low;
+}
+
+typedef void RangeVisitor(void *context, Range range);
+
+/* Visits the parts of a block, or of other memory, that belong to no block nested in it. Some may be empty. */
+ALWAYS_INLINE void graph_each_own_part(const HeapGraph *graph, Range range, RangeVisitor *visit, void *context)
+{
+    const Range *nested = graph->nested;
+    size_t i = graph_nested_after(graph, range.start);
+    bool is_nested = i < graph->nested_count && nested[i].start == range.start && nested[i].end == range.end;
+    for (; !is_nested && i < graph->nested_count && nested[i].start < range.end; range.start = nested[i++].end)
+        visit(context, (Range){range.start, nested[i].start});
+    visit(context, range);
 }

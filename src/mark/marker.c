@@ -50,8 +50,9 @@ ALWAYS_INLINE bool within(Range bounds, uint64_t word)
     return word - bounds.start < bounds.end - bounds.start;
 }
 
-static void scan(Flood *flood, Range range)
+static void scan(void *context, Range range)
 {
+    Flood *flood = context;
     const Marker *marker = flood->marker;
     const Range bounds = marker->graph->bounds;
     range = (Range){align_up(range.start, sizeof(uint64_t)), align_down(range.end, sizeof(uint64_t))};
@@ -61,17 +62,6 @@ static void scan(Flood *flood, Range range)
             if (unlikely(within(bounds, words[i])))
                 enqueue(flood, words[i]);
     }
-}
-
-static void scan_around_nested(Flood *flood, Range range)
-{
-    const HeapGraph *graph = flood->marker->graph;
-    const Range *nested = graph->nested + graph_nested_after(graph, range.start),
-                *end = graph->nested + graph->nested_count;
-    bool is_nested = nested < end && nested->start == range.start && nested->end == range.end;
-    for (; !is_nested && nested < end && nested->start < range.end; range.start = nested++->end)
-        scan(flood, (Range){range.start, nested->start});
-    scan(flood, range);
 }
 
 static void drain(Flood *flood)
@@ -85,7 +75,7 @@ static void drain(Flood *flood)
             marker->words.foresee(marker->words.context,
                                   blocks[in++ % WAITING_BLOCKS] = marker->pending[--flood->count]);
         if (in > out)
-            (marker->graph->nested_count ? scan_around_nested : scan)(flood, blocks[out++ % WAITING_BLOCKS]);
+            graph_each_own_part(marker->graph, blocks[out++ % WAITING_BLOCKS], scan, flood);
         else if (flood->words_in > flood->words_out)
             visit(flood, words[flood->words_out++ % WAITING_WORDS]);
         else

@@ -34,7 +34,7 @@ static bool holds_roots(const Mapping *mapping)
            !text_after(path, "/memfd:inquest-channel");
 }
 
-void roots_mark_mapping(const Roots *roots, const Mapping *mapping)
+void roots_each_range(const Roots *roots, const Mapping *mapping, RangeVisitor *visit, void *context)
 {
     if (!holds_roots(mapping))
         return;
@@ -45,9 +45,20 @@ void roots_mark_mapping(const Roots *roots, const Mapping *mapping)
             consider_hole(&hole, roots->excluded[i], rest);
         for (size_t i = 0; i < roots->thread_count && hole.start > rest.start; i++)
             consider_hole(&hole, dead_stack(&roots->threads[i], mapping->range, is_main_stack), rest);
-        marker_add_roots(roots->marker, (Range){rest.start, hole.start});
+        if (rest.start < hole.start)
+            visit(context, (Range){rest.start, hole.start});
         rest.start = hole.end;
     }
+}
+
+static void mark_range(void *marker, Range range)
+{
+    marker_add_roots(marker, range);
+}
+
+void roots_mark_mapping(const Roots *roots, const Mapping *mapping)
+{
+    roots_each_range(roots, mapping, mark_range, (void *)roots->marker);
 }
 
 void roots_mark_alternate_stacks(const Roots *roots)

@@ -24,7 +24,10 @@ typedef struct {
     Range excluded[2];
 } Roots;
 
-/* Marks from the mapping, if it can hold roots. */
+/* Visits the parts of the mapping that can hold roots, in order. It needs no marker. */
+void roots_each_range(const Roots *roots, const Mapping *mapping, RangeVisitor *visit, void *context);
+
+/* Marks from those parts. */
 void roots_mark_mapping(const Roots *roots, const Mapping *mapping);
 
 void roots_mark_alternate_stacks(const Roots *roots);

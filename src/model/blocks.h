@@ -50,6 +50,7 @@ typedef struct {
 /* Blocks of one type, one allocation site or one size. */
 typedef struct {
     char *name;
+    uint64_t key; /* the address of the vtable, the provider's label, or the size */
     uint64_t blocks;
     uint64_t bytes;
     Address example;

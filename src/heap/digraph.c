@@ -1,0 +1,75 @@
+#include "heap/digraph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/progress.h"
+#include "base/system.h"
+
+/* How far ahead a loop starts loading what it will need. */
+enum { LOOKAHEAD = 16 };
+
+void *allocate_table(size_t count, size_t size)
+{
+    void *table = allocate(count, size);
+    prefer_huge_pages(table, count * size);
+    return table;
+}
+
+Digraph digraph_reverse(const Digraph *graph)
+{
+    size_t edges = graph->first[graph->count];
+    Digraph reverse = {graph->count, allocate_table(graph->count + 1, sizeof(uint32_t)),
+                       allocate_table(edges, sizeof(Node))};
+    for (size_t i = 0; i < edges; i++)
+        reverse.first[graph->to[i]]++;
+    for (size_t node = 0; node < graph->count; node++)
+        reverse.first[node + 1] += reverse.first[node];
+    for (size_t i = edges, node = graph->count; i-- > 0 && KEEP_GOING("finding referrers", edges - i, edges);) {
+        while (graph->first[node] > i)
+            node--;
+        __builtin_prefetch(&reverse.first[graph->to[i > LOOKAHEAD ? i - LOOKAHEAD : 0]], 1);
+        reverse.to[--reverse.first[graph->to[i]]] = (Node)node;
+    }
+    return reverse;
+}
+
+void digraph_deinit(Digraph *graph)
+{
+    free(graph->first);
+    free(graph->to);
+    *graph = (Digraph){0};
+}
+
+Search search_create(const Digraph *graph)
+{
+    Search search = {allocate(graph->count, sizeof(Node)), 0, allocate_table(graph->count, sizeof(Node))};
+    memset(search.from, 0xff, graph->count * sizeof(Node));
+    return search;
+}
+
+void search_deinit(Search *search)
+{
+    free(search->order);
+    free(search->from);
+}
+
+void search_from(Search *search, const Digraph *graph, Node start)
+{
+    size_t next = search->count;
+    search->order[search->count++] = search->from[start] = start;
+    for (; next < search->count && KEEP_GOING("following references", next, graph->count); next++) {
+        if (next + LOOKAHEAD < search->count) {
+            __builtin_prefetch(&graph->first[search->order[next + LOOKAHEAD]]);
+            __builtin_prefetch(&graph->to[graph->first[search->order[next + LOOKAHEAD / 2]]]);
+        }
+        Node node = search->order[next];
+        EACH_EDGE (edge, graph, node) {
+            if (search->from[*edge] == NO_NODE) {
+                search->from[*edge] = node;
+                search->order[search->count++] = *edge;
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+#include "heap/heap.h"
+
+#include <stdlib.h>
+
+#include "base/progress.h"
+#include "base/text.h"
+#include "heap/state.h"
+
+/* The first whose heap is there serves. */
+static const struct {
+    HeapChoice kind;
+    HeapOpener *open;
+} providers[] = {
+    {HEAP_USUAL, NULL},
+};
+
+static Error *open_provider(Heap *heap, HeapChoice choice)
+{
+    Error *error = NULL;
+    for (size_t i = 0; providers[i].open && !error && !heap->provider; i++)
+        if (choice == HEAP_USUAL || choice == providers[i].kind)
+            error = providers[i].open(heap->subject, word_cache_source(heap->cache), &heap->provider);
+    if (error || (error = progress_error()))
+        return error;
+    if (!heap->provider)
+        return error_create(0, choice == HEAP_MANAGED ? "no managed heap can be read yet; use 'heap native'"
+                                                      : "neither the guarded heap nor glibc's was found in the target");
+    return heap->provider->graph->count < NO_NODE / 2
+               ? NULL
+               : error_create(0, "the heap is damaged, or has more than 2 billion blocks");
+}
+
+Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap)
+{
+    *(*heap = NEW(Heap)) =
+        (Heap){subject, subject->moment, .cache = word_cache_create(subject->target, &subject->scene.mappings)};
+    Error *error = open_provider(*heap, choice);
+    if (error)
+        heap_close(heap);
+    return error;
+}
+
+void heap_close(Heap **heap)
+{
+    Heap *closing = *heap;
+    if (!closing)
+        return;
+    free(closing->weights);
+    dominator_tree_deinit(&closing->owners);
+    free(closing->marks);
+    digraph_deinit(&closing->reverse);
+    links_deinit(&closing->links);
+    inventory_deinit(&closing->inventory);
+    root_places_deinit(&closing->places);
+    if (closing->provider)
+        closing->provider->close(closing->provider);
+    word_cache_destroy(&closing->cache);
+    free(closing);
+    *heap = NULL;
+}
+
+uint64_t heap_moment(const Heap *heap)
+{
+    return heap->moment;
+}
+
+HeapProvider *heap_provider(Heap *heap)
+{
+    return heap->provider;
+}
+
+static void need_places(Heap *heap)
+{
+    if (!heap->has_places && !heap->provider->each_root)
+        root_places_find(&heap->places, heap->subject, heap->provider);
+    heap->has_places = true;
+}
+
+/* A precise provider reads lengths and flags to find references, and those are not copied. */
+static bool can_release(const Heap *heap)
+{
+    const Subject *subject = heap->subject;
+    return subject->stop && !subject->is_pinned && !subject->keepers && !heap->provider->each_reference;
+}
+
+static void release_if_whole(Heap *heap)
+{
+    if (!word_cache_is_whole(heap->cache) || progress_is_cancelled())
+        return;
+    word_cache_freeze(heap->cache);
+    subject_release(heap->subject);
+}
+
+static void keep_block(void *cache, const GraphEntry *entry)
+{
+    if (KEEP_GOING("copying the heap", entry->block.number, 0) && !progress_is_cancelled())
+        word_cache_keep(cache, entry->block.range);
+}
+
+static void keep_first_word(void *cache, const GraphEntry *entry)
+{
+    word_cache_keep(cache, (Range){entry->block.range.start, entry->block.range.start + 1});
+}
+
+void heap_release_subject(Heap *heap)
+{
+    if (!can_release(heap))
+        return;
+    need_places(heap);
+    VECTOR_EACH (area, &heap->places.areas)
+        if (progress_step("copying the roots", 0, 0))
+            word_cache_keep(heap->cache, area->range);
+    heap->provider->graph->each(heap->provider->graph, keep_block, heap->cache);
+    release_if_whole(heap);
+}
+
+void heap_release_for_listing(Heap *heap)
+{
+    if (!can_release(heap))
+        return;
+    heap->provider->graph->each(heap->provider->graph, keep_first_word, heap->cache);
+    release_if_whole(heap);
+    heap->is_only_listed = !heap->subject->stop;
+}
+
+bool heap_explain(Heap *heap, Address address, BlockReport *report)
+{
+    *report = (BlockReport){0};
+    if (!heap->provider->explain(heap->provider, address, report))
+        return false;
+    if (report->state == BLOCK_IN_USE && !report->type && !heap->provider->each_reference)
+        report->type = block_vtable_type(&heap->subject->scene, word_cache_pointers(heap->cache), report->range);
+    return true;
+}
+
+Error *heap_need_inventory(Heap *heap)
+{
+    if (heap->inventory.rows)
+        return NULL;
+    Error *error =
+        inventory_take(&heap->inventory, heap->provider, &heap->subject->scene, word_cache_pointers(heap->cache));
+    if (error)
+        inventory_deinit(&heap->inventory);
+    return error;
+}
+
+Error *heap_need_links(Heap *heap)
+{
+    if (heap->is_only_listed)
+        return error_create(0, "the process has gone on since its blocks were listed; ask again");
+    Error *error = heap_need_inventory(heap);
+    if (error || heap->links.inventory)
+        return error;
+    need_places(heap);
+    error = links_find(&heap->links, &heap->inventory, &heap->subject->scene, &heap->places,
+                       word_cache_pointers(heap->cache));
+    if (error)
+        links_deinit(&heap->links);
+    return error;
+}
+
+Error *heap_need_reverse(Heap *heap)
+{
+    Error *error = heap_need_links(heap);
+    if (error || heap->reverse.count)
+        return error;
+    heap->reverse = digraph_reverse(&heap->links.forward);
+    if ((error = progress_error()))
+        digraph_deinit(&heap->reverse);
+    return error;
+}
+
+Error *heap_node_at(Heap *heap, Address address, Node *node)
+{
+    Node targets[2];
+    Error *error = heap_need_inventory(heap);
+    if (error)
+        return error;
+    if (!links_targets(&heap->inventory, address, targets))
+        return error_create(0, "no block in use holds 0x%lx; 'whatis %lx' tells what is there", address, address);
+    *node = targets[0];
+    return NULL;
+}
+
+char *heap_root_describe(const HeapRoot *root)
+{
+    AUTO_FREE char *thread = root->tid ? format_text(" of thread %d", root->tid) : NULL;
+    if (root->name && thread && text_equal(root->kind, root_kind_name(ROOT_STACK)))
+        return format_text("%s%s, in %s", root->kind, thread, root->name);
+    return format_text("%s%s%s%s", root->kind, root->name ? " " : "", root->name ? root->name : "",
+                       thread ? thread : "");
+}

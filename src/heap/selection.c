@@ -1,0 +1,219 @@
+#include "heap/selection.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/progress.h"
+#include "heap/state.h"
+
+static void mark_found(uint8_t *marks, const Search *search, size_t first, Mark mark)
+{
+    for (size_t i = first; i < search->count; i++)
+        marks[search->order[i]] = (uint8_t)mark;
+}
+
+/* The classes are those of marker_finish. */
+static void mark_lost(const Heap *heap, Search *search, Node leader)
+{
+    const Digraph *graph = &heap->links.forward;
+    size_t first = search->count;
+    search_from(search, graph, leader);
+    mark_found(heap->marks, search, first, MARK_INDIRECT);
+    for (size_t i = first; i < search->count; i++)
+        EACH_EDGE (edge, graph, search->order[i])
+            if (heap->marks[*edge] == MARK_DIRECT)
+                heap->marks[*edge] = MARK_INDIRECT;
+    heap->marks[leader] = MARK_DIRECT;
+}
+
+static Error *need_marks(Heap *heap)
+{
+    Error *error = heap_need_links(heap);
+    if (error || heap->marks)
+        return error;
+    const Digraph *graph = &heap->links.forward;
+    CLEANUP(search_deinit) Search search = search_create(graph);
+    heap->marks = allocate_table(graph->count, 1);
+    search_from(&search, graph, links_origin(&heap->links));
+    mark_found(heap->marks, &search, 0, MARK_REACHABLE);
+    for (Node node = 0; node < heap->links.block_count && !progress_is_cancelled(); node++)
+        if (heap->marks[node] == MARK_NONE && heap->inventory.rows[node].group)
+            mark_lost(heap, &search, node);
+    if ((error = progress_error())) {
+        free(heap->marks);
+        heap->marks = NULL;
+    }
+    return error;
+}
+
+typedef struct {
+    Heap *heap;
+    const BlockFilter *filter;
+    bool *groups; /* whether each is wanted */
+    Search held;
+} Selection;
+
+static void selection_deinit(Selection *selection)
+{
+    free(selection->groups);
+    search_deinit(&selection->held);
+}
+
+static Error *find_held(Selection *selection)
+{
+    Heap *heap = selection->heap;
+    Node holder;
+    Error *error = heap_node_at(heap, selection->filter->holder, &holder);
+    if (error || (error = heap_need_links(heap)))
+        return error;
+    selection->held = search_create(&heap->links.forward);
+    search_from(&selection->held, &heap->links.forward, holder);
+    return NULL;
+}
+
+static Error *selection_init(Selection *selection, Heap *heap, const BlockFilter *filter)
+{
+    *selection = (Selection){heap, .filter = filter};
+    Error *error = filter->choice == BLOCKS_ALL ? heap_need_inventory(heap) : need_marks(heap);
+    if (error || (filter->has_holder && (error = find_held(selection))))
+        return error;
+    Inventory *inventory = &heap->inventory;
+    selection->groups = allocate(inventory->groups.count, sizeof(bool));
+    for (size_t i = 1; i < inventory->groups.count && !progress_is_cancelled(); i++)
+        selection->groups[i] = (!filter->has_key || inventory->groups.items[i].key == filter->key) &&
+                               (!filter->type || strstr(inventory_name(inventory, i), filter->type));
+    return progress_error();
+}
+
+ALWAYS_INLINE bool is_selected(const Selection *selection, Node node, Range *range)
+{
+    static const unsigned marks_of[] = {[BLOCKS_REACHABLE] = 1 << MARK_REACHABLE,
+                                        [BLOCKS_LOST] = 1 << MARK_DIRECT | 1 << MARK_INDIRECT,
+                                        [BLOCKS_LOST_DIRECTLY] = 1 << MARK_DIRECT,
+                                        [BLOCKS_LOST_INDIRECTLY] = 1 << MARK_INDIRECT};
+    const Heap *heap = selection->heap;
+    const BlockFilter *filter = selection->filter;
+    if (!selection->groups[heap->inventory.rows[node].group])
+        return false;
+    *range = inventory_range(&heap->inventory, node);
+    uint64_t size = range->end - range->start;
+    return size >= filter->least && (!filter->most || size <= filter->most) &&
+           (filter->starts.start >= filter->starts.end || range_holds(filter->starts, range->start)) &&
+           (filter->choice == BLOCKS_ALL || (marks_of[filter->choice] >> heap->marks[node] & 1)) &&
+           (!selection->held.from || selection->held.from[node] != NO_NODE);
+}
+
+HeapBlock heap_block_of(Heap *heap, Node node)
+{
+    Inventory *inventory = &heap->inventory;
+    size_t group = inventory->rows[node].group;
+    return (HeapBlock){inventory_range(inventory, node), inventory->groups.items[group].key,
+                       inventory_name(inventory, group)};
+}
+
+Error *heap_block_at(Heap *heap, Address address, HeapBlock *block)
+{
+    Node node;
+    Error *error = heap_node_at(heap, address, &node);
+    if (!error)
+        *block = heap_block_of(heap, node);
+    return error;
+}
+
+Error *heap_each_block(Heap *heap, const BlockFilter *filter, BlockVisitor *visit, void *context)
+{
+    CLEANUP(selection_deinit) Selection selection;
+    Error *error = selection_init(&selection, heap, filter);
+    size_t count = error ? 0 : heap->provider->graph->count;
+    for (Node node = 0; node < count && KEEP_GOING("listing the blocks", node, count); node++) {
+        HeapBlock block;
+        if (!is_selected(&selection, node, &block.range))
+            continue;
+        block = heap_block_of(heap, node);
+        if (!visit(context, &block))
+            break;
+    }
+    return error ? error : progress_error();
+}
+
+typedef struct {
+    uint64_t blocks;
+    uint64_t bytes;
+    Address example;
+    size_t group;
+} Sum;
+
+static int compare_sums(const void *a, const void *b)
+{
+    const Sum *left = a, *right = b;
+    return left->bytes != right->bytes ? (left->bytes < right->bytes ? 1 : -1)
+                                       : (left->example > right->example) - (left->example < right->example);
+}
+
+/* Leaves the largest first. Returns how many have blocks. */
+static size_t add_up(const Selection *selection, Sum *sums, BlockGroup *total)
+{
+    const Inventory *inventory = &selection->heap->inventory;
+    for (Node node = 0, count = (Node)inventory->provider->graph->count; node < count; node++) {
+        Range range;
+        if (!is_selected(selection, node, &range))
+            continue;
+        size_t group = inventory->rows[node].group;
+        if (sums[group].blocks++ == 0)
+            sums[group] = (Sum){1, 0, range.start, group};
+        sums[group].bytes += range.end - range.start;
+    }
+    size_t used = 0;
+    for (size_t i = 0; i < inventory->groups.count; i++) {
+        total->blocks += sums[i].blocks;
+        total->bytes += sums[i].bytes;
+        if (sums[i].blocks)
+            sums[used++] = sums[i];
+    }
+    qsort(sums, used, sizeof *sums, compare_sums);
+    return used;
+}
+
+static Error *tally(Heap *heap, const BlockFilter *filter, size_t most, bool with_stacks, BlockGroups *groups,
+                    BlockGroup *total)
+{
+    *groups = (BlockGroups){0};
+    *total = (BlockGroup){0};
+    CLEANUP(selection_deinit) Selection selection;
+    Error *error = selection_init(&selection, heap, filter);
+    if (error)
+        return error;
+    HeapProvider *provider = heap->provider;
+    AUTO_FREE Sum *sums = allocate(heap->inventory.groups.count, sizeof *sums);
+    size_t count = min_u64(add_up(&selection, sums, total), most ? most : SIZE_MAX);
+    for (const Sum *sum = sums; sum < sums + count && progress_step("naming the groups", groups->count, count); sum++) {
+        const Group *group = &heap->inventory.groups.items[sum->group];
+        *VECTOR_ADD(groups) = (BlockGroup){copy_text(inventory_name(&heap->inventory, sum->group)),
+                                           group->key,
+                                           sum->blocks,
+                                           sum->bytes,
+                                           sum->example,
+                                           with_stacks && group->label && provider->label_stack
+                                               ? provider->label_stack(provider, group->label)
+                                               : (CallStack){0}};
+    }
+    return progress_error();
+}
+
+Error *heap_tally(Heap *heap, const BlockFilter *filter, BlockGroups *groups, BlockGroup *total)
+{
+    return tally(heap, filter, 0, false, groups, total);
+}
+
+Error *heap_groups(Heap *heap, BlockChoice choice, size_t most, BlockGroups *groups, BlockGroup *total)
+{
+    return tally(heap, &(BlockFilter){.choice = choice}, most, true, groups, total);
+}
+
+void block_groups_deinit(BlockGroups *groups)
+{
+    VECTOR_EACH (group, groups)
+        block_group_deinit(group);
+    free(groups->items);
+    *groups = (BlockGroups){0};
+}
