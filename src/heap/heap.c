@@ -50,7 +50,7 @@ void heap_close(Heap **heap)
     free(closing->marks);
     digraph_deinit(&closing->reverse);
     links_deinit(&closing->links);
-    inventory_deinit(&closing->inventory);
+    roster_deinit(&closing->roster);
     root_places_deinit(&closing->places);
     if (closing->provider)
         closing->provider->close(closing->provider);
@@ -133,14 +133,13 @@ bool heap_explain(Heap *heap, Address address, BlockReport *report)
     return true;
 }
 
-Error *heap_need_inventory(Heap *heap)
+Error *heap_need_roster(Heap *heap)
 {
-    if (heap->inventory.rows)
+    if (heap->roster.rows)
         return NULL;
-    Error *error =
-        inventory_take(&heap->inventory, heap->provider, &heap->subject->scene, word_cache_pointers(heap->cache));
+    Error *error = roster_take(&heap->roster, heap->provider, &heap->subject->scene, word_cache_pointers(heap->cache));
     if (error)
-        inventory_deinit(&heap->inventory);
+        roster_deinit(&heap->roster);
     return error;
 }
 
@@ -148,12 +147,12 @@ Error *heap_need_links(Heap *heap)
 {
     if (heap->is_only_listed)
         return error_create(0, "the process has gone on since its blocks were listed; ask again");
-    Error *error = heap_need_inventory(heap);
-    if (error || heap->links.inventory)
+    Error *error = heap_need_roster(heap);
+    if (error || heap->links.roster)
         return error;
     need_places(heap);
-    error = links_find(&heap->links, &heap->inventory, &heap->subject->scene, &heap->places,
-                       word_cache_pointers(heap->cache));
+    error =
+        links_find(&heap->links, &heap->roster, &heap->subject->scene, &heap->places, word_cache_pointers(heap->cache));
     if (error)
         links_deinit(&heap->links);
     return error;
@@ -173,10 +172,10 @@ Error *heap_need_reverse(Heap *heap)
 Error *heap_node_at(Heap *heap, Address address, Node *node)
 {
     Node targets[2];
-    Error *error = heap_need_inventory(heap);
+    Error *error = heap_need_roster(heap);
     if (error)
         return error;
-    if (!links_targets(&heap->inventory, address, targets))
+    if (!links_targets(&heap->roster, address, targets))
         return error_create(0, "no block in use holds 0x%lx; 'whatis %lx' tells what is there", address, address);
     *node = targets[0];
     return NULL;

@@ -34,13 +34,13 @@ ALWAYS_INLINE void scan_words(void *context, Range range)
 
 static void each_in_memory(const Links *links, Range range, ReferenceVisitor *visit, void *context)
 {
-    Scan scan = {links->inventory->provider->graph, links->pointers, visit, context};
+    Scan scan = {links->roster->provider->graph, links->pointers, visit, context};
     graph_each_own_part(scan.graph, range, scan_words, &scan);
 }
 
 void links_each_reference(const Links *links, Node node, ReferenceVisitor *visit, void *context)
 {
-    HeapProvider *provider = links->inventory->provider;
+    HeapProvider *provider = links->roster->provider;
     if (node >= links->block_count) {
         size_t root = node - links->block_count;
         size_t end =
@@ -48,16 +48,15 @@ void links_each_reference(const Links *links, Node node, ReferenceVisitor *visit
         for (size_t i = links->roots.items[root].first_slot; i < end; i++)
             visit(context, links->root_references.items[i].slot, links->root_references.items[i].value);
     } else if (provider->each_reference) {
-        provider->each_reference(provider, &(GraphBlock){inventory_range(links->inventory, node), node}, visit,
-                                 context);
+        provider->each_reference(provider, &(GraphBlock){roster_range(links->roster, node), node}, visit, context);
     } else {
-        each_in_memory(links, inventory_range(links->inventory, node), visit, context);
+        each_in_memory(links, roster_range(links->roster, node), visit, context);
     }
 }
 
-size_t links_targets(const Inventory *inventory, uint64_t value, Node targets[2])
+size_t links_targets(const Roster *roster, uint64_t value, Node targets[2])
 {
-    const HeapGraph *graph = inventory->provider->graph;
+    const HeapGraph *graph = roster->provider->graph;
     GraphBlock block;
     if (!range_holds(graph->bounds, value) || !graph->find(graph, value, &block))
         return 0;
@@ -83,7 +82,7 @@ static void add_root(Links *links, HeapRoot root)
 static bool keeps_alive(const Links *links, uint64_t value)
 {
     Node targets[2];
-    return links_targets(links->inventory, value, targets) > 0;
+    return links_targets(links->roster, value, targets) > 0;
 }
 
 static void add_slot(void *context, Address slot, Address value)
@@ -115,7 +114,7 @@ static void add_named(void *context, const HeapRoot *root, Address value)
 
 static void find_roots(Links *links, const Scene *scene, const RootPlaces *places)
 {
-    HeapProvider *provider = links->inventory->provider;
+    HeapProvider *provider = links->roster->provider;
     if (provider->each_root)
         provider->each_root(provider, add_named, links);
     VECTOR_EACH (area, &places->areas)
@@ -123,7 +122,7 @@ static void find_roots(Links *links, const Scene *scene, const RootPlaces *place
             each_in_memory(links, area->range, add_slot, &(RootSearch){links, scene, .area = area});
     VECTOR_EACH (word, &places->words)
         add_named(links, &(HeapRoot){root_kind_name(word->kind), 0, word->tid, (char *)word->name}, word->value);
-    if (links->inventory->pinned.count)
+    if (links->roster->pinned.count)
         add_root(links, (HeapRoot){"unjudged", 0, 0, copy_text("from before a fork, or being resized")});
 }
 
@@ -154,8 +153,8 @@ static void look_up_batch(Linking *linking)
 {
     for (size_t i = 0; i < linking->waiting; i++) {
         Node targets[2];
-        for (size_t j = 0, count = links_targets(linking->links->inventory, linking->batch[i].value, targets);
-             j < count; j++)
+        for (size_t j = 0, count = links_targets(linking->links->roster, linking->batch[i].value, targets); j < count;
+             j++)
             add_edge(linking, linking->batch[i].from, targets[j]);
     }
     linking->waiting = 0;
@@ -165,7 +164,7 @@ static void add_value(void *context, Address slot, Address value)
 {
     (void)slot;
     Linking *linking = context;
-    const HeapGraph *graph = linking->links->inventory->provider->graph;
+    const HeapGraph *graph = linking->links->roster->provider->graph;
     if (!range_holds(graph->bounds, value))
         return;
     graph->foresee(graph, value);
@@ -181,19 +180,18 @@ static void link_nodes(Linking *linking)
     Node origin = links_origin(links);
     for (Node node = 0; node < origin && linking->to.count < NO_NODE && KEEP_GOING("finding references", node, origin);
          node++)
-        if (node >= links->block_count || links->inventory->rows[node].group)
+        if (node >= links->block_count || links->roster->rows[node].group)
             links_each_reference(links, linking->current = node, add_value, linking);
     look_up_batch(linking);
-    VECTOR_EACH (block, &links->inventory->pinned)
+    VECTOR_EACH (block, &links->roster->pinned)
         add_edge(linking, origin - 1, *block);
     for (Node root = (Node)links->block_count; root < origin; root++)
         add_edge(linking, origin, root);
 }
 
-Error *links_find(Links *links, const Inventory *inventory, const Scene *scene, const RootPlaces *places,
-                  WordSource pointers)
+Error *links_find(Links *links, const Roster *roster, const Scene *scene, const RootPlaces *places, WordSource pointers)
 {
-    *links = (Links){inventory, pointers, .block_count = inventory->provider->graph->count};
+    *links = (Links){roster, pointers, .block_count = roster->provider->graph->count};
     find_roots(links, scene, places);
     Digraph *graph = &links->forward;
     graph->count = links->block_count + links->roots.count + 1;

@@ -2,8 +2,8 @@
  * refers to every root. */
 #pragma once
 
-#include "heap/inventory.h"
 #include "heap/roots.h"
+#include "heap/roster.h"
 
 typedef struct {
     HeapRoot root;     /* its slot is the start of its variable, or 0 */
@@ -16,7 +16,7 @@ typedef struct {
 } Reference;
 
 typedef struct {
-    const Inventory *inventory;
+    const Roster *roster;
     WordSource pointers;
     Digraph forward;
     size_t block_count;
@@ -25,7 +25,7 @@ typedef struct {
 } Links;
 
 /* `places` is for a provider that tells no roots itself. It must be deinitialized even after an error. */
-Error *links_find(Links *links, const Inventory *inventory, const Scene *scene, const RootPlaces *places,
+Error *links_find(Links *links, const Roster *roster, const Scene *scene, const RootPlaces *places,
                   WordSource pointers);
 void links_deinit(Links *links);
 
@@ -44,4 +44,4 @@ static inline const HeapRoot *links_root(const Links *links, Node node)
 void links_each_reference(const Links *links, Node node, ReferenceVisitor *visit, void *context);
 
 /* The blocks that a value keeps alive: none, one, or a nested one and then the one around it. Returns how many. */
-size_t links_targets(const Inventory *inventory, uint64_t value, Node targets[2]);
+size_t links_targets(const Roster *roster, uint64_t value, Node targets[2]);

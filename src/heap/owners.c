@@ -10,7 +10,7 @@ static void weigh(Heap *heap)
     Weight *weights = heap->weights = allocate_table(tree->count, sizeof(Weight));
     for (size_t place = tree->count - 1; place > 0; place--) {
         if (tree->nodes[place] < heap->links.block_count) {
-            Range range = inventory_range(&heap->inventory, tree->nodes[place]);
+            Range range = roster_range(&heap->roster, tree->nodes[place]);
             weights[place].bytes += range.end - range.start;
             weights[place].blocks++;
         }

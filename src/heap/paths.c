@@ -6,7 +6,7 @@
 #include "heap/state.h"
 
 typedef struct {
-    const Inventory *inventory;
+    const Roster *roster;
     Node wanted;
     HeapLink *link;
 } SlotSearch;
@@ -15,7 +15,7 @@ static void note_if_first(void *context, Address slot, Address value)
 {
     SlotSearch *search = context;
     Node targets[2];
-    size_t count = search->link->value ? 0 : links_targets(search->inventory, value, targets);
+    size_t count = search->link->value ? 0 : links_targets(search->roster, value, targets);
     if (count > 0 && (targets[0] == search->wanted || targets[count - 1] == search->wanted)) {
         search->link->slot = slot;
         search->link->value = value;
@@ -28,7 +28,7 @@ static HeapLink link_between(Heap *heap, Node from, Node to)
     if (!link.root)
         link.block = heap_block_of(heap, from);
     if (to != NO_NODE)
-        links_each_reference(&heap->links, from, note_if_first, &(SlotSearch){&heap->inventory, to, &link});
+        links_each_reference(&heap->links, from, note_if_first, &(SlotSearch){&heap->roster, to, &link});
     return link;
 }
 
@@ -76,7 +76,7 @@ static void list_referent(void *context, Address slot, Address value)
 {
     Listing *listing = context;
     Node targets[2];
-    if (!links_targets(&listing->heap->inventory, value, targets) || targets[0] == listing->node)
+    if (!links_targets(&listing->heap->roster, value, targets) || targets[0] == listing->node)
         return;
     listing->total++;
     if (listing->visit)

@@ -37,7 +37,7 @@ static Error *need_marks(Heap *heap)
     search_from(&search, graph, links_origin(&heap->links));
     mark_found(heap->marks, &search, 0, MARK_REACHABLE);
     for (Node node = 0; node < heap->links.block_count && !progress_is_cancelled(); node++)
-        if (heap->marks[node] == MARK_NONE && heap->inventory.rows[node].group)
+        if (heap->marks[node] == MARK_NONE && heap->roster.rows[node].group)
             mark_lost(heap, &search, node);
     if ((error = progress_error())) {
         free(heap->marks);
@@ -74,14 +74,14 @@ static Error *find_held(Selection *selection)
 static Error *selection_init(Selection *selection, Heap *heap, const BlockFilter *filter)
 {
     *selection = (Selection){heap, .filter = filter};
-    Error *error = filter->choice == BLOCKS_ALL ? heap_need_inventory(heap) : need_marks(heap);
+    Error *error = filter->choice == BLOCKS_ALL ? heap_need_roster(heap) : need_marks(heap);
     if (error || (filter->has_holder && (error = find_held(selection))))
         return error;
-    Inventory *inventory = &heap->inventory;
-    selection->groups = allocate(inventory->groups.count, sizeof(bool));
-    for (size_t i = 1; i < inventory->groups.count && !progress_is_cancelled(); i++)
-        selection->groups[i] = (!filter->has_key || inventory->groups.items[i].key == filter->key) &&
-                               (!filter->type || strstr(inventory_name(inventory, i), filter->type));
+    Roster *roster = &heap->roster;
+    selection->groups = allocate(roster->groups.count, sizeof(bool));
+    for (size_t i = 1; i < roster->groups.count && !progress_is_cancelled(); i++)
+        selection->groups[i] = (!filter->has_key || roster->groups.items[i].key == filter->key) &&
+                               (!filter->type || strstr(roster_name(roster, i), filter->type));
     return progress_error();
 }
 
@@ -93,9 +93,9 @@ ALWAYS_INLINE bool is_selected(const Selection *selection, Node node, Range *ran
                                         [BLOCKS_LOST_INDIRECTLY] = 1 << MARK_INDIRECT};
     const Heap *heap = selection->heap;
     const BlockFilter *filter = selection->filter;
-    if (!selection->groups[heap->inventory.rows[node].group])
+    if (!selection->groups[heap->roster.rows[node].group])
         return false;
-    *range = inventory_range(&heap->inventory, node);
+    *range = roster_range(&heap->roster, node);
     uint64_t size = range->end - range->start;
     return size >= filter->least && (!filter->most || size <= filter->most) &&
            (filter->starts.start >= filter->starts.end || range_holds(filter->starts, range->start)) &&
@@ -105,10 +105,9 @@ ALWAYS_INLINE bool is_selected(const Selection *selection, Node node, Range *ran
 
 HeapBlock heap_block_of(Heap *heap, Node node)
 {
-    Inventory *inventory = &heap->inventory;
-    size_t group = inventory->rows[node].group;
-    return (HeapBlock){inventory_range(inventory, node), inventory->groups.items[group].key,
-                       inventory_name(inventory, group)};
+    Roster *roster = &heap->roster;
+    size_t group = roster->rows[node].group;
+    return (HeapBlock){roster_range(roster, node), roster->groups.items[group].key, roster_name(roster, group)};
 }
 
 Error *heap_block_at(Heap *heap, Address address, HeapBlock *block)
@@ -153,18 +152,18 @@ static int compare_sums(const void *a, const void *b)
 /* Leaves the largest first. Returns how many have blocks. */
 static size_t add_up(const Selection *selection, Sum *sums, BlockGroup *total)
 {
-    const Inventory *inventory = &selection->heap->inventory;
-    for (Node node = 0, count = (Node)inventory->provider->graph->count; node < count; node++) {
+    const Roster *roster = &selection->heap->roster;
+    for (Node node = 0, count = (Node)roster->provider->graph->count; node < count; node++) {
         Range range;
         if (!is_selected(selection, node, &range))
             continue;
-        size_t group = inventory->rows[node].group;
+        size_t group = roster->rows[node].group;
         if (sums[group].blocks++ == 0)
             sums[group] = (Sum){1, 0, range.start, group};
         sums[group].bytes += range.end - range.start;
     }
     size_t used = 0;
-    for (size_t i = 0; i < inventory->groups.count; i++) {
+    for (size_t i = 0; i < roster->groups.count; i++) {
         total->blocks += sums[i].blocks;
         total->bytes += sums[i].bytes;
         if (sums[i].blocks)
@@ -184,11 +183,11 @@ static Error *tally(Heap *heap, const BlockFilter *filter, size_t most, bool wit
     if (error)
         return error;
     HeapProvider *provider = heap->provider;
-    AUTO_FREE Sum *sums = allocate(heap->inventory.groups.count, sizeof *sums);
+    AUTO_FREE Sum *sums = allocate(heap->roster.groups.count, sizeof *sums);
     size_t count = min_u64(add_up(&selection, sums, total), most ? most : SIZE_MAX);
     for (const Sum *sum = sums; sum < sums + count && progress_step("naming the groups", groups->count, count); sum++) {
-        const Group *group = &heap->inventory.groups.items[sum->group];
-        *VECTOR_ADD(groups) = (BlockGroup){copy_text(inventory_name(&heap->inventory, sum->group)),
+        const Group *group = &heap->roster.groups.items[sum->group];
+        *VECTOR_ADD(groups) = (BlockGroup){copy_text(roster_name(&heap->roster, sum->group)),
                                            group->key,
                                            sum->blocks,
                                            sum->bytes,

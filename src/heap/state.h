@@ -21,7 +21,7 @@ struct Heap {
     bool has_places;
     bool is_only_listed; /* the process has been let go, and its references were not copied */
 
-    Inventory inventory;
+    Roster roster;
     Links links;
     Digraph reverse;
     uint8_t *marks; /* a Mark for each node */
@@ -30,11 +30,11 @@ struct Heap {
 };
 
 /* Each of these also needs those before it. After an error the part is still missing. */
-Error *heap_need_inventory(Heap *heap);
+Error *heap_need_roster(Heap *heap);
 Error *heap_need_links(Heap *heap);
 Error *heap_need_reverse(Heap *heap);
 
-/* The block in use that holds the address. It needs the inventory. */
+/* The block in use that holds the address. It needs the roster. */
 Error *heap_node_at(Heap *heap, Address address, Node *node);
 
 HeapBlock heap_block_of(Heap *heap, Node node);

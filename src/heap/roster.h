@@ -11,38 +11,38 @@ typedef struct {
     GroupKind kind;
     uint64_t key;
     uint64_t label; /* that all its blocks have, or 0 */
-    char *name;     /* see inventory_name */
+    char *name;     /* see roster_name */
 } Group;
 
 typedef struct {
     Address start;
-    uint32_t size;  /* at most UINT32_MAX; see inventory_range */
+    uint32_t size;  /* at most UINT32_MAX; see roster_range */
     uint32_t group; /* 0: the number has no block */
-} InventoryRow;
+} RosterRow;
 
 typedef struct {
     HeapProvider *provider;
-    InventoryRow *rows;
+    RosterRow *rows;
     VECTOR(Group) groups;
     Index places[GROUP_KINDS]; /* by key; 0 for a word that is no vtable's address */
     VECTOR(Range) large;       /* the blocks whose size a row cannot hold */
     Index large_places;        /* by number */
     VECTOR(Node) pinned;
-} Inventory;
+} Roster;
 
 /* It must be deinitialized even after an error. */
-Error *inventory_take(Inventory *inventory, HeapProvider *provider, const Scene *scene, WordSource pointers);
-void inventory_deinit(Inventory *inventory);
+Error *roster_take(Roster *roster, HeapProvider *provider, const Scene *scene, WordSource pointers);
+void roster_deinit(Roster *roster);
 
-static inline Range inventory_range(const Inventory *inventory, Node block)
+static inline Range roster_range(const Roster *roster, Node block)
 {
-    const InventoryRow *row = &inventory->rows[block];
+    const RosterRow *row = &roster->rows[block];
     return likely(row->size < UINT32_MAX) ? (Range){row->start, row->start + row->size}
-                                          : inventory->large.items[index_find(&inventory->large_places, block)];
+                                          : roster->large.items[index_find(&roster->large_places, block)];
 }
 
-/* Of a group. It lasts as long as the inventory. */
-const char *inventory_name(Inventory *inventory, size_t group);
+/* Of a group. It lasts as long as the roster. */
+const char *roster_name(Roster *roster, size_t group);
 
 /* The type that the block's vtable gives, or NULL. The caller frees it. */
 char *block_vtable_type(const Scene *scene, WordSource pointers, Range block);

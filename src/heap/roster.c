@@ -1,4 +1,4 @@
-#include "heap/inventory.h"
+#include "heap/roster.h"
 
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
 #include "heap/vtables.h"
 
 typedef struct {
-    Inventory *inventory;
+    Roster *roster;
     const Scene *scene;
     WordSource pointers;
     Range gap; /* between two modules; the latest pointer that led to none led there */
@@ -28,10 +28,10 @@ char *block_vtable_type(const Scene *scene, WordSource pointers, Range block)
     return vtable_type(scene, first_word(pointers, block));
 }
 
-static size_t add_group(Inventory *inventory, Group group)
+static size_t add_group(Roster *roster, Group group)
 {
-    *VECTOR_ADD(&inventory->groups) = group;
-    return index_intern(&inventory->places[group.kind], group.key, inventory->groups.count - 1);
+    *VECTOR_ADD(&roster->groups) = group;
+    return index_intern(&roster->places[group.kind], group.key, roster->groups.count - 1);
 }
 
 static bool is_in_module(Taking *taking, uint64_t word)
@@ -57,76 +57,76 @@ static size_t group_by_vtable(Taking *taking, const GraphEntry *entry)
     uint64_t word = first_word(taking->pointers, entry->block.range);
     if (!word || range_holds(taking->gap, word))
         return 0;
-    Index *places = &taking->inventory->places[GROUP_BY_VTABLE];
+    Index *places = &taking->roster->places[GROUP_BY_VTABLE];
     size_t place = index_find(places, word);
     if (place != NOT_INDEXED || !is_in_module(taking, word))
         return place == NOT_INDEXED ? 0 : place;
     char *type = vtable_type(taking->scene, word);
-    return type ? add_group(taking->inventory, (Group){GROUP_BY_VTABLE, word, entry->label, type})
+    return type ? add_group(taking->roster, (Group){GROUP_BY_VTABLE, word, entry->label, type})
                 : index_intern(places, word, 0);
 }
 
 static size_t group_of(Taking *taking, const GraphEntry *entry)
 {
-    Inventory *inventory = taking->inventory;
-    size_t place = inventory->provider->each_reference ? 0 : group_by_vtable(taking, entry);
+    Roster *roster = taking->roster;
+    size_t place = roster->provider->each_reference ? 0 : group_by_vtable(taking, entry);
     if (place) {
-        if (inventory->groups.items[place].label != entry->label)
-            inventory->groups.items[place].label = 0;
+        if (roster->groups.items[place].label != entry->label)
+            roster->groups.items[place].label = 0;
         return place;
     }
     GroupKind kind = entry->label ? GROUP_BY_LABEL : GROUP_BY_SIZE;
     uint64_t key = entry->label ? entry->label : entry->block.range.end - entry->block.range.start;
-    place = index_find(&inventory->places[kind], key);
-    return place != NOT_INDEXED ? place : add_group(inventory, (Group){kind, key, entry->label, NULL});
+    place = index_find(&roster->places[kind], key);
+    return place != NOT_INDEXED ? place : add_group(roster, (Group){kind, key, entry->label, NULL});
 }
 
 static void add_block(void *context, const GraphEntry *entry)
 {
     Taking *taking = context;
-    Inventory *inventory = taking->inventory;
+    Roster *roster = taking->roster;
     size_t number = entry->block.number;
     taking->seen++;
     if (taking->is_cancelled ||
-        (taking->is_cancelled = !KEEP_GOING("grouping the blocks", taking->seen, inventory->provider->graph->count)))
+        (taking->is_cancelled = !KEEP_GOING("grouping the blocks", taking->seen, roster->provider->graph->count)))
         return;
     Range range = entry->block.range;
     uint32_t size = (uint32_t)min_u64(range.end - range.start, UINT32_MAX);
-    inventory->rows[number] = (InventoryRow){range.start, size, (uint32_t)group_of(taking, entry)};
+    roster->rows[number] = (RosterRow){range.start, size, (uint32_t)group_of(taking, entry)};
     if (size == UINT32_MAX) {
-        index_intern(&inventory->large_places, number, inventory->large.count);
-        *VECTOR_ADD(&inventory->large) = range;
+        index_intern(&roster->large_places, number, roster->large.count);
+        *VECTOR_ADD(&roster->large) = range;
     }
     if (entry->pinned)
-        *VECTOR_ADD(&inventory->pinned) = (Node)number;
+        *VECTOR_ADD(&roster->pinned) = (Node)number;
 }
 
-Error *inventory_take(Inventory *inventory, HeapProvider *provider, const Scene *scene, WordSource pointers)
+Error *roster_take(Roster *roster, HeapProvider *provider, const Scene *scene, WordSource pointers)
 {
-    *inventory = (Inventory){provider, .rows = allocate_table(provider->graph->count, sizeof(InventoryRow))};
-    *VECTOR_ADD(&inventory->groups) = (Group){0};
-    provider->graph->each(provider->graph, add_block, &(Taking){inventory, scene, .pointers = pointers});
+    *roster = (Roster){provider, .rows = allocate_table(provider->graph->count, sizeof(RosterRow))};
+    *VECTOR_ADD(&roster->groups) = (Group){0};
+    provider->graph->each(provider->graph, add_block, &(Taking){roster, scene, .pointers = pointers});
     return progress_error();
 }
 
-void inventory_deinit(Inventory *inventory)
+void roster_deinit(Roster *roster)
 {
-    VECTOR_EACH (group, &inventory->groups)
+    VECTOR_EACH (group, &roster->groups)
         free(group->name);
     for (size_t i = 0; i < GROUP_KINDS; i++)
-        index_deinit(&inventory->places[i]);
-    index_deinit(&inventory->large_places);
-    free(inventory->rows);
-    free(inventory->groups.items);
-    free(inventory->large.items);
-    free(inventory->pinned.items);
-    *inventory = (Inventory){0};
+        index_deinit(&roster->places[i]);
+    index_deinit(&roster->large_places);
+    free(roster->rows);
+    free(roster->groups.items);
+    free(roster->large.items);
+    free(roster->pinned.items);
+    *roster = (Roster){0};
 }
 
-const char *inventory_name(Inventory *inventory, size_t group)
+const char *roster_name(Roster *roster, size_t group)
 {
-    HeapProvider *provider = inventory->provider;
-    Group *named = &inventory->groups.items[group];
+    HeapProvider *provider = roster->provider;
+    Group *named = &roster->groups.items[group];
     if (!named->name && named->kind == GROUP_BY_LABEL && provider->label_name)
         named->name = provider->label_name(provider, named->key);
     if (!named->name)
