@@ -81,6 +81,18 @@ void output_keep(const Record *record)
     output_print(&message);
 }
 
+void output_publish(const Record *record)
+{
+    static char json[MAX_RECORD_BYTES];
+    directory.finding.count = 0;
+    if (!record)
+        return;
+    Writer writer = WRITER_OVER(json);
+    record_write_json(&writer, record);
+    directory.finding.items = json;
+    directory.finding.count = writer.overflowed ? 0 : writer.length;
+}
+
 void output_console(const Record *record)
 {
     Writer writer = output_writer();

@@ -17,3 +17,6 @@ void output_console(const Record *record);
 
 /* Returns whether the launcher took it. */
 bool output_deliver(const Record *record, Reply *reply);
+
+/* Leaves the record where a debugger, or the reader of a core, finds it. NULL withdraws it. */
+void output_publish(const Record *record);

@@ -101,7 +101,10 @@ static bool report_new(const Report *report, const TraceView *access, Known *ent
     record_add_stack(record, ROLE_NEIGHBOUR, report->neighbour);
 
     Reply reply = {incident_is_fatal(incident, agent.options.keep_going) ? ANSWER_DIE : ANSWER_CONTINUE, NO_TALLY};
+    output_publish(record);
     bool printed = !output_deliver(record, &reply);
+    if (reply.answer != ANSWER_DIE || agent_in_borrowed_process())
+        output_publish(NULL);
     printed_failure |= printed && kind_is_heap_error(incident->kind);
     if (reply.answer != ANSWER_DIE && known_count < MAX_DISTINCT * 3 / 4) {
         *entry = (Known){identity, 1, reply.tally, (uint8_t)incident->kind, printed, incident->block.site};
@@ -264,6 +267,7 @@ void report_after_fork(void)
     turn_holder = 0;
     writing = false;
     printed_failure = false;
+    output_publish(NULL);
     if (known_count)
         memset(known, 0, sizeof known);
     known_count = 0;

@@ -12,12 +12,6 @@
 #include "agent/signals/signals.h"
 #include "base/system.h"
 
-typedef struct {
-    int tid;
-    char last_name[THREAD_NAME_BYTES]; /* set when it ends */
-    _Atomic bool ended;
-} ThreadEntry;
-
 extern void *__libc_stack_end;
 
 static uint32_t entry_count = 1;
@@ -37,8 +31,11 @@ static void add_entry(void)
     bool fits = checker && entry_count < 1 << THREAD_NUMBER_BITS &&
                 region_reach(REGION_THREADS, (entry_count + 1) * sizeof(ThreadEntry));
     self.number = fits ? entry_count++ : 0;
-    if (fits)
-        entry_of(self.number)->tid = tid;
+    if (!fits)
+        return;
+    entry_of(self.number)->tid = tid;
+    directory.threads.items = entry_of(0);
+    directory.threads.count = entry_count;
 }
 
 static void end_entry(void)

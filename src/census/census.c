@@ -104,12 +104,8 @@ bool census_judge(Census *census, const HeapView *view, const RootFinder *finder
 
     prefer_huge_pages(marker.marks, graph->count);
 
-    /* The argument of a thread that has not started yet is at the bottom of its alternate stack. */
-    const Table *stacks = &guarded.directory.alternate_stacks;
-    for (size_t i = 0; i < min_u64(stacks->count, 1 << THREAD_NUMBER_BITS); i++) {
-        Address bottom = (Address)stacks->items + i * ALTERNATE_STACK_STRIDE;
-        marker_add_roots(&marker, (Range){bottom, bottom + 2 * sizeof(Address)});
-    }
+    for (size_t i = 0; i < min_u64(guarded.directory.alternate_stacks.count, 1 << THREAD_NUMBER_BITS); i++)
+        marker_add_roots(&marker, alternate_stack_argument(&guarded.directory, i));
     if (!finder->mark_roots(finder->context, &marker))
         return false;
     marker_finish(&marker);

@@ -169,3 +169,28 @@ bool guarded_graph_init(GuardedGraph *guarded, const HeapView *view)
     return view_directory(view, &guarded->directory, guarded->zones) && number_slots(guarded, view, 0) &&
            number_slots(guarded, view, 1) && gather_slacks(guarded, view) && number_pooled(guarded, view);
 }
+
+static Block look_at(Zone *zone, size_t index, const SpanView *view, size_t slot)
+{
+    Span shape = view->span;
+    shape.slot_count = shape.kind == SPAN_LARGE ? 0 : (uint16_t)view->count;
+    return block_in_slots(zone, (uint32_t)index, &shape, (SpanSlots *)view->slots, (uint32_t)slot);
+}
+
+bool guarded_graph_block_at(GuardedGraph *guarded, Address address, Block *block)
+{
+    const Zone *zone;
+    size_t index, slot;
+    const NumberedSpan *span = locate(guarded, address, &zone, &index, &slot);
+    if (span)
+        *block = look_at(&guarded->zones[zone->paged], index, &span->view, slot);
+    return span != NULL;
+}
+
+bool guarded_graph_first_block(GuardedGraph *guarded, Zone *zone, size_t span, Block *block)
+{
+    const SpanView *view = &guarded->spans[zone->paged][span].view;
+    if (view->count > 0)
+        *block = look_at(zone, span, view, 0);
+    return view->count > 0;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "census/view.h"
+#include "layout/block.h"
 #include "mark/graph.h"
 
 typedef struct {
@@ -17,6 +18,12 @@ typedef struct {
 } GuardedGraph;
 
 bool guarded_graph_init(GuardedGraph *guarded, const HeapView *view);
+
+/* The slot that holds the address, or the nearest in its span. False if that span holds no slots. */
+bool guarded_graph_block_at(GuardedGraph *guarded, Address address, Block *block);
+
+/* The first slot of a span, from which block_beside leads to the others. False if it has none of its own. */
+bool guarded_graph_first_block(GuardedGraph *guarded, Zone *zone, size_t span, Block *block);
 
 /* Marks a block that is being allocated or freed. */
 #define LABEL_IN_FLUX ((uint64_t)1 << 63)

@@ -15,7 +15,7 @@ static void write_text(Writer *writer, const char *text)
     }
 }
 
-static void write_header(Writer *writer, const SnapshotHeader *header, const StackStore *store)
+static void write_header(Writer *writer, const SnapshotHeader *header, const StackTables *store)
 {
     RecordModule program;
     writer_format(writer, SNAPSHOT_MAGIC " %d\npid %d\ntime %lu\nhost", SNAPSHOT_FORMAT, header->pid, header->time);
@@ -44,7 +44,7 @@ static void write_module(Writer *writer, size_t id, const RecordModule *module)
     writer_char(writer, '\n');
 }
 
-static void write_frame(Writer *writer, const VisibleFrame *frame, const StackStore *store)
+static void write_frame(Writer *writer, const VisibleFrame *frame, const StackTables *store)
 {
     RecordModule module;
     Address pc = frame->pc & ~PC_EXACT;
@@ -56,7 +56,7 @@ static void write_frame(Writer *writer, const VisibleFrame *frame, const StackSt
         writer_format(writer, " 0+%lx", pc);
 }
 
-static void write_group(Writer *writer, const CensusGroup *group, const StackStore *store)
+static void write_group(Writer *writer, const CensusGroup *group, const StackTables *store)
 {
     const LeakFacts *facts = &group->facts;
     writer_format(writer, "group %s %s %lu %lu %s", source_names[facts->source], leak_class_names[facts->leak_class],
@@ -72,7 +72,7 @@ static void write_group(Writer *writer, const CensusGroup *group, const StackSto
 
 bool snapshot_write(Sink *sink, const SnapshotHeader *header, const Census *census, const HeapView *view)
 {
-    StackStore store;
+    StackTables store;
     if (!view_stacks(view, &store))
         return false;
     write_header(&sink->writer, header, &store);
@@ -94,7 +94,7 @@ typedef struct {
     Sink *sink;
     size_t frames;
     const HeapView *view;
-    StackStore store;
+    StackTables store;
 } Track;
 
 static void write_track_line(void *context, const LiveBlock *block)

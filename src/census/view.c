@@ -17,10 +17,19 @@ static bool fetch_into(const HeapView *view, Address address, void *out, size_t 
     return bytes != NULL;
 }
 
+/* A bool that holds neither 0 nor 1 must not be read. */
+static void make_flag(bool *flag)
+{
+    *flag = *(const uint8_t *)flag != 0;
+}
+
 bool view_directory(const HeapView *view, Directory *directory, Zone zones[2])
 {
     if (!FETCH(view, view->directory, directory))
         return false;
+    make_flag(&directory->ready);
+    make_flag(&directory->own_malloc);
+    make_flag(&directory->sampled);
     for (size_t i = 0; zones && i < COUNT_OF(directory->zones); i++) {
         zones[i] = (Zone){0};
         if (directory->zones[i] && (!FETCH(view, directory->zones[i], &zones[i]) || zones[i].size > ZONE_LIMIT))
@@ -107,7 +116,7 @@ static bool view_strings(const HeapView *view, const Table *table, const char **
     return view_table(view, table, 1, (const void **)text) && (!*text || (*text)[table->count - 1] == '\0');
 }
 
-bool view_modules(const HeapView *view, StackStore *store)
+bool view_modules(const HeapView *view, StackTables *store)
 {
     const Directory *directory = &store->directory;
     return view_directory(view, &store->directory, NULL) && directory->module_stride >= sizeof(RecordModule) &&
@@ -116,7 +125,7 @@ bool view_modules(const HeapView *view, StackStore *store)
            view_strings(view, &directory->paths, &store->paths);
 }
 
-bool view_stacks(const HeapView *view, StackStore *store)
+bool view_stacks(const HeapView *view, StackTables *store)
 {
     if (!view_modules(view, store))
         return false;
@@ -128,21 +137,28 @@ bool view_stacks(const HeapView *view, StackStore *store)
            view_strings(view, &(Table){replaced->names, replaced->names_size}, &replaced->names);
 }
 
-TraceView store_trace(const StackStore *store, StackId id)
+const Stack *store_stack(const StackTables *store, StackId id)
 {
     size_t units = store->directory.depot.count;
     const Stack *stack = id < units ? (const Stack *)(store->depot + (size_t)id * STACK_UNIT) : NULL;
     bool sound = stack && stack->id == id && stack_bytes(stack->count) / STACK_UNIT <= units - id &&
                  stack->depth <= stack->count && stack->api < API_COUNT && stack->end <= STACK_CUT;
-    return sound ? trace_view_of(stack) : (TraceView){.end = STACK_CUT};
+    return sound ? stack : NULL;
 }
 
-bool store_module(const StackStore *store, size_t id, RecordModule *module)
+TraceView store_trace(const StackTables *store, StackId id)
+{
+    const Stack *stack = store_stack(store, id);
+    return stack ? trace_view_of(stack) : (TraceView){.end = STACK_CUT};
+}
+
+bool store_module(const StackTables *store, size_t id, RecordModule *module)
 {
     const Directory *directory = &store->directory;
     if (id == MODULE_NONE || id >= directory->modules.count)
         return false;
     *module = *(const RecordModule *)(store->modules + id * directory->module_stride);
+    make_flag(&module->unloaded);
     size_t offset = (Address)module->path - (Address)directory->paths.items;
     module->path = offset < directory->paths.count ? store->paths + offset : NULL;
     return module->path && module->build_id_size <= MAX_BUILD_ID;

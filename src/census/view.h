@@ -51,15 +51,18 @@ typedef struct {
     const char *modules;
     const char *paths;
     Exports replaced;
-} StackStore;
+} StackTables;
 
-bool view_stacks(const HeapView *view, StackStore *store);
+bool view_stacks(const HeapView *view, StackTables *store);
 
 /* Fills only what store_module needs. */
-bool view_modules(const HeapView *view, StackStore *store);
+bool view_modules(const HeapView *view, StackTables *store);
+
+/* NULL if there is no such stack. */
+const Stack *store_stack(const StackTables *store, StackId id);
 
 /* One without frames if there is no such stack. */
-TraceView store_trace(const StackStore *store, StackId id);
+TraceView store_trace(const StackTables *store, StackId id);
 
 /* False for MODULE_NONE, and if there is no such module. */
-bool store_module(const StackStore *store, size_t id, RecordModule *module);
+bool store_module(const StackTables *store, size_t id, RecordModule *module);

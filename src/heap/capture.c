@@ -96,7 +96,7 @@ static Error *judge_while_stopped(Stop *stop, const ThreadList *threads, void *c
     Judge *judge = context;
     const Target *target = guarded_heap_target(judge->heap);
     const HeapView *view = guarded_heap_view(judge->heap);
-    StackStore store;
+    StackTables store;
     RecordModule agent;
     Error *error = target_mappings(target, &judge->mappings);
     if (error || !view_modules(view, &store) || !store_module(&store, MODULE_AGENT, &agent))
@@ -148,10 +148,12 @@ Error *capture_snapshot(int pid, bool judge, Capture *capture)
     *capture = (Capture){.fd = memfd_create("inquest-snapshot", MFD_CLOEXEC)};
     if (capture->fd < 0)
         return error_create(errno, "cannot make a file in memory");
-    CLEANUP(guarded_heap_close) GuardedHeap *heap;
+    CLEANUP(target_close) Target *target = NULL;
+    CLEANUP(guarded_heap_close) GuardedHeap *heap = NULL;
     CLEANUP(census_deinit) Census census = {0};
-    Error *error = guarded_heap_open(pid, &heap);
-    if (error || (error = take_census(heap, judge, &census, &capture->pause)))
+    Error *error = target_open_process(pid, &target);
+    if (error || (error = guarded_heap_open(&target, &heap)) ||
+        (error = take_census(heap, judge, &census, &capture->pause)))
         return error;
 
     struct utsname machine = {0};

@@ -8,7 +8,7 @@
 #define DIRECTORY_MAGIC "inquest tables\0\1"
 
 /* Covers every struct that the directory leads to. */
-enum { DIRECTORY_VERSION = 1, DIRECTORY_MAGIC_BYTES = 16 };
+enum { DIRECTORY_VERSION = 2, DIRECTORY_MAGIC_BYTES = 16 };
 
 /* Roomy, because a handler of the program's that asks for an alternate stack, and has none, runs on the agent's. */
 enum { ALTERNATE_STACK_BYTES = 252 * KIB, ALTERNATE_STACK_STRIDE = PAGE_BYTES + ALTERNATE_STACK_BYTES };
@@ -22,6 +22,21 @@ typedef struct {
     uint32_t reserved : 1; /* mapped with no access, so it holds nothing yet */
     uint32_t links[2];
 } Declared;
+
+typedef struct {
+    int tid;
+    char last_name[THREAD_NAME_BYTES]; /* set when it ends */
+    _Atomic uint8_t ended;
+} ThreadEntry;
+
+typedef enum { FOCUS_UNKNOWN, FOCUS_NO, FOCUS_YES } Focus;
+
+typedef struct {
+    uint32_t id;
+    uint32_t next;
+    _Atomic uint32_t blocks; /* counted only while it is young */
+    _Atomic Focus focus;
+} Site;
 
 /* An array that grows. */
 typedef struct {
@@ -46,6 +61,10 @@ typedef struct {
     Exports replaced;
     Table mappings; /* these two of Declared */
     Table pooled;
+    Table sites;   /* of Site */
+    Table batches; /* of Batch */
+    Table threads; /* of ThreadEntry */
+    Table finding; /* of bytes: the record, as JSON, of the error or crash that a thread is parked at or dying of */
     uint64_t first_own_thread; /* threads with lower numbers are those of a process that this one was forked from */
 
     /* For finding roots. */
@@ -53,3 +72,10 @@ typedef struct {
     Table alternate_stacks;
     int64_t thread_stacks; /* where a thread's ThreadStacks is, from its thread pointer */
 } Directory;
+
+/* The argument of a thread that has not started yet is at the bottom of its alternate stack. */
+static inline Range alternate_stack_argument(const Directory *directory, size_t index)
+{
+    Address bottom = (Address)directory->alternate_stacks.items + index * ALTERNATE_STACK_STRIDE;
+    return (Range){bottom, bottom + 2 * sizeof(Address)};
+}

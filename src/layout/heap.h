@@ -33,6 +33,7 @@ enum {
 
 /* No valid UTF-8 holds this byte, it ends no string, and a word of it is no pointer. */
 enum { CANARY_BYTE = 0xc1 };
+#define CANARY_WORD (CANARY_BYTE * 0x0101010101010101U)
 
 /* Each word of a freed block holds the block's address with these bits set, which makes it a kernel address. */
 #define POISON_BITS 0xffff800000000000U
@@ -96,9 +97,10 @@ typedef struct {
     Address area_start; /* the pages that are accessible while the block lives */
     Address area_end;
     Address next_quarantined;
-    bool guarded; /* false for a large block that had to do without */
-    bool open;    /* the area is accessible */
-    bool sealed;  /* it is not, but keeps its contents */
+    /* Flags, as bytes, since a damaged bool cannot be read. */
+    uint8_t guarded; /* not so for a large block that had to do without */
+    uint8_t open;    /* the area is accessible */
+    uint8_t sealed;  /* it is not, but keeps its contents */
 } Extent;
 
 /* Each span has one of these, in a parallel array; in the paged zone, only its first page. */
@@ -198,6 +200,48 @@ ALWAYS_INLINE Range slot_block(const Zone *zone, size_t index, const Span *span,
     return (Range){
         start, start + (zone->paged ? slots->extents[slot].size : span->slot_size - FRONT_CANARY - slot_slack(head))};
 }
+
+/* A slot, from bit 0: its offset in its zone (41 bits), its index in its span (13), its class. */
+typedef uint64_t SlotRef;
+
+enum { REF_INDEX_SHIFT = 41, REF_CLASS_SHIFT = 54 };
+static_assert(ZONE_LIMIT == 1UL << REF_INDEX_SHIFT && MAX_SLOTS_IN_SPAN == 1 << (REF_CLASS_SHIFT - REF_INDEX_SHIFT),
+              "a reference has room for every slot");
+
+ALWAYS_INLINE SlotRef ref_make(uint64_t offset, uint64_t index, uint64_t size_class)
+{
+    return offset | index << REF_INDEX_SHIFT | size_class << REF_CLASS_SHIFT;
+}
+
+ALWAYS_INLINE uint64_t ref_offset(SlotRef ref)
+{
+    return ref % ZONE_LIMIT;
+}
+
+ALWAYS_INLINE uint32_t ref_span(SlotRef ref)
+{
+    return (uint32_t)(ref_offset(ref) >> SPAN_SHIFT);
+}
+
+ALWAYS_INLINE uint32_t ref_index(SlotRef ref)
+{
+    return (ref >> REF_INDEX_SHIFT) % MAX_SLOTS_IN_SPAN;
+}
+
+ALWAYS_INLINE unsigned ref_class(SlotRef ref)
+{
+    return (unsigned)(ref >> REF_CLASS_SHIFT);
+}
+
+enum { BATCH_REFS = 126 };
+
+/* Freed packed slots go through the quarantine together. A batch that is not in use has none. */
+typedef struct Batch {
+    struct Batch *next;
+    uint32_t count;
+    uint32_t bytes;
+    SlotRef refs[BATCH_REFS];
+} Batch;
 
 /* Size classes are 16 bytes apart up to 256, and then eight to each doubling. */
 enum { PACKED_CLASSES = 87 };

@@ -192,6 +192,12 @@ static void list_threads(void *argument)
     record->missing_threads = crash.missing == HALT_UNKNOWN ? 0 : crash.missing + (crash.faulting != NULL);
 }
 
+/* Without the other threads, which its reader can see for itself. */
+static void publish(void *record)
+{
+    output_publish(record);
+}
+
 static Record *begin_crash_record(void)
 {
     Record *record = record_begin(RECORD_FINDING, modules_program_path());
@@ -238,7 +244,8 @@ static void make_report(void)
     attempt(find_origin, NULL, STEP_SECONDS);
     attempt(check_heap, NULL, LONG_STEP_SECONDS);
     Record *record = crash.record = begin_crash_record();
-    void (*const steps[])(void *) = {describe_signal, describe_stack, describe_abort, describe_mapping, list_threads};
+    void (*const steps[])(void *) = {describe_signal,  describe_stack, describe_abort,
+                                     describe_mapping, publish,        list_threads};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         attempt(steps[i], record, STEP_SECONDS);
     attempt(send_to_launcher, record, uplink_is_slow() ? NO_DEADLINE : LONG_STEP_SECONDS);
@@ -276,6 +283,8 @@ static void report_once(const Fault *fault, bool dying)
         attempts_run(make_report, dying && !uplink_is_slow());
         agent.crashing = self.ignores_locks = false;
         reported = !borrowed;
+        if (borrowed)
+            output_publish(NULL);
         if (!dying || borrowed) {
             report_release();
             halt_release();

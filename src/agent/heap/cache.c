@@ -13,6 +13,14 @@ static Cache *_Atomic all_caches;
 
 static size_t cache_count;
 
+Batch *cache_new_batch(void)
+{
+    Batch *batch = region_take(REGION_BATCHES, sizeof(Batch));
+    directory.batches.items = region_base(REGION_BATCHES);
+    directory.batches.count += batch != NULL;
+    return batch;
+}
+
 /* The more threads there are, the less each may hoard. A bin of no capacity still has room for the slot being taken. */
 static uint16_t capacity_of(unsigned size_class)
 {
@@ -25,7 +33,7 @@ static Cache *create_cache(void)
     size_t refs = PREFETCH_AHEAD;
     for (unsigned i = 0; i < PACKED_CLASSES; i++)
         refs += capacity_of(i) + 1;
-    Batch *batch = region_take(REGION_BATCHES, sizeof(Batch));
+    Batch *batch = cache_new_batch();
     Cache *cache = batch ? region_take(REGION_CACHES, align_up(sizeof(Cache) + refs * sizeof(SlotRef), 128)) : NULL;
     if (!cache)
         return NULL;

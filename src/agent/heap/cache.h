@@ -5,15 +5,7 @@
 #include "agent/heap/classes.h"
 #include "agent/heap/sites.h"
 
-enum { BATCH_REFS = 126, PREFETCH_AHEAD = 2 };
-
-/* Freed slots go through the quarantine together. */
-typedef struct Batch {
-    struct Batch *next;
-    uint32_t count;
-    uint32_t bytes;
-    SlotRef refs[BATCH_REFS];
-} Batch;
+enum { PREFETCH_AHEAD = 2 };
 
 /* A stack of free slots. Reading a little below its bottom is harmless. */
 typedef struct {
@@ -70,6 +62,9 @@ static inline void cache_leave(Cache *const *cache)
 
 /* Accounts for a block that was allocated, or changed its size by `bytes`, other than on the fast path. */
 void cache_count_block(Cache *cache, void *block, int64_t bytes);
+
+/* NULL if memory has run out. The caller holds LOCK_CACHES. */
+Batch *cache_new_batch(void);
 
 /* Fills an empty bin. False if memory has run out. */
 bool cache_refill(Cache *cache, unsigned size_class);

@@ -4,38 +4,6 @@
 #include "agent/heap/zones.h"
 #include "agent/lock.h"
 
-/* A slot, from bit 0: its offset in its zone (41 bits), its index in its span (13), its class. */
-typedef uint64_t SlotRef;
-
-enum { REF_INDEX_SHIFT = 41, REF_CLASS_SHIFT = 54 };
-static_assert(ZONE_LIMIT == 1UL << REF_INDEX_SHIFT && MAX_SLOTS_IN_SPAN == 1 << (REF_CLASS_SHIFT - REF_INDEX_SHIFT),
-              "a reference has room for every slot");
-
-ALWAYS_INLINE SlotRef ref_make(uint64_t offset, uint64_t index, uint64_t size_class)
-{
-    return offset | index << REF_INDEX_SHIFT | size_class << REF_CLASS_SHIFT;
-}
-
-ALWAYS_INLINE uint64_t ref_offset(SlotRef ref)
-{
-    return ref % ZONE_LIMIT;
-}
-
-ALWAYS_INLINE uint32_t ref_span(SlotRef ref)
-{
-    return (uint32_t)(ref_offset(ref) >> SPAN_SHIFT);
-}
-
-ALWAYS_INLINE uint32_t ref_index(SlotRef ref)
-{
-    return (ref >> REF_INDEX_SHIFT) % MAX_SLOTS_IN_SPAN;
-}
-
-ALWAYS_INLINE unsigned ref_class(SlotRef ref)
-{
-    return (unsigned)(ref >> REF_CLASS_SHIFT);
-}
-
 ALWAYS_INLINE Slot *ref_packed_slot(SlotRef ref)
 {
     return &((SpanSlots *)packed_zone.slots)[ref_span(ref)].slots[ref_index(ref)];

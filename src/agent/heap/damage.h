@@ -1,4 +1,4 @@
-/* Finds broken canaries and poison, and works out whose fault they are. */
+/* Reports broken canaries and poison in the agent's own heap. */
 #pragma once
 
 #include "agent/heap/block.h"

@@ -9,54 +9,22 @@
 #include "agent/signals/signals.h"
 #include "unwind/registers_x86_64.h"
 
-static bool is_poison_of(Address word, Block *block)
+static bool find_block(void *unused, Address address, Block *block)
 {
-    return is_poison(word) && block_at(word & ~POISON_BITS, block) && block_is(block, SLOT_FREED) &&
-           block->start == (word & ~POISON_BITS);
-}
-
-static uint64_t gap(Address a, Address b)
-{
-    return a < b ? b - a : a - b;
-}
-
-/* The faulting address is the poison plus some field's offset, which may reach into another block. The poison itself is
- * usually still in a register. */
-static bool find_poisoned_block(Address pointer, const ucontext_t *context, Block *block)
-{
-    Registers registers = context ? registers_from_context(context) : (Registers){0};
-    uint64_t best = MIB;
-    for (unsigned i = 0; i < REGISTER_COUNT; i++) {
-        Block candidate;
-        if (gap(registers.values[i], pointer) < best && is_poison_of(registers.values[i], &candidate)) {
-            best = gap(registers.values[i], pointer);
-            *block = candidate;
-        }
-    }
-    Address address = pointer & ~POISON_BITS;
-    return best < MIB ||
-           (block_at(address, block) && block_is(block, SLOT_FREED) && address - block->start <= block->size);
+    (void)unused;
+    return block_at(address, block);
 }
 
 Report poison_report(Address pointer, Access access, const ucontext_t *context)
 {
     Block block;
-    Report report =
-        block_report(find_poisoned_block(pointer, context, &block) ? &block : NULL, KIND_USE_AFTER_FREE, pointer);
+    Registers registers = context ? registers_from_context(context) : (Registers){0};
+    bool found = block_of_poison(find_block, NULL, pointer, registers.values, REGISTER_COUNT, &block);
+    Report report = block_report(found ? &block : NULL, KIND_USE_AFTER_FREE, pointer);
     report.incident.access = access;
     report.incident.noticed = NOTICED_BY_POISON;
     report.context = context;
     return report;
-}
-
-/* Whether one of our guards is at this address. The program may protect pages of its own blocks. */
-static bool is_guarded(Address address, Block *block)
-{
-    if (!block_at(address, block) || !block->extent)
-        return false;
-    if (block->zone->spans[block->span].kind == SPAN_LARGE && !block->extent->guarded)
-        return false;
-    return !range_holds(block->area, address) || (!block_is(block, SLOT_LIVE) && !block->extent->open);
 }
 
 /* With --keep-going the instruction runs once with the guard lifted, and the trap after it puts the guard back. */
@@ -124,7 +92,7 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
         /* Nothing is there to step over, so if it is not fatal it is the program's fault to handle. */
         return report_finding(&report) && die_at_fault(info, context);
     }
-    if (!is_guarded(address, &block))
+    if (!block_at(address, &block) || !block_guards(&block, address))
         return false;
     bool in_libc = modules_find(context_pc(context)) == MODULE_LIBC;
     if (!(in_libc || agent.options.production) ||

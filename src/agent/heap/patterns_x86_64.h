@@ -6,8 +6,6 @@
 
 #include "layout/heap.h"
 
-#define CANARY_WORD (CANARY_BYTE * 0x0101010101010101U)
-
 enum { INLINE_PATTERN_BYTES = 128 };
 
 void patterns_init(void);

@@ -44,7 +44,7 @@ static Batch *spare_batch(void)
         return batch;
     }
     HOLD_LOCK(LOCK_CACHES);
-    return region_take(REGION_BATCHES, sizeof(Batch));
+    return cache_new_batch();
 }
 
 static void push_batch(Batch *batch)
@@ -63,6 +63,7 @@ static Batch *exchange_for_overdue(Batch *spent, uint64_t limit)
 {
     HOLD_LOCK(LOCK_QUARANTINE);
     if (spent) {
+        spent->count = 0;
         spent->next = packed.spare;
         packed.spare = spent;
     }

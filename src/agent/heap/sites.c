@@ -17,15 +17,6 @@ enum {
     BUCKETS = 4096,
 };
 
-typedef enum { FOCUS_UNKNOWN, FOCUS_NO, FOCUS_YES } Focus;
-
-typedef struct {
-    uint32_t id;
-    uint32_t next;
-    _Atomic uint32_t blocks; /* counted only while it is young */
-    _Atomic Focus focus;
-} Site;
-
 static uint32_t buckets[BUCKETS];
 static uint32_t site_count = 1;
 static _Atomic int32_t allowance, young_purse, large_purse;
@@ -68,6 +59,8 @@ static uint32_t find_or_add(uint32_t id)
     if (!region_reach(REGION_SITES, (site_count + 1) * sizeof(Site)))
         return 0;
     *site_at(site_count) = (Site){.id = id, .next = *bucket};
+    directory.sites.items = site_at(0);
+    directory.sites.count = site_count + 1;
     return *bucket = site_count++;
 }
 
