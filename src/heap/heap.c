@@ -11,6 +11,7 @@ static const struct {
     HeapChoice kind;
     HeapOpener *open;
 } providers[] = {
+    {HEAP_NATIVE, glibc_provider_open},
     {HEAP_USUAL, NULL},
 };
 
