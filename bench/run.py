@@ -3,6 +3,7 @@
 import argparse
 
 import heap
+import inspector
 import leaks
 import outside
 import production
@@ -10,7 +11,7 @@ import profiler
 import symbolize
 
 JOBS = {"leaks": leaks.main, "production": production.main, "symbolize": symbolize.main, "outside": outside.main,
-        "profile": profiler.main}
+        "profile": profiler.main, "inspect": inspector.main}
 
 
 def main() -> None:

@@ -181,6 +181,7 @@ Error *guarded_provider_open(Subject *subject, WordSource words, HeapProvider **
                                        .label_stack = stack_of_label,
                                        .explain = explain,
                                        .verify = verify,
+                                       .checks = "the canaries around blocks, and the poison in freed ones",
                                        .close = close_provider};
     Error *error = guarded_heap_find(subject->target, &guarded->heap);
     bool present = !error && guarded->heap && serves_malloc(guarded_heap_directory(guarded->heap));

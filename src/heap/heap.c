@@ -11,20 +11,20 @@ static const struct {
     HeapChoice kind;
     HeapOpener *open;
 } providers[] = {
+    {HEAP_NATIVE, guarded_provider_open},
     {HEAP_NATIVE, glibc_provider_open},
-    {HEAP_USUAL, NULL},
 };
 
 static Error *open_provider(Heap *heap, HeapChoice choice)
 {
     Error *error = NULL;
-    for (size_t i = 0; providers[i].open && !error && !heap->provider; i++)
+    for (size_t i = 0; i < COUNT_OF(providers) && !error && !heap->provider; i++)
         if (choice == HEAP_USUAL || choice == providers[i].kind)
             error = providers[i].open(heap->subject, word_cache_source(heap->cache), &heap->provider);
     if (error || (error = progress_error()))
         return error;
     if (!heap->provider)
-        return error_create(0, choice == HEAP_MANAGED ? "no managed heap can be read yet; use 'heap native'"
+        return error_create(0, choice == HEAP_MANAGED ? "managed heaps cannot be read"
                                                       : "neither the guarded heap nor glibc's was found in the target");
     return heap->provider->graph->count < NO_NODE / 2
                ? NULL
@@ -122,6 +122,14 @@ void heap_release_for_listing(Heap *heap)
     heap->provider->graph->each(heap->provider->graph, keep_first_word, heap->cache);
     release_if_whole(heap);
     heap->is_only_listed = !heap->subject->stop;
+}
+
+Error *heap_verify(Heap *heap)
+{
+    if (!heap->is_verified && heap->provider->verify)
+        heap->provider->verify(heap->provider);
+    heap->is_verified = !progress_is_cancelled();
+    return progress_error();
 }
 
 bool heap_explain(Heap *heap, Address address, BlockReport *report)

@@ -19,11 +19,14 @@ uint64_t heap_moment(const Heap *heap);
 HeapProvider *heap_provider(Heap *heap);
 
 /* Copies what any later question could need and lets a live process go; if that would not fit, it stays held. Only
- * pointers are copied, so heap_explain and the provider's `verify` belong before it. */
+ * pointers are copied, so heap_verify belongs before it. */
 void heap_release_subject(Heap *heap);
 
 /* The same, but sooner, for those who will ask only about BLOCKS_ALL. */
 void heap_release_for_listing(Heap *heap);
+
+/* Completes the provider's list of damage. The subject must be still. */
+Error *heap_verify(Heap *heap);
 
 /* As the provider's, and with the type. */
 bool heap_explain(Heap *heap, Address address, BlockReport *report);

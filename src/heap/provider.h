@@ -37,6 +37,7 @@ struct HeapProvider {
 
     /* Adds what else is wrong to `damage`, by checks that take time. The subject is still. It may be NULL. */
     void (*verify)(HeapProvider *provider);
+    const char *checks; /* static: what opening and verifying look at, for the user to read */
 
     void (*close)(HeapProvider *provider);
 

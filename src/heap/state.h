@@ -19,6 +19,7 @@ struct Heap {
     HeapProvider *provider;
     RootPlaces places;
     bool has_places;
+    bool is_verified;
     bool is_only_listed; /* the process has been let go, and its references were not copied */
 
     Roster roster;

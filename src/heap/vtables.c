@@ -59,18 +59,23 @@ static char *symbol_by_rtti(const Scene *scene, Address type_info)
                : NULL;
 }
 
-/* A class without virtual functions points to the very end of its table. */
+static const char *symbol_at(const Scene *scene, Address address)
+{
+    const RecordModule *module = scene_module_at(scene, address);
+    Range place;
+    return module ? image_variable_at(symbolizer_image(scene->symbolizer, module, scene->view), address - module->bias,
+                                      &place)
+                  : NULL;
+}
+
+/* A class without virtual functions points to the very end of its table, so the symbol is that of the prefix. Without
+ * RTTI both words of the prefix are 0. */
 static char *symbol_of(const Scene *scene, uint64_t word, const VtablePrefix *prefix)
 {
-    Address start = word - sizeof *prefix;
-    const RecordModule *module = scene_module_at(scene, start);
-    Range place;
-    const char *symbol =
-        image_variable_at(symbolizer_image(scene->symbolizer, module, scene->view), start - module->bias, &place);
-    if (!symbol)
-        return symbol_by_rtti(scene, prefix->type_info);
-    bool has_rtti = scene_module_at(scene, prefix->type_info) != NULL;
-    return has_rtti || !prefix->type_info ? copy_text(symbol) : NULL;
+    const char *symbol = symbol_at(scene, word - sizeof *prefix), *info = symbol_at(scene, prefix->type_info);
+    if (symbol && (!text_after(symbol, "_ZTV") || !prefix->type_info || (info && text_after(info, "_ZTI"))))
+        return copy_text(symbol);
+    return symbol_by_rtti(scene, prefix->type_info);
 }
 
 char *vtable_type(const Scene *scene, uint64_t word)

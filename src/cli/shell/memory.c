@@ -184,7 +184,7 @@ static void write_code(Shell *shell, const RecordModule *module, Address address
         sheet_stack(&shell->sheet, "code", "code of", &stack);
 }
 
-static void write_block(Sheet *sheet, const BlockReport *block, Address address)
+void shell_write_block(Sheet *sheet, const BlockReport *block, Address address)
 {
     sheet_object(sheet, "block", NULL);
     sheet_field(sheet, "address", NULL, ADDRESS(block->range.start));
@@ -242,7 +242,7 @@ static Error *what_is(Shell *shell, const Request *request)
     sheet_field(sheet, "guard", "guard page", block.is_guard ? FLAG(true) : UNKNOWN);
     sheet_field(sheet, "remark", "", TEXT(block.remark));
     if (is_heap && block.state != BLOCK_NONE)
-        write_block(sheet, &block, address);
+        shell_write_block(sheet, &block, address);
     if (owner)
         write_frame_of(shell, (SubjectThread *)owner, address);
     if (module && is_code)

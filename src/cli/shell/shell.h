@@ -16,7 +16,7 @@ typedef struct {
     struct Evaluator *evaluator; /* of expressions; made when it is first needed */
     struct ShellInput *input;
     bool wants_pin; /* the user has said `stop` */
-    TextList told; /* the notes that have been printed */
+    TextList told;  /* the notes that have been printed */
 } Shell;
 
 /* What follows a command's name, without any "| PROGRAM" or "> FILE". */
@@ -46,7 +46,9 @@ typedef struct ShellCommand {
 } ShellCommand;
 
 /* cli/shell/table.c lists the groups. */
-extern const ShellCommand session_commands[], thread_commands[], memory_commands[], search_commands[], process_commands[];
+extern const ShellCommand session_commands[], thread_commands[], memory_commands[], search_commands[],
+    process_commands[];
+extern const ShellCommand heap_commands[], reference_commands[];
 
 /* Says how the command is used, after the reason. */
 Error *request_misused(const Request *request, const char *reason);
@@ -73,6 +75,9 @@ Error *shell_frame(Shell *shell, FrameState *state);
 
 /* What is at an address, in a few words, for the caller to free; NULL if nothing is. `heap` may be NULL. */
 char *shell_describe(const Shell *shell, Heap *heap, Address address);
+
+/* The state, place, type and stacks of the block at an address. */
+void shell_write_block(Sheet *sheet, const BlockReport *block, Address address);
 
 /* The thread whose stack holds the address, or NULL. */
 const SubjectThread *shell_stack_owner(const Shell *shell, Address address);

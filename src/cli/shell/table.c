@@ -9,14 +9,12 @@ static const struct {
     const char *title;
     const ShellCommand *commands;
 } groups[] = {
-    {"Threads", thread_commands},
-    {"Memory", memory_commands},
-    {"Searching", search_commands},
-{"The process", process_commands},
-{"The shell", session_commands},
+    {"Threads", thread_commands},       {"Memory", memory_commands},    {"The heap", heap_commands},
+    {"References", reference_commands}, {"Searching", search_commands}, {"The process", process_commands},
+    {"The shell", session_commands},
 };
 
-#define EACH_COMMAND(command)                             \
+#define EACH_COMMAND(command)                                    \
     for (size_t group_ = 0; group_ < COUNT_OF(groups); group_++) \
         for (const ShellCommand *command = groups[group_].commands; command->names; command++)
 
@@ -27,17 +25,18 @@ static int own_name_length(const ShellCommand *command)
 
 static void add_names(TextList *names, const char *start)
 {
-    EACH_COMMAND (command)
-        for (const char *name = command->names; *name; name += strcspn(name, " "), name += *name == ' ')
-            if (text_after_any_case(name, start) && strlen(start) <= strcspn(name, " "))
-                *VECTOR_ADD(names) = copy_text_prefix(name, strcspn(name, " "));
+    EACH_COMMAND(command)
+    for (const char *name = command->names; *name; name += strcspn(name, " "), name += *name == ' ')
+        if (text_after_any_case(name, start) && strlen(start) <= strcspn(name, " "))
+            *VECTOR_ADD(names) = copy_text_prefix(name, strcspn(name, " "));
 }
 
 Error *shell_find_command(const char *name, const ShellCommand **found)
 {
     name += *name == '!';
     AUTO_FREE char *word = format_text(" %s ", name), *start = copy_text_prefix(name, min_u64(strlen(name), 3));
-    EACH_COMMAND (command) {
+    EACH_COMMAND(command)
+    {
         AUTO_FREE char *names = format_text(" %s ", command->names);
         if (strcasestr(names, word)) {
             *found = command;
@@ -58,7 +57,8 @@ static void write_options(Sheet *sheet, const Option *options)
     static const Column columns[] = {{NULL, "", -1}, {"option", "", -22}, {"summary", "", 0}, {0}};
     sheet_table(sheet, "options", columns);
     for (const Option *option = options; option->help; option++) {
-        AUTO_FREE char *usage = format_text("-%s %s", option->name ? option->name : (char[]){option->letter, 0}, option->value ? option->value : "");
+        AUTO_FREE char *usage = format_text("-%s %s", option->name ? option->name : (char[]){option->letter, 0},
+                                            option->value ? option->value : "");
         SHEET_ROW(sheet, UNKNOWN, TEXT(usage), TEXT(option->help));
     }
     sheet_end(sheet);
@@ -96,7 +96,9 @@ void shell_write_help(Sheet *sheet, const ShellCommand *command)
         sheet_end(sheet);
     }
     sheet_end(sheet);
-    sheet_line(sheet, "'help COMMAND' gives its options and an example. Addresses are hex. A line may end in | PROGRAM or > FILE.");
+    sheet_line(
+        sheet,
+        "'help COMMAND' gives its options and an example. Addresses are hex. A line may end in | PROGRAM or > FILE.");
 }
 
 TextList shell_completions(const char *typed, size_t *known)

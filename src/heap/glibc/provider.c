@@ -187,14 +187,16 @@ static Error *read_heap(GlibcHeap *heap)
 Error *glibc_provider_open(Subject *subject, WordSource words, HeapProvider **provider)
 {
     GlibcHeap *heap = NEW(GlibcHeap);
-    *heap = (GlibcHeap){.provider = {.name = "glibc malloc",
-                                     .graph = &heap->graph,
-                                     .explain = explain,
-                                     .verify = verify,
-                                     .close = close_provider},
-                        .graph = {.find = find, .foresee = foresee, .each = each},
-                        .subject = subject,
-                        .words = words};
+    *heap = (GlibcHeap){
+        .provider = {.name = "glibc malloc",
+                     .graph = &heap->graph,
+                     .explain = explain,
+                     .verify = verify,
+                     .checks = "the header of every chunk and the lists of free ones, but not what blocks hold",
+                     .close = close_provider},
+        .graph = {.find = find, .foresee = foresee, .each = each},
+        .subject = subject,
+        .words = words};
     Error *error = identity_establish(heap);
     bool is_there = !error && heap->module && !(error = read_heap(heap));
     *provider = is_there ? &heap->provider : NULL;

@@ -1,0 +1,318 @@
+/* The commands that list a heap's blocks and areas. Their names, options and columns are those of SOS. */
+#include "cli/shell/heap.h"
+
+#include <stdlib.h>
+
+#include "base/progress.h"
+
+enum { USUAL_WORDS = 32, MOST_WORDS = MIB };
+
+typedef struct {
+    bool statistics;
+    bool is_short;
+    bool live;
+    bool dead;
+    const char *type;
+    const char *key;
+    uint64_t least;
+    uint64_t most;
+    uint64_t top;
+} Choices;
+
+#define FIELD(field) .offset = offsetof(Choices, field)
+
+static const Option dumpheap_options[] = {
+    {"stat", NULL, "only the totals of each group", OPTION_FLAG, FIELD(statistics)},
+    {"type", "TEXT", "only groups with this in their name", OPTION_TEXT, FIELD(type)},
+    {"mt", "KEY", "only the group with this key, from the MT column", OPTION_TEXT, FIELD(key)},
+    {"min", "SIZE", "only blocks of at least this many bytes", OPTION_SIZE, FIELD(least), .maximum = INT64_MAX},
+    {"max", "SIZE", "or of at most this many", OPTION_SIZE, FIELD(most), .minimum = 1, .maximum = INT64_MAX},
+    {"live", NULL, "only blocks that a root leads to", OPTION_FLAG, FIELD(live)},
+    {"dead", NULL, "only the others", OPTION_FLAG, FIELD(dead)},
+    {"short", NULL, "only addresses, one on a line", OPTION_FLAG, FIELD(is_short)},
+    {0},
+};
+
+static const Option dumpobj_options[] = {
+    {"words", "N", "show its first N words, even if its type is known (default: 32)", OPTION_NUMBER, FIELD(top),
+     .minimum = 1, .maximum = MOST_WORDS},
+    {0},
+};
+
+Error *heap_for_command(Shell *shell, Heap **heap)
+{
+    Error *error = shell_heap(shell, heap);
+    if (error)
+        return error;
+    const HeapProvider *provider = heap_provider(*heap);
+    VECTOR_EACH (note, &provider->notes)
+        text_list_add_once(&shell->subject.notes, copy_text(*note));
+    VECTOR_EACH (damage, &provider->damage)
+        if (damage->cut_walk)
+            text_list_add_once(&shell->subject.notes,
+                               copy_text("the heap is damaged, and some blocks are missing; see 'verifyheap'"));
+    return NULL;
+}
+
+Error *heap_for_references(Shell *shell, Heap **heap)
+{
+    Error *error = heap_for_command(shell, heap);
+    if (error)
+        return error;
+    const char *why = heap_provider(*heap)->why_unjudged;
+    if (why)
+        text_list_add_once(&shell->subject.notes, format_text("blocks that seem lost may not be: %s", why));
+    heap_release_subject(*heap);
+    return NULL;
+}
+
+static void write_total(Sheet *sheet, uint64_t blocks, uint64_t bytes)
+{
+    char line[128];
+    Writer writer = WRITER_OVER(line);
+    writer_grouped(&writer, blocks);
+    writer_text(&writer, blocks == 1 ? " object, " : " objects, ");
+    writer_grouped(&writer, bytes);
+    sheet_line(sheet, "Total %s bytes", line);
+    sheet_field(sheet, "count", NULL, NUMBER(blocks));
+    sheet_field(sheet, "bytes", NULL, NUMBER(bytes));
+}
+
+Error *write_statistics(Sheet *sheet, Heap *heap, const BlockFilter *filter)
+{
+    static const Column columns[] = {
+        {"mt", "MT", 16}, {"count", "Count", 10}, {"bytes", "TotalSize", 13}, {"name", "Class Name", 0}, {0}};
+    CLEANUP(block_groups_deinit) BlockGroups groups;
+    BlockGroup total;
+    Error *error = heap_tally(heap, filter, &groups, &total);
+    if (error)
+        return error;
+    sheet_line(sheet, "Statistics:");
+    sheet_table(sheet, "groups", columns);
+    for (size_t i = groups.count; i-- > 0;) {
+        const BlockGroup *group = &groups.items[i];
+        SHEET_ROW(sheet, ADDRESS(group->key), NUMBER(group->blocks), NUMBER(group->bytes), TEXT(group->name));
+    }
+    sheet_end(sheet);
+    write_total(sheet, total.blocks, total.bytes);
+    return NULL;
+}
+
+static bool write_block_row(void *sheet, const HeapBlock *block)
+{
+    SHEET_ROW(sheet, ADDRESS(block->range.start), ADDRESS(block->key), NUMBER(block->range.end - block->range.start));
+    return !sheet_is_abandoned(sheet);
+}
+
+static Error *write_blocks(Sheet *sheet, Heap *heap, const BlockFilter *filter, bool is_short)
+{
+    static const Column full[] = {{"address", "Address", 16}, {"mt", "MT", 16}, {"size", "Size", 14}, {0}};
+    static const Column addresses[] = {{"address", "", 16}, {0}};
+    sheet_table(sheet, "blocks", is_short ? addresses : full);
+    Error *error = heap_each_block(heap, filter, write_block_row, sheet);
+    sheet_end(sheet);
+    if (!is_short)
+        sheet_line(sheet, "%s", "");
+    return error;
+}
+
+/* `words` are none, START, or START and END. */
+static Error *make_filter(Shell *shell, const Choices *choices, char *const *words, BlockFilter *filter)
+{
+    *filter = (BlockFilter){choices->live   ? BLOCKS_REACHABLE
+                            : choices->dead ? BLOCKS_LOST
+                                            : BLOCKS_ALL,
+                            choices->type,
+                            choices->key != NULL,
+                            .least = choices->least,
+                            .most = choices->most,
+                            .starts.end = UINT64_MAX};
+    Error *error = choices->key ? shell_address(shell, choices->key, &filter->key) : NULL;
+    if (error || !words[0] || (error = shell_address(shell, words[0], &filter->starts.start)) || !words[1] ||
+        (error = shell_address(shell, words[1], &filter->starts.end)))
+        return error;
+    return filter->starts.start < filter->starts.end ? NULL : error_create(0, "the range must end after its start");
+}
+
+static Error *dump_heap(Shell *shell, const Request *request)
+{
+    Choices choices = {0};
+    Request rest;
+    BlockFilter filter;
+    Heap *heap;
+    Error *error = request_parse(request, &choices, 0, 2, &rest);
+    if (error)
+        return error;
+    if ((choices.live && choices.dead) || (choices.statistics && choices.is_short))
+        return request_misused(request, choices.live && choices.dead ? "-live and -dead exclude each other"
+                                                                     : "-stat and -short exclude each other");
+    if ((error = make_filter(shell, &choices, rest.words, &filter)) ||
+        (error = (filter.choice == BLOCKS_ALL ? heap_for_command : heap_for_references)(shell, &heap)))
+        return error;
+    if (filter.choice == BLOCKS_ALL)
+        heap_release_for_listing(heap);
+    if (!choices.statistics && (error = write_blocks(&shell->sheet, heap, &filter, choices.is_short)))
+        return error;
+    return choices.is_short ? NULL : write_statistics(&shell->sheet, heap, &filter);
+}
+
+static void write_words(Shell *shell, Heap *heap, Range block, size_t most)
+{
+    static const Column columns[] = {{"offset", NULL, 0},  {NULL, "Offset", 8},       {"value", "Value", 16},
+                                     {"text", "Text", -8}, {"meaning", "Meaning", 0}, {0}};
+    Sheet *sheet = &shell->sheet;
+    size_t size = min_u64(block.end - block.start, most * sizeof(uint64_t));
+    AUTO_FREE uint64_t *words = allocate(most, sizeof *words);
+    size = target_read(shell->subject.target, block.start, words, size);
+    sheet_table(sheet, "words", columns);
+    for (size_t at = 0; at < size && !sheet_is_abandoned(sheet); at += sizeof *words) {
+        const char *bytes = (const char *)words + at;
+        char text[sizeof *words + 1] = "";
+        for (size_t i = 0; i < min_u64(sizeof *words, size - at); i++)
+            text[i] = (char)(bytes[i] >= ' ' && bytes[i] < 0x7f ? bytes[i] : '.');
+        uint64_t value = words[at / sizeof *words];
+        AUTO_FREE char *offset = format_text("%lx", at), *meaning = shell_describe(shell, heap, value);
+        SHEET_ROW(sheet, NUMBER(at), TEXT(offset), ADDRESS(value), TEXT(text), TEXT(meaning));
+    }
+    sheet_end(sheet);
+    if (size < block.end - block.start)
+        sheet_field(sheet, "omitted_bytes", "bytes not shown", NUMBER(block.end - block.start - size));
+}
+
+static void write_facts(Sheet *sheet, const BlockReport *block, Address address)
+{
+    uint64_t size = block->range.end - block->range.start;
+    if (block->type)
+        sheet_line(sheet, "Name:    %s", block->type);
+    sheet_line(sheet, "Address: %016lx", block->range.start);
+    if (address != block->range.start)
+        sheet_line(sheet, "Offset:  %ld", (int64_t)(address - block->range.start));
+    sheet_line(sheet, "Size:    %lu(0x%lx) bytes%s", size, size,
+               block->is_exact ? "" : ", as the allocator rounded it");
+    sheet_line(sheet, "State:   %s%s%s", block->state == BLOCK_FREE ? "free" : "in use", block->remark ? ", " : "",
+               block->remark ? block->remark : "");
+    sheet_field(sheet, "remark", NULL, TEXT(block->remark));
+    shell_write_block(sheet, block, address);
+}
+
+/* The one place that chooses how a block's contents are shown. */
+static void write_contents(Shell *shell, Heap *heap, const BlockReport *block, const Choices *choices)
+{
+    write_words(shell, heap, block->range, choices->top ? choices->top : USUAL_WORDS);
+}
+
+static Error *dump_object(Shell *shell, const Request *request)
+{
+    Choices choices = {0};
+    Request rest;
+    Address address;
+    Heap *heap;
+    Error *error = request_parse(request, &choices, 1, 1, &rest);
+    if (error || (error = shell_address(shell, rest.words[0], &address)) || (error = heap_for_command(shell, &heap)))
+        return error;
+    CLEANUP(block_report_deinit) BlockReport block;
+    if (!heap_explain(heap, address, &block) || block.state == BLOCK_NONE)
+        return error_create(0, "no block is at 0x%lx; 'whatis %lx' tells what is there", address, address);
+    write_facts(&shell->sheet, &block, address);
+    write_contents(shell, heap, &block, &choices);
+    return NULL;
+}
+
+static void add_area(HeapArea *total, const HeapArea *area)
+{
+    total->blocks += area->blocks;
+    total->bytes += area->bytes;
+    total->free_blocks += area->free_blocks;
+    total->free_bytes += area->free_bytes;
+    total->free_at_end += area->free_at_end;
+}
+
+static Error *list_areas(Shell *shell, const Request *request)
+{
+    static const Column columns[] = {{"start", "Start", 16},
+                                     {"end", "End", 16},
+                                     {"blocks", "Blocks", 10},
+                                     {"bytes", "In use", 7},
+                                     {"free_blocks", "Free", 10},
+                                     {"free_bytes", "Held", 7},
+                                     {"largest_free", "Largest", 7},
+                                     {"free_at_end", "At end", 7},
+                                     {"name", "Area", 0},
+                                     {0}};
+    Heap *heap;
+    Error *error = request_parse(request, NULL, 0, 0, NULL);
+    if (error || (error = heap_for_command(shell, &heap)))
+        return error;
+    Sheet *sheet = &shell->sheet;
+    HeapArea total = {0};
+    sheet_field(sheet, "allocator", "allocator", TEXT(heap_provider(heap)->name));
+    sheet_table(sheet, "areas", columns);
+    VECTOR_EACH (area, &heap_provider(heap)->areas) {
+        SHEET_ROW(sheet, ADDRESS(area->range.start), ADDRESS(area->range.end), NUMBER(area->blocks), BYTES(area->bytes),
+                  NUMBER(area->free_blocks), BYTES(area->free_bytes), BYTES(area->largest_free),
+                  BYTES(area->free_at_end), TEXT(area->name));
+        add_area(&total, area);
+    }
+    sheet_end(sheet);
+    uint64_t between = total.free_bytes - total.free_at_end;
+    sheet_field(sheet, "blocks", "blocks in use", NUMBER(total.blocks));
+    sheet_field(sheet, "bytes", "bytes in use", BYTES(total.bytes));
+    sheet_field(sheet, "free_bytes", "free but held", BYTES(total.free_bytes));
+    sheet_field(sheet, "free_between_blocks", "of that, between blocks", BYTES(between));
+    sheet_field(sheet, "fragmentation_percent", "fragmentation, in percent",
+                NUMBER(100 * between / max_u64(total.bytes + between, 1)));
+    return NULL;
+}
+
+static void write_damage(Sheet *sheet, Heap *heap, const HeapDamage *damage)
+{
+    sheet_object(sheet, NULL, NULL);
+    sheet_line(sheet, "0x%lx: %s", damage->address, damage->text);
+    sheet_field(sheet, "address", NULL, ADDRESS(damage->address));
+    sheet_field(sheet, "text", NULL, TEXT(damage->text));
+    sheet_field(sheet, "cut_walk", "  the blocks beyond it are not known", damage->cut_walk ? FLAG(true) : UNKNOWN);
+    CLEANUP(block_report_deinit) BlockReport suspect = {0};
+    if (damage->suspect.start && heap_explain(heap, damage->suspect.start, &suspect) && suspect.state != BLOCK_NONE) {
+        sheet_object(sheet, "suspect", "suspect:");
+        write_facts(sheet, &suspect, suspect.range.start);
+        sheet_end(sheet);
+    }
+    sheet_end(sheet);
+}
+
+static Error *verify_heap(Shell *shell, const Request *request)
+{
+    Heap *heap;
+    Error *error = request_parse(request, NULL, 0, 0, NULL);
+    if (error || (error = shell_heap(shell, &heap)) || (error = heap_verify(heap)))
+        return error;
+    Sheet *sheet = &shell->sheet;
+    const HeapProvider *provider = heap_provider(heap);
+    uint64_t blocks = 0;
+    VECTOR_EACH (area, &provider->areas)
+        blocks += area->blocks;
+    VECTOR_EACH (note, &provider->notes)
+        text_list_add_once(&shell->subject.notes, copy_text(*note));
+    subject_release(&shell->subject);
+    sheet_list(sheet, "damage", NULL);
+    VECTOR_EACH (damage, &provider->damage)
+        write_damage(sheet, heap, damage);
+    sheet_end(sheet);
+    sheet_field(sheet, "allocator", "allocator", TEXT(provider->name));
+    sheet_field(sheet, "checked", "checked", TEXT(provider->checks));
+    sheet_field(sheet, "blocks", "blocks in use", NUMBER(blocks));
+    sheet_field(sheet, "errors", "errors", NUMBER(provider->damage.count));
+    if (provider->damage.count == 0)
+        sheet_line(sheet, "No heap corruption detected.");
+    return NULL;
+}
+
+const ShellCommand heap_commands[] = {
+    {"dumpheap", "[OPTION]... [START [END]]", "list the blocks in use, and add them up by type, site or size",
+     "dumpheap -stat", NEEDS_STILLNESS, dump_heap, dumpheap_options},
+    {"dumpobj do", "ADDRESS", "show a block: its state, its stacks and its contents", "dumpobj 5581f2a012a0",
+     NEEDS_STILLNESS, dump_object, dumpobj_options},
+    {"eeheap", "", "list the allocator's areas, with their free space", "eeheap", NEEDS_STILLNESS, list_areas, NULL},
+    {"verifyheap", "", "look for damage to the heap", "verifyheap", NEEDS_STILLNESS, verify_heap, NULL},
+    {0},
+};
