@@ -28,7 +28,7 @@ static void search_as_split_file(const char *path)
 {
     CLEANUP(inventory_deinit) Inventory inventory = {.folders = &folders};
     CLEANUP(split_files_deinit) SplitFiles files = {.inventory = &inventory};
-    Unit skeleton = {.split_id = 1, .root.fields[FIELD_SPLIT_NAME] = {VALUE_TEXT, (uintptr_t)path}};
+    Unit skeleton = {.split_id = 1, .root.fields[FIELD_SPLIT_NAME] = {VALUE_TEXT, 0, (uintptr_t)path}};
     DwarfFile empty = {0};
     skeleton.file = &empty;
     unit_destroy(split_files_find(&files, &skeleton, &(TextList){0}));

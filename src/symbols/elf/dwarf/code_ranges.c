@@ -23,10 +23,7 @@ static Address read_address(ListReader *reader)
 
 static Address read_indexed_address(ListReader *reader)
 {
-    Address address;
-    if (!unit_address(reader->unit, (Value){VALUE_ADDRESS_INDEX, cursor_uleb128(&reader->list)}, &address))
-        cursor_fail(&reader->list);
-    return address;
+    return unit_read_indexed_address(reader->unit, &reader->list);
 }
 
 /* Both return whether the list goes on. */
@@ -84,11 +81,8 @@ static Cursor find_list(Unit *unit, Value ranges)
     Section *lists = &unit->file->sections[DEBUG_RNGLISTS];
     if (encoding.version < 5)
         return section_from(&unit->skeleton->file->sections[DEBUG_RANGES], unit->ranges_base + ranges.number);
-    if (ranges.kind != VALUE_LIST_INDEX)
-        return section_from(lists, ranges.number);
-    Cursor item = section_from(lists, unit->ranges_base + ranges.number * encoding.offset_size);
-    uint64_t offset = cursor_unsigned(&item, encoding.offset_size);
-    return item.failed ? item : section_from(lists, unit->ranges_base + offset);
+    return ranges.kind == VALUE_LIST_INDEX ? unit_indexed_list(unit, lists, unit->ranges_base, ranges.number)
+                                           : section_from(lists, ranges.number);
 }
 
 static bool add_list(ListReader *reader, Value ranges)

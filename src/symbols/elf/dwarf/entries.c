@@ -9,8 +9,9 @@ enum { MAX_ATTRIBUTES = 256 };
 typedef struct Specification {
     uint64_t constant;
     uint16_t form;
+    uint16_t attribute;
     uint8_t field;
-    int size;
+    int16_t size;
 } Specification;
 
 typedef struct Abbreviation {
@@ -77,8 +78,9 @@ static void read_specifications(Entries *entries, Abbreviation *abbreviation)
             return;
         Specification added = {.constant = form == DW_FORM_implicit_const ? (uint64_t)cursor_sleb128(cursor) : 0,
                                .form = (uint16_t)form,
+                               .attribute = (uint16_t)min_u64(attribute, UINT16_MAX),
                                .field = field_of(attribute),
-                               .size = form_size(form, entries->encoding)};
+                               .size = (int16_t)form_size(form, entries->encoding)};
         *VECTOR_ADD(&entries->specifications) = added;
         abbreviation->count++;
         abbreviation->has_code |= added.field == FIELD_LOW_PC || added.field == FIELD_RANGES;
@@ -151,6 +153,33 @@ unsigned entries_read(Entries *entries, uint64_t offset, Attributes *attributes)
     return cursor.failed ? 0 : abbreviation->tag;
 }
 
+unsigned entries_tag(Entries *entries, uint64_t offset)
+{
+    Cursor cursor = bytes_from(entries, offset);
+    const Abbreviation *abbreviation = find_abbreviation(entries, cursor_uleb128(&cursor));
+    return abbreviation ? abbreviation->tag : 0;
+}
+
+Value entries_value(Entries *entries, uint64_t offset, unsigned attribute)
+{
+    Cursor cursor = bytes_from(entries, offset);
+    const Abbreviation *abbreviation = find_abbreviation(entries, cursor_uleb128(&cursor));
+    if (!abbreviation || abbreviation->count == 0)
+        return (Value){0};
+    const Specification *first = &entries->specifications.items[abbreviation->first], *wanted = first;
+    while (wanted->attribute != attribute)
+        if (++wanted == first + abbreviation->count)
+            return (Value){0};
+    for (const Specification *before = first; before < wanted; before++)
+        if (before->size == VARIABLE_SIZE)
+            form_read(&cursor, before->form, entries->encoding);
+        else
+            cursor_take(&cursor, (uint64_t)before->size);
+    Value value = form_read(&cursor, wanted->form, entries->encoding);
+    value.number += wanted->constant;
+    return cursor.failed ? (Value){0} : value;
+}
+
 ALWAYS_INLINE void skip_attributes(const Entries *entries, const Abbreviation *abbreviation, Cursor *cursor)
 {
     if (abbreviation->size != VARIABLE_SIZE) {
@@ -196,4 +225,20 @@ bool walk_next(Walk *walk)
     walk->has_code = abbreviation->has_code;
     skip_attributes(walk->entries, abbreviation, rest);
     return !rest->failed;
+}
+
+void walk_skip_children(Walk *walk)
+{
+    if (!walk->has_children)
+        return;
+    walk->has_children = false;
+    Value sibling = entries_value(walk->entries, walk->offset, DW_AT_sibling);
+    if (sibling.kind == VALUE_UNIT_REFERENCE && sibling.number > (uint64_t)(walk->rest.at - walk->entries->bytes.at)) {
+        walk->rest = bytes_from(walk->entries, sibling.number);
+        return;
+    }
+    Walk inner = walk_from(walk->entries, walk->offset);
+    while (walk_next(&inner))
+        continue;
+    walk->rest = inner.rest;
 }

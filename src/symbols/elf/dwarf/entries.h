@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "symbols/elf/dwarf/forms.h"
 
-/* The attributes that matter here. GNU's forerunners of DWARF 5 share the fields of their successors. */
+/* The attributes that name code, which are read together. GNU's forerunners of DWARF 5 share the fields of their successors. */
 typedef enum {
     FIELD_OTHER,
     FIELD_NAME,
@@ -47,6 +47,11 @@ void entries_deinit(Entries *entries);
 /* Returns the tag of the entry at `offset`, or 0 if it cannot be read. */
 unsigned entries_read(Entries *entries, uint64_t offset, Attributes *attributes);
 
+unsigned entries_tag(Entries *entries, uint64_t offset);
+
+/* Any one attribute, by its DW_AT_ number. */
+Value entries_value(Entries *entries, uint64_t offset, unsigned attribute);
+
 /* Visits an entry and all that it contains, in the order of the file. */
 typedef struct {
     uint64_t offset;
@@ -61,3 +66,6 @@ typedef struct {
 
 Walk walk_from(Entries *entries, uint64_t offset);
 bool walk_next(Walk *walk);
+
+/* Leaves out what the current entry contains. */
+void walk_skip_children(Walk *walk);

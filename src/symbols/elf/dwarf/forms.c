@@ -18,23 +18,23 @@ static const Layout layouts[] = {
     [DW_FORM_addrx2] = {VALUE_ADDRESS_INDEX, 2, false},
     [DW_FORM_addrx3] = {VALUE_ADDRESS_INDEX, 3, false},
     [DW_FORM_addrx4] = {VALUE_ADDRESS_INDEX, 4, false},
-    [DW_FORM_block] = {VALUE_OTHER, AS_UNSIGNED_LEB, true},
-    [DW_FORM_block1] = {VALUE_OTHER, 1, true},
-    [DW_FORM_block2] = {VALUE_OTHER, 2, true},
-    [DW_FORM_block4] = {VALUE_OTHER, 4, true},
+    [DW_FORM_block] = {VALUE_BLOCK, AS_UNSIGNED_LEB, true},
+    [DW_FORM_block1] = {VALUE_BLOCK, 1, true},
+    [DW_FORM_block2] = {VALUE_BLOCK, 2, true},
+    [DW_FORM_block4] = {VALUE_BLOCK, 4, true},
     [DW_FORM_data1] = {VALUE_NUMBER, 1, false},
     [DW_FORM_data2] = {VALUE_NUMBER, 2, false},
     [DW_FORM_data4] = {VALUE_NUMBER, 4, false},
     [DW_FORM_data8] = {VALUE_NUMBER, 8, false},
-    [DW_FORM_data16] = {VALUE_OTHER, 16, false},
-    [DW_FORM_exprloc] = {VALUE_OTHER, AS_UNSIGNED_LEB, true},
+    [DW_FORM_data16] = {VALUE_BLOCK, 16, false},
+    [DW_FORM_exprloc] = {VALUE_BLOCK, AS_UNSIGNED_LEB, true},
     [DW_FORM_flag] = {VALUE_NUMBER, 1, false},
     [DW_FORM_flag_present] = {VALUE_NUMBER, 0, false},
     [DW_FORM_implicit_const] = {VALUE_NUMBER, 0, false},
     [DW_FORM_line_strp] = {VALUE_LINE_STRING, AS_OFFSET, false},
-    [DW_FORM_loclistx] = {VALUE_OTHER, AS_UNSIGNED_LEB, false},
+    [DW_FORM_loclistx] = {VALUE_LIST_INDEX, AS_UNSIGNED_LEB, false},
     [DW_FORM_ref_addr] = {VALUE_FILE_REFERENCE, AS_OFFSET, false},
-    [DW_FORM_ref_sig8] = {VALUE_OTHER, 8, false},
+    [DW_FORM_ref_sig8] = {VALUE_SIGNATURE, 8, false},
     [DW_FORM_ref_sup4] = {VALUE_SHARED_REFERENCE, 4, false},
     [DW_FORM_ref_sup8] = {VALUE_SHARED_REFERENCE, 8, false},
     [DW_FORM_ref_udata] = {VALUE_UNIT_REFERENCE, AS_UNSIGNED_LEB, false},
@@ -97,9 +97,8 @@ static uint64_t read_number(Cursor *cursor, unsigned width)
         return (uint64_t)cursor_sleb128(cursor);
     case AS_TEXT:
         return (uintptr_t)cursor_string(cursor);
-    case 16:
-        cursor_take(cursor, width);
-        return 0;
+    case 16: /* too wide for a number, so it is a block of that length */
+        return width;
     default:
         return cursor_unsigned(cursor, width);
     }
@@ -113,9 +112,10 @@ Value form_read(Cursor *cursor, uint64_t form, Encoding encoding)
     if (layout.kind == VALUE_ABSENT)
         cursor_fail(cursor);
     uint64_t number = form == DW_FORM_flag_present ? 1 : read_number(cursor, layout.width);
-    if (layout.is_length)
-        cursor_take(cursor, number);
-    return (Value){layout.kind, number};
+    if (layout.kind != VALUE_BLOCK)
+        return (Value){.kind = layout.kind, .number = number};
+    Cursor block = cursor_take(cursor, number);
+    return (Value){VALUE_BLOCK, (uint32_t)cursor_left(&block), (uintptr_t)block.at};
 }
 
 Cursor read_contribution(Section *section, uint64_t *offset, uint8_t *offset_size)

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef enum {
     VALUE_ABSENT,
-    VALUE_OTHER, /* of no use for naming code */
+    VALUE_BLOCK, /* the number is a pointer to it */
     VALUE_NUMBER,
     VALUE_ADDRESS,
     VALUE_ADDRESS_INDEX,
@@ -23,13 +23,22 @@ typedef enum {
     VALUE_UNIT_REFERENCE,
     VALUE_FILE_REFERENCE,
     VALUE_SHARED_REFERENCE,
+    VALUE_SIGNATURE, /* of a type unit */
     VALUE_LIST_INDEX,
 } ValueKind;
 
 typedef struct {
     ValueKind kind;
+    uint32_t size; /* of a block */
     uint64_t number;
 } Value;
+
+/* It has failed unless the value is a block. */
+static inline Cursor value_block(Value value)
+{
+    return value.kind == VALUE_BLOCK ? cursor_over((const void *)(uintptr_t)value.number, value.size)
+                                     : (Cursor){.failed = true};
+}
 
 enum { VARIABLE_SIZE = -1 };
 

@@ -7,12 +7,10 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/dwarf/code_ranges.h"
-#include "symbols/elf/dwarf/functions.h"
 #include "symbols/elf/dwarf/line_table.h"
 #include "symbols/elf/dwarf/names.h"
 
 typedef struct {
-    Unit *split; /* or NULL */
     LineTable lines;
     FunctionTable functions;
     DwarfGap gap;
@@ -27,6 +25,8 @@ struct DwarfIndex {
     bool has_all_ranges;
     Index units_by_offset;
     VECTOR(IndexedUnit) units;
+    Index halves_by_skeleton;
+    VECTOR(Unit *) halves; /* NULL where one is missing */
     Names names;
 };
 
@@ -55,8 +55,11 @@ void dwarf_index_destroy(DwarfIndex *index)
     VECTOR_EACH (unit, &index->units) {
         line_table_deinit(&unit->lines);
         function_table_deinit(&unit->functions);
-        unit_destroy(unit->split);
     }
+    VECTOR_EACH (half, &index->halves)
+        unit_destroy(*half);
+    free(index->halves.items);
+    index_deinit(&index->halves_by_skeleton);
     free(index->units.items);
     index_deinit(&index->units_by_offset);
     names_deinit(&index->names);
@@ -80,16 +83,30 @@ static const IndexedRange *find_unit_range(DwarfIndex *index, Address address)
     return range_index_find(&index->all_ranges, address);
 }
 
-static void index_unit(DwarfIndex *index, IndexedUnit *indexed, Unit *unit)
+DwarfFile *dwarf_index_file(DwarfIndex *index)
+{
+    return &index->file;
+}
+
+Unit *dwarf_index_whole_unit(DwarfIndex *index, Unit *unit, DwarfGap *gap)
 {
     Value split_name = unit->root.fields[FIELD_SPLIT_NAME];
+    if (split_name.kind == VALUE_ABSENT)
+        return unit;
+    size_t place = index_intern(&index->halves_by_skeleton, (uintptr_t)unit, index->halves.count);
+    if (place == index->halves.count)
+        *VECTOR_ADD(&index->halves) = split_files_find(index->inputs.split_files, unit, index->inputs.own_files);
+    const char *name = unit_string(unit, split_name);
+    if (!index->halves.items[place])
+        gap->missing_file = name ? name : "a .dwo file";
+    return index->halves.items[place];
+}
+
+static void index_unit(DwarfIndex *index, IndexedUnit *indexed, Unit *unit)
+{
     indexed->gap.damaged = !line_table_init(&indexed->lines, unit);
-    if (split_name.kind != VALUE_ABSENT) {
-        indexed->split = split_files_find(index->inputs.split_files, unit, index->inputs.own_files);
-        const char *name = unit_string(unit, split_name);
-        indexed->gap.missing_file = indexed->split ? NULL : name ? name : "a .dwo file";
-    }
-    function_table_init(&indexed->functions, indexed->split ? indexed->split : unit);
+    Unit *whole = dwarf_index_whole_unit(index, unit, &indexed->gap);
+    function_table_init(&indexed->functions, whole ? whole : unit);
 }
 
 static IndexedUnit *indexed_unit(DwarfIndex *index, uint64_t offset)
@@ -152,4 +169,12 @@ DwarfGap dwarf_index_describe(DwarfIndex *index, Address address, PlaceList *pla
     add_place(places, outermost_name(index, function, address), &indexed->lines, file, line);
     return (DwarfGap){call ? NULL : indexed->gap.missing_file,
                       indexed->gap.damaged || (!call && indexed->functions.damaged)};
+}
+
+const Call *dwarf_index_call_at(DwarfIndex *index, Address address, Unit **unit)
+{
+    const IndexedRange *range = find_unit_range(index, address);
+    IndexedUnit *indexed = range ? indexed_unit(index, range->value) : NULL;
+    *unit = indexed ? indexed->functions.unit : NULL;
+    return indexed ? function_table_find(&indexed->functions, address) : NULL;
 }

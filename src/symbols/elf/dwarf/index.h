@@ -4,6 +4,7 @@
  * code, and unpacks every section before its first answer. */
 #pragma once
 
+#include "symbols/elf/dwarf/functions.h"
 #include "symbols/elf/dwarf/split.h"
 #include "symbols/elf/symbol_table.h"
 
@@ -39,3 +40,13 @@ void dwarf_index_destroy(DwarfIndex *index);
 
 /* Appends the places at an address, innermost first. Appends nothing if no unit covers it. */
 DwarfGap dwarf_index_describe(DwarfIndex *index, Address address, PlaceList *places);
+
+/* The innermost call at an address, and its unit. NULL if no function is known to be there. */
+const Call *dwarf_index_call_at(DwarfIndex *index, Address address, Unit **unit);
+
+/* The module's own file. */
+DwarfFile *dwarf_index_file(DwarfIndex *index);
+
+/* The unit that holds the entries of one of that file: itself, or its split half. If that is missing, it returns NULL
+ * and says so in `gap`. */
+Unit *dwarf_index_whole_unit(DwarfIndex *index, Unit *unit, DwarfGap *gap);

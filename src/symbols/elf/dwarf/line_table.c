@@ -30,7 +30,7 @@ static void read_old_paths(LineTable *table, Cursor *header)
         *VECTOR_ADD(&table->folders) = folder;
     *VECTOR_ADD(&table->files) = (SourceFile){0}; /* they count from 1 */
     for (const char *name; *(name = cursor_string(header));) {
-        *VECTOR_ADD(&table->files) = (SourceFile){{VALUE_TEXT, (uintptr_t)name}, cursor_uleb128(header), NULL};
+        *VECTOR_ADD(&table->files) = (SourceFile){{VALUE_TEXT, 0, (uintptr_t)name}, cursor_uleb128(header), NULL};
         cursor_uleb128(header); /* its time */
         cursor_uleb128(header); /* its size */
     }

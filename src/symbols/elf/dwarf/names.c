@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/elf/dwarf/entry.h"
 
 enum { MAX_ORIGINS = 16, MAX_NESTING = 32 };
 
@@ -90,7 +91,7 @@ static void read_scopes(Scopes *scopes, Unit *unit)
     }
 }
 
-static EntryRef scope_of(Names *names, EntryRef entry)
+EntryRef names_scope(Names *names, EntryRef entry)
 {
     size_t place = index_intern(&names->units, (uintptr_t)entry.unit, names->scopes.count);
     if (place == names->scopes.count)
@@ -126,7 +127,7 @@ static char *qualified_name(Names *names, const Description *entry, const Descri
     if (entry->mangled && entry->tag == DW_TAG_subprogram)
         return demangle(entry->mangled);
     const char *name = entry->whole && depth < MAX_NESTING ? own_name(entry, member) : NULL;
-    EntryRef scope = name ? scope_of(names, entry->declaration) : (EntryRef){0};
+    EntryRef scope = name ? names_scope(names, entry->declaration) : (EntryRef){0};
     if (!scope.unit)
         return copy_text(name);
     Description outer = describe(scope);
@@ -154,4 +155,11 @@ const char *names_find(Names *names, EntryRef function)
     if (place == names->known.count)
         *VECTOR_ADD(&names->known) = work_out(names, function);
     return names->known.items[place].text;
+}
+
+char *names_qualified(Names *names, EntryRef entry)
+{
+    Description found = {.declaration = entry_declaration(entry), .name = entry_name(entry), .whole = true};
+    char *qualified = found.name && !unit_is_c(found.declaration.unit) ? qualified_name(names, &found, NULL, 0) : NULL;
+    return qualified ? qualified : copy_text(found.name);
 }

@@ -61,6 +61,8 @@ static UnitPlace read_row(Cursor columns, Cursor *row, uint64_t version)
             place.strings = offset;
         else if (column == DW_SECT_RNGLISTS && version == 5)
             place.ranges = offset;
+        else if (column == DW_SECT_LOCLISTS)
+            place.locations = offset;
     }
     return place;
 }

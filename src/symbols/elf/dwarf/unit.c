@@ -14,7 +14,7 @@ typedef struct UnitSlot {
 void dwarf_file_init(DwarfFile *file, const ElfFile *elf, const char *suffix)
 {
     static const char *const names[DEBUG_SECTION_COUNT] = {"info",     "abbrev", "str",     "str_offsets", "line",
-                                                           "line_str", "addr",   "aranges", "ranges",      "rnglists"};
+                                                           "line_str", "addr",   "aranges", "ranges",      "rnglists", "loc", "loclists", "types"};
     *file = (DwarfFile){.code = elf_file_code(elf)};
     if (!elf_file_is_little_endian(elf))
         return;
@@ -31,12 +31,16 @@ void dwarf_file_deinit(DwarfFile *file)
     VECTOR_EACH (slot, &file->units)
         unit_destroy(slot->unit);
     free(file->units.items);
+    VECTOR_EACH (unit, &file->type_units)
+        unit_destroy(*unit);
+    free(file->type_units.items);
+    index_deinit(&file->type_units_by_signature);
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
         section_deinit(&file->sections[i]);
 }
 
 /* Returns the offset of the abbreviations. */
-static uint64_t read_header(Unit *unit, Cursor *header)
+static uint64_t read_header(Unit *unit, Cursor *header, bool is_type)
 {
     Encoding *encoding = &unit->entries.encoding;
     uint64_t version = cursor_unsigned(header, 2), abbreviations;
@@ -50,8 +54,11 @@ static uint64_t read_header(Unit *unit, Cursor *header)
         abbreviations = cursor_unsigned(header, encoding->offset_size);
         if (type == DW_UT_skeleton || type == DW_UT_split_compile)
             unit->split_id = cursor_unsigned(header, 8);
-        else if (type == DW_UT_type || type == DW_UT_split_type)
-            cursor_take(header, 8U + encoding->offset_size);
+        is_type = type == DW_UT_type || type == DW_UT_split_type;
+    }
+    if (is_type) {
+        unit->signature = cursor_unsigned(header, 8);
+        unit->type_offset = cursor_unsigned(header, encoding->offset_size);
     }
     if (version < 2 || version > 5 || (encoding->address_size != 4 && encoding->address_size != 8))
         cursor_fail(header);
@@ -63,7 +70,9 @@ static void find_bases(Unit *unit, UnitPlace place)
 {
     Encoding encoding = unit->entries.encoding;
     uint64_t length_size = encoding.offset_size == 8 ? 12 : 4;
+    unit->locations_start = place.locations;
     if (unit->skeleton == unit) {
+        unit->locations_base = entries_value(&unit->entries, unit->root_offset, DW_AT_loclists_base).number;
         unit->strings_base = unit->root.fields[FIELD_STRINGS_BASE].number;
         unit->ranges_base = encoding.version < 5 ? 0 : unit->root.fields[FIELD_RANGES_BASE].number;
     } else if (encoding.version < 5) {
@@ -72,6 +81,7 @@ static void find_bases(Unit *unit, UnitPlace place)
     } else {
         unit->strings_base = place.strings + length_size + 4;
         unit->ranges_base = place.ranges + length_size + 8;
+        unit->locations_base = place.locations + length_size + 8;
     }
 }
 
@@ -82,10 +92,11 @@ Unit *unit_create(DwarfFile *file, UnitPlace place, Unit *skeleton)
     unit->skeleton = skeleton ? skeleton : unit;
     Entries *entries = &unit->entries;
     uint64_t end = place.info;
-    Cursor header = read_contribution(&file->sections[DEBUG_INFO], &end, &entries->encoding.offset_size);
-    uint64_t abbreviations = place.abbreviations + read_header(unit, &header);
+    Section *section = &file->sections[place.in_types ? DEBUG_TYPES : DEBUG_INFO];
+    Cursor header = read_contribution(section, &end, &entries->encoding.offset_size);
+    uint64_t abbreviations = place.abbreviations + read_header(unit, &header, place.in_types);
     if (!header.failed) {
-        entries->bytes = section_slice(&file->sections[DEBUG_INFO], place.info, end - place.info);
+        entries->bytes = section_slice(section, place.info, end - place.info);
         entries->unread_abbreviations = section_from(&file->sections[DEBUG_ABBREV], abbreviations);
         unit->root_offset = (uint64_t)(header.at - entries->bytes.at);
     }
@@ -140,6 +151,36 @@ Unit *dwarf_file_next_unit(DwarfFile *file, uint64_t *offset)
     return unit;
 }
 
+static void list_type_units(DwarfFile *file, DebugSection section)
+{
+    uint8_t offset_size;
+    for (uint64_t at = 0; at < file->sections[section].size; read_contribution(&file->sections[section], &at, &offset_size)) {
+        Unit *unit = unit_create(file, (UnitPlace){.info = at, .in_types = section == DEBUG_TYPES}, NULL);
+        size_t place = file->type_units.count;
+        if (unit && unit->type_offset && index_intern(&file->type_units_by_signature, unit->signature, place) == place)
+            *VECTOR_ADD(&file->type_units) = unit;
+        else
+            unit_destroy(unit);
+    }
+}
+
+void dwarf_file_list_type_units(DwarfFile *file)
+{
+    if (file->has_type_units)
+        return;
+    file->has_type_units = true;
+    list_type_units(file, DEBUG_INFO);
+    list_type_units(file, DEBUG_TYPES);
+}
+
+static EntryRef signed_type(DwarfFile *file, uint64_t signature)
+{
+    dwarf_file_list_type_units(file);
+    size_t place = index_find(&file->type_units_by_signature, signature);
+    Unit *unit = place == NOT_INDEXED ? NULL : file->type_units.items[place];
+    return (EntryRef){unit, unit ? unit->type_offset : 0};
+}
+
 static bool read_item(Section *section, uint64_t base, uint64_t index, unsigned size, uint64_t *item)
 {
     Cursor cursor = section_slice(section, base + index * size, size);
@@ -186,9 +227,26 @@ EntryRef unit_reference(Unit *unit, Value value)
         return (EntryRef){unit, value.number};
     if (value.kind == VALUE_FILE_REFERENCE && unit->skeleton == unit)
         return dwarf_file_entry(unit->file, value.number);
+    if (value.kind == VALUE_SIGNATURE && unit->skeleton == unit)
+        return signed_type(unit->file, value.number);
     if (value.kind == VALUE_SHARED_REFERENCE && unit->file->shared)
         return dwarf_file_entry(unit->file->shared, value.number);
     return (EntryRef){0};
+}
+
+Address unit_read_indexed_address(Unit *unit, Cursor *cursor)
+{
+    Address address;
+    if (!unit_address(unit, (Value){.kind = VALUE_ADDRESS_INDEX, .number = cursor_uleb128(cursor)}, &address))
+        cursor_fail(cursor);
+    return address;
+}
+
+Cursor unit_indexed_list(const Unit *unit, Section *lists, uint64_t base, uint64_t index)
+{
+    uint64_t offset;
+    return read_item(lists, base, index, unit->entries.encoding.offset_size, &offset) ? section_from(lists, base + offset)
+                                                                                      : (Cursor){.failed = true};
 }
 
 bool unit_is_c(const Unit *unit)

@@ -14,6 +14,9 @@ typedef enum {
     DEBUG_ARANGES,
     DEBUG_RANGES,
     DEBUG_RNGLISTS,
+    DEBUG_LOC,
+    DEBUG_LOCLISTS,
+    DEBUG_TYPES,
     DEBUG_SECTION_COUNT,
 } DebugSection;
 
@@ -25,6 +28,9 @@ typedef struct DwarfFile {
     struct DwarfFile *shared; /* what dwz moved out of it, or NULL */
     VECTOR(struct UnitSlot) units;
     uint64_t listed; /* how far into .debug_info those reach */
+    VECTOR(Unit *) type_units;
+    Index type_units_by_signature;
+    bool has_type_units;
 } DwarfFile;
 
 /* Where a unit's parts start in their sections. Other than `info`, they are 0 outside a .dwp package. */
@@ -33,6 +39,8 @@ typedef struct {
     uint64_t abbreviations;
     uint64_t strings;
     uint64_t ranges;
+    uint64_t locations;
+    bool in_types; /* `info` is in the .debug_types of DWARF 4 */
 } UnitPlace;
 
 struct Unit {
@@ -42,8 +50,12 @@ struct Unit {
     uint64_t root_offset;
     Attributes root;
     uint64_t split_id;
+    uint64_t signature; /* these two are of a type unit */
+    uint64_t type_offset;
     uint64_t strings_base;
     uint64_t ranges_base;
+    uint64_t locations_start; /* what the offsets of location lists count from */
+    uint64_t locations_base;  /* of the table that their indexes refer to */
 };
 
 /* An entry. `unit` is NULL if there is none. */
@@ -62,6 +74,9 @@ EntryRef dwarf_file_entry(DwarfFile *file, uint64_t offset);
 /* The unit at `*offset`, or NULL if it cannot be read. Moves `*offset` to the next, or to the end of .debug_info. */
 Unit *dwarf_file_next_unit(DwarfFile *file, uint64_t *offset);
 
+/* Fills `type_units`, with what -fdebug-types-section makes. Those of split files are left out. */
+void dwarf_file_list_type_units(DwarfFile *file);
+
 /* A unit that the caller owns, or NULL. `skeleton` is NULL unless it is a split one. */
 Unit *unit_create(DwarfFile *file, UnitPlace place, Unit *skeleton);
 void unit_destroy(Unit *unit);
@@ -70,6 +85,12 @@ void unit_destroy(Unit *unit);
 const char *unit_string(Unit *unit, Value value);
 bool unit_address(Unit *unit, Value value, Address *address);
 EntryRef unit_reference(Unit *unit, Value value);
+
+/* Reads an index into the unit's addresses, and fails the cursor if there is no such address. */
+Address unit_read_indexed_address(Unit *unit, Cursor *cursor);
+
+/* A list of ranges or locations, by its place in the table of offsets at `base`. */
+Cursor unit_indexed_list(const Unit *unit, Section *lists, uint64_t base, uint64_t index);
 
 /* Whether it is known to be written in C, where functions have neither scopes nor mangled names. */
 bool unit_is_c(const Unit *unit);
