@@ -66,6 +66,7 @@ inquest_folder(target USES model unwind layout base LIBRARIES PkgConfig::COMPRES
 inquest_folder(symbols USES model unwind layout base LIBRARIES PkgConfig::ELFUTILS PkgConfig::COMPRESSION ${IBERTY}
                Threads::Threads)
 inquest_folder(stacks USES symbols target model unwind layout base LIBRARIES ${ZYDIS} Threads::Threads)
+inquest_folder(values USES stacks symbols target model layout base)
 inquest_folder(dump USES target model unwind layout base LIBRARIES PkgConfig::COMPRESSION)
 inquest_folder(waits USES stacks symbols target model layout base)
 inquest_folder(profile USES waits dump stacks symbols target model layout base LIBRARIES PkgConfig::JANSSON)
@@ -74,7 +75,7 @@ inquest_folder(diagnose USES symbols model layout base LIBRARIES PkgConfig::JANS
 inquest_folder(launch USES diagnose symbols target model layout base LIBRARIES Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON PkgConfig::COMPRESSION)
 inquest_folder(logs USES report diagnose symbols model layout base LIBRARIES PkgConfig::JANSSON)
-inquest_folder(cli USES logs report launch diagnose profile heap waits stacks dump symbols target model unwind layout base
+inquest_folder(cli USES values logs report launch diagnose profile heap waits stacks dump symbols target model unwind layout base
                LIBRARIES PkgConfig::EDIT)
 include(src/report/html/embed.cmake)
 target_include_directories(symbols SYSTEM PRIVATE ${IBERTY_HEADERS})

@@ -227,6 +227,21 @@ bool image_find_symbol(Image *image, const char *name, Address *address)
     return !image->binary.unverified && symbol_table_find_any(&image->symbols, name, address);
 }
 
+bool image_find_export(Image *image, const char *symbol, Address *address)
+{
+    return !image->binary.unverified && symbol_table_find_export(&image->symbols, symbol, address);
+}
+
+DwarfIndex *image_dwarf(Image *image)
+{
+    return image->binary.unverified ? NULL : image->dwarf;
+}
+
+const char *image_problem(const Image *image)
+{
+    return image->problems.count > 0 ? image->problems.items[0] : NULL;
+}
+
 bool image_find_function(Image *image, const char *name, Address *address)
 {
     return symbol_table_find_name(&image->symbols, name, address);

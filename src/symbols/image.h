@@ -31,6 +31,15 @@ const char *image_variable_at(Image *image, Address address, Range *range);
 /* A function or variable, by its symbol or its C++ name. Fails if several have it. */
 bool image_find_symbol(Image *image, const char *name, Address *address);
 
+/* Whether it offers a variable with this symbol to other modules. */
+bool image_find_export(Image *image, const char *symbol, Address *address);
+
+/* NULL if it has none, or if its file is not proved to be the one. */
+struct DwarfIndex *image_dwarf(Image *image);
+
+/* The first thing that is missing, and how to get it; or NULL. */
+const char *image_problem(const Image *image);
+
 bool image_find_function(Image *image, const char *name, Address *address);
 size_t image_segments(Image *image, const Elf64_Phdr **segments);
 

@@ -43,12 +43,23 @@ void symbolizer_destroy(Symbolizer *symbolizer)
     free(symbolizer);
 }
 
-Image *symbolizer_image(Symbolizer *symbolizer, const RecordModule *module, int pid)
+static Image *known_image(const Symbolizer *symbolizer, const RecordModule *module)
 {
     VECTOR_EACH (image, &symbolizer->images)
         if (image_is_of(*image, module))
             return *image;
-    return *VECTOR_ADD(&symbolizer->images) = image_create(symbolizer->sources, module, pid);
+    return NULL;
+}
+
+bool symbolizer_has_image(const Symbolizer *symbolizer, const RecordModule *module)
+{
+    return known_image(symbolizer, module) != NULL;
+}
+
+Image *symbolizer_image(Symbolizer *symbolizer, const RecordModule *module, int pid)
+{
+    Image *image = known_image(symbolizer, module);
+    return image ? image : (*VECTOR_ADD(&symbolizer->images) = image_create(symbolizer->sources, module, pid));
 }
 
 /* Gives the frames from `first` on their place in the module and the process. */

@@ -19,6 +19,9 @@ const OptionList *symbolizer_folders(const Symbolizer *symbolizer);
 /* It lasts as long as the symbolizer. `pid` is the process, if it may still be running, or 0. */
 Image *symbolizer_image(Symbolizer *symbolizer, const RecordModule *module, int pid);
 
+/* Whether that would return at once, without looking for files. */
+bool symbolizer_has_image(const Symbolizer *symbolizer, const RecordModule *module);
+
 /* Appends the frames at `offset`, an address in the module's file, innermost first. Unless it is `exact` it is a return
  * address. Returns false, and appends nothing, if no function or line is known. A module with neither a build ID nor a
  * time is matched by its path or name, and the frames are marked as unverified. Whatever is missing or does not match

@@ -141,3 +141,10 @@ bool symbol_table_find_any(SymbolTable *table, const char *name, Address *addres
 {
     return find_named(table, &table->variables, name, true, address) || find_named(table, &table->ranges, name, true, address);
 }
+
+bool symbol_table_find_export(const SymbolTable *table, const char *name, Address *address)
+{
+    CLEANUP(symbol_table_deinit) SymbolTable exports = {.loaded = true};
+    read_table(&exports, table->binary, ".dynsym");
+    return find_named(&exports, &exports.variables, name, false, address);
+}

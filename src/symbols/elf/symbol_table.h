@@ -33,3 +33,6 @@ bool symbol_table_find_name(SymbolTable *table, const char *name, Address *addre
 
 /* The same for variables too, and for C++ names without their parameters. */
 bool symbol_table_find_any(SymbolTable *table, const char *name, Address *address);
+
+/* A variable in .dynsym, which is what the loader goes by. */
+bool symbol_table_find_export(const SymbolTable *table, const char *name, Address *address);

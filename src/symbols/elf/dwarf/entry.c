@@ -51,13 +51,28 @@ bool entry_is_external(EntryRef entry)
     return entry_number(entry_with(entry, DW_AT_external), DW_AT_external) != 0;
 }
 
-bool entry_covers(EntryRef entry, Address address)
+static RangeIndex ranges_of(EntryRef entry)
 {
     Attributes attributes;
     RangeIndex ranges = {0};
-    bool covers = false;
     if (entry.unit && entries_read(&entry.unit->entries, entry.offset, &attributes))
         add_entry_ranges(&ranges, entry.unit, &attributes, 0);
+    return ranges;
+}
+
+/* Compilers list the cold part of a function last. */
+Address entry_start(EntryRef entry)
+{
+    RangeIndex ranges = ranges_of(entry);
+    Address start = ranges.count > 0 ? ranges.items->start : 0;
+    free(ranges.items);
+    return start;
+}
+
+bool entry_covers(EntryRef entry, Address address)
+{
+    RangeIndex ranges = ranges_of(entry);
+    bool covers = false;
     VECTOR_EACH (range, &ranges)
         covers |= range_holds((Range){range->start, range->end}, address);
     free(ranges.items);

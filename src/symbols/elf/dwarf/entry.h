@@ -54,6 +54,9 @@ bool entry_is_external(EntryRef entry);
 /* Whether its code includes an address of the module's file. */
 bool entry_covers(EntryRef entry, Address address);
 
+/* Where a function is entered, or 0 if its code was discarded. */
+Address entry_start(EntryRef entry);
+
 /* for (Children children = children_of(entry); children_next(&children);) */
 typedef struct {
     EntryRef entry;
