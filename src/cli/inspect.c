@@ -8,6 +8,7 @@
 #include "cli/meter.h"
 #include "cli/shell/input.h"
 #include "cli/shell/loop.h"
+#include "cli/shell/values.h"
 #include "cli/targets.h"
 #include "report/threads.h"
 #include "target/core.h"
@@ -81,6 +82,7 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
         error = converse(shell, settings, json.stream, has_failed);
     shell_forget_heap(shell);
     text_list_deinit(&shell->told);
+    shell_forget_values(shell);
     subject_deinit(&shell->subject);
     symbolizer_destroy(symbolizer);
     return error ? error : result_commit(&json);

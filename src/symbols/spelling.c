@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 #define ANONYMOUS "(anonymous namespace)"
@@ -95,4 +96,28 @@ const char *spelling_last_part(const char *name)
             last = name + 2;
     }
     return last;
+}
+
+static const char *past_default_argument(const char *text)
+{
+    const char *at = text_after(text, ", std::allocator<");
+    at = at ? at : text_after(text, ", std::default_delete<");
+    for (int depth = 1; at && *at; at++)
+        if ((depth += (*at == '<') - (*at == '>')) == 0)
+            return at + 1 + (at[1] == ' ');
+    return NULL;
+}
+
+char *spelling_shortened(const char *name)
+{
+    char *shortened = allocate(strlen(name) + 1, 1), *end = shortened;
+    while (*name) {
+        const char *rest = text_after(name, STRING_CLASS);
+        if (rest)
+            end = stpcpy(end, "std::string");
+        else if (!(rest = past_default_argument(name)))
+            *end++ = *name;
+        name = rest ? rest : name + 1;
+    }
+    return shortened;
 }

@@ -13,3 +13,8 @@ size_t spelling_word_length(const char *text);
 
 /* The name without its scopes. */
 const char *spelling_last_part(const char *name);
+
+#define STRING_CLASS "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+
+/* A copy for people to read: with "std::string", and without standard allocators and deleters. */
+char *spelling_shortened(const char *name);

@@ -116,14 +116,14 @@ static bool add_source(Symbolizer *symbolizer, Frame *frame, const Image *image,
     return frame->source || changed;
 }
 
-/* Nobody needs libc's symbols to see that it called main, or those of libstdc++ to see that it started a thread. */
-static bool is_runtime(const char *path)
+bool is_runtime_library(const char *path)
 {
     const char *name = path_basename(path);
     return text_after(name, "libc.so") || text_after(name, "libstdc++.so") || text_after(name, "ld-linux") ||
            text_after(name, "linux-vdso");
 }
 
+/* Nobody needs libc's symbols to see that it called main, or those of libstdc++ to see that it started a thread. */
 CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const RecordModule *modules, int pid,
                           TextList *notes)
 {
@@ -141,7 +141,8 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const 
         Image *image = symbolizer_image(symbolizer, module, pid);
         size_t first = stack.frames.count;
         Address offset = frame->pc - module->bias;
-        image_describe(image, offset - !frame->exact, &stack.frames, notes && !is_runtime(module->path) ? notes : NULL);
+        image_describe(image, offset - !frame->exact, &stack.frames,
+                       notes && !is_runtime_library(module->path) ? notes : NULL);
         place_frames(&stack.frames, first, module, offset);
         if (notes && stack.frames.items[first].unverified)
             text_list_add_once(notes,

@@ -42,6 +42,9 @@ size_t symbolizer_segments(Symbolizer *symbolizer, const RecordModule *module, c
 const uint8_t *symbolizer_contents(Symbolizer *symbolizer, const RecordModule *module, int pid, Address address,
                                    size_t size);
 
+/* Whether it is libc, libstdc++, the loader or the vDSO. */
+bool is_runtime_library(const char *path);
+
 /* `pid` is the process, if it may still be running, or 0. With `notes`, it also fetches the source line of the
  * innermost frame that is the program's own, and adds what is missing and how to get it. */
 CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const RecordModule *modules, int pid,

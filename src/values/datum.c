@@ -30,7 +30,8 @@ Datum datum_lacking(Type *type, Lack lack)
 
 Datum datum_of_bytes(Evaluator *evaluator, Type *type, const void *bytes, size_t size)
 {
-    return (Datum){type, STORED_HERE, .bytes = memcpy(evaluator_keep(evaluator, allocate(size, 1)), bytes, size), .size = size};
+    return (Datum){type, STORED_HERE, .bytes = memcpy(evaluator_keep(evaluator, allocate(size, 1)), bytes, size),
+                   .size = size};
 }
 
 Datum datum_of_bits(Evaluator *evaluator, Type *type, Bits bits)
@@ -104,14 +105,17 @@ static Datum locate(Evaluator *evaluator, const Activation *activation, EntryRef
     return datum;
 }
 
-static bool find_bound(Evaluator *evaluator, const Activation *activation, EntryRef subrange, unsigned attribute, uint64_t *bound)
+static bool find_bound(Evaluator *evaluator, const Activation *activation, EntryRef subrange, unsigned attribute,
+                       uint64_t *bound)
 {
     Value value = entry_value(subrange, attribute);
     if (value.kind == VALUE_BLOCK)
         return !location_compute(activation, subrange.unit, value_block(value), NULL, bound);
     EntryRef variable = entry_target(subrange, attribute);
     Bits bits = 0;
-    bool found = variable.unit && !datum_read_bits(evaluator, locate(evaluator, activation, variable, types_of(&evaluator->types, variable)), &bits);
+    bool found = variable.unit &&
+                 !datum_read_bits(
+                     evaluator, locate(evaluator, activation, variable, types_of(&evaluator->types, variable)), &bits);
     *bound = (uint64_t)bits;
     return found;
 }
@@ -128,12 +132,15 @@ static Type *with_bounds(Evaluator *evaluator, const Activation *activation, Typ
         return element == array->target ? type : type_array_of(element, array->count);
     if (find_bound(evaluator, activation, array->entry, DW_AT_count, &bound))
         return type_array_of(element, bound);
-    return find_bound(evaluator, activation, array->entry, DW_AT_upper_bound, &bound) ? type_array_of(element, bound + 1) : type;
+    return find_bound(evaluator, activation, array->entry, DW_AT_upper_bound, &bound)
+               ? type_array_of(element, bound + 1)
+               : type;
 }
 
 Datum datum_of_variable(Evaluator *evaluator, const Activation *activation, EntryRef variable)
 {
-    return locate(evaluator, activation, variable, with_bounds(evaluator, activation, types_of(&evaluator->types, variable)));
+    return locate(evaluator, activation, variable,
+                  with_bounds(evaluator, activation, types_of(&evaluator->types, variable)));
 }
 
 Datum datum_part(Datum whole, uint64_t offset, Type *type)
@@ -178,7 +185,10 @@ Lack datum_read_float(const Evaluator *evaluator, Datum datum, long double *numb
     uint64_t size = type_stripped(datum.type)->size;
     Floats floats = {.extended = 0};
     Lack lack = datum_read(evaluator, datum, &floats, min_u64(size, EXTENDED_BYTES));
-    *number = lack ? 0 : size == sizeof(float) ? floats.single : size == sizeof(double) ? floats.twice : floats.extended;
+    *number = lack                     ? 0
+              : size == sizeof(float)  ? floats.single
+              : size == sizeof(double) ? floats.twice
+                                       : floats.extended;
     return lack;
 }
 
@@ -188,14 +198,16 @@ const char *datum_lack_text(Evaluator *evaluator, Datum datum, Lack lack)
     if (lack != LACK_MEMORY || datum.storage != STORED_IN_MEMORY)
         return lack_text(lack);
     bool is_left_out = !target_is_live(scene->target) && mappings_find(&scene->mappings, datum.address);
-    return evaluator_keep(evaluator, format_text(is_left_out ? "the core does not hold 0x%lx" : "cannot read 0x%lx", datum.address));
+    return evaluator_keep(
+        evaluator, format_text(is_left_out ? "the core does not hold 0x%lx" : "cannot read 0x%lx", datum.address));
 }
 
 static void demand(Evaluator *evaluator, Datum datum, Lack lack)
 {
     bool is_unreadable = lack == LACK_MEMORY && datum.storage == STORED_IN_MEMORY;
     if (lack && !evaluator->unevaluated)
-        evaluator_fail(evaluator, "%s%s", is_unreadable ? "" : "a value that is needed is ", datum_lack_text(evaluator, datum, lack));
+        evaluator_fail(evaluator, "%s%s", is_unreadable ? "" : "a value that is needed is ",
+                       datum_lack_text(evaluator, datum, lack));
 }
 
 Bits datum_bits(Evaluator *evaluator, Datum datum)

@@ -16,11 +16,11 @@ typedef struct {
 
 /* A sign comes before those that it starts with. */
 static const Infix infixes[] = {
-    {"||", OPERATOR_OR_ELSE, 1}, {"&&", OPERATOR_AND_ALSO, 2}, {"|", OPERATOR_OR, 3}, {"^", OPERATOR_XOR, 4}, {"&", OPERATOR_AND, 5},
-    {"==", OPERATOR_EQUAL, 6}, {"!=", OPERATOR_UNEQUAL, 6}, {"<<", OPERATOR_LEFT, 8}, {">>", OPERATOR_RIGHT, 8},
-    {"<=", OPERATOR_AT_MOST, 7}, {">=", OPERATOR_AT_LEAST, 7}, {"<", OPERATOR_LESS, 7}, {">", OPERATOR_GREATER, 7},
-    {"@", OPERATOR_REPEAT, 9}, {"+", OPERATOR_PLUS, 10}, {"-", OPERATOR_MINUS, 10}, {"*", OPERATOR_TIMES, 11},
-    {"/", OPERATOR_DIVIDE, 11}, {"%", OPERATOR_REMAINDER, 11},
+    {"||", OPERATOR_OR_ELSE, 1}, {"&&", OPERATOR_AND_ALSO, 2}, {"|", OPERATOR_OR, 3},         {"^", OPERATOR_XOR, 4},
+    {"&", OPERATOR_AND, 5},      {"==", OPERATOR_EQUAL, 6},    {"!=", OPERATOR_UNEQUAL, 6},   {"<<", OPERATOR_LEFT, 8},
+    {">>", OPERATOR_RIGHT, 8},   {"<=", OPERATOR_AT_MOST, 7},  {">=", OPERATOR_AT_LEAST, 7},  {"<", OPERATOR_LESS, 7},
+    {">", OPERATOR_GREATER, 7},  {"@", OPERATOR_REPEAT, 9},    {"+", OPERATOR_PLUS, 10},      {"-", OPERATOR_MINUS, 10},
+    {"*", OPERATOR_TIMES, 11},   {"/", OPERATOR_DIVIDE, 11},   {"%", OPERATOR_REMAINDER, 11},
 };
 
 static Datum parse_expression(Parser *parser);
@@ -188,7 +188,8 @@ static Datum parse_binary(Parser *parser, int least)
         left = datum_referent(evaluator, left);
         left = infix->operation <= OPERATOR_AND_ALSO
                    ? parse_logical(parser, infix, left)
-                   : operate_binary(evaluator, infix->operation, left, datum_referent(evaluator, parse_binary(parser, infix->precedence + 1)));
+                   : operate_binary(evaluator, infix->operation, left,
+                                    datum_referent(evaluator, parse_binary(parser, infix->precedence + 1)));
     }
     return left;
 }
@@ -221,6 +222,14 @@ Type *evaluate_type(Evaluator *evaluator, const char *text)
     if (!type || *parser.at)
         parser_complain(&parser, type ? "the end of the type" : "a type");
     return evaluator->error ? datum_none(evaluator).type : type;
+}
+
+size_t evaluate_type_length(Evaluator *evaluator, const char *text)
+{
+    Parser parser = {evaluator, scan_blanks(text), 0};
+    if (!parse_type(&parser, NAME_ANY_TYPE))
+        parser_complain(&parser, "a type");
+    return (size_t)(parser.at - text);
 }
 
 Address evaluate_address(Evaluator *evaluator, const char *expression)

@@ -28,7 +28,7 @@ static Lack find_thread_storage(void *context, int module, Address *start)
 static Type *find_definition(void *evaluator, Type *declaration)
 {
     declaration->size = max_u64(declaration->size, container_declared_size(declaration));
-    return globals_find_tag(evaluator, type_qualified_name(declaration));
+    return globals_find_tag(evaluator, type_qualified_name(declaration), globals_module_of(evaluator, declaration));
 }
 
 Evaluator *evaluator_create(Subject *subject)
@@ -79,7 +79,7 @@ static EntryRef activate(const Evaluator *evaluator, const FrameState *state, Ac
     DwarfIndex *dwarf = module == NO_MODULE ? NULL : image_dwarf(evaluator_image(evaluator, module));
     Unit *unit = NULL;
     EntryRef own = {0};
-    const Call *call = dwarf ? dwarf_index_call_at(dwarf, activation->instruction, &unit) : NULL;
+    const Invocation *call = dwarf ? dwarf_index_call_at(dwarf, activation->instruction, &unit) : NULL;
     for (size_t depth = 0; call; call = call_caller(call), depth++) {
         activation->function = (EntryRef){unit, call->entry};
         own = depth == state->inline_depth ? activation->function : own;
@@ -107,7 +107,8 @@ void evaluator_begin(Evaluator *evaluator, SubjectThread *thread, size_t frame)
     FrameStates states = subject_frame_states(evaluator->subject, thread);
     if (frame > 0 && frame >= states.count)
         evaluator_fail(evaluator, "thread %d no longer has a frame %zu", thread->thread.tid, frame);
-    FrameState state = frame < states.count ? states.items[frame] : (FrameState){thread->thread.registers, .exact = true};
+    FrameState state =
+        frame < states.count ? states.items[frame] : (FrameState){thread->thread.registers, .exact = true};
     evaluator->thread = thread;
     evaluator->call = activate(evaluator, &state, evaluator->activations);
     evaluator->locals = locals_at(evaluator->call, evaluator->activations->instruction);

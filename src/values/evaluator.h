@@ -21,7 +21,7 @@ typedef struct Evaluator {
 
     /* The rest lasts for one question. */
     Error *error;
-    bool may_release;    /* a long read of files may let the process go; the answer is then void, but quick to repeat */
+    bool may_release; /* a long read of files may let the process go; the answer is then void, but quick to repeat */
     unsigned unevaluated; /* within sizeof and the like: only types count */
     const SubjectThread *thread;
     Activation activations[MAX_ACTIVATIONS];

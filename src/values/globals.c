@@ -14,9 +14,10 @@ typedef struct {
     Evaluator *evaluator;
     const TextList *names;
     unsigned kinds;
-    bool is_quiet;     /* an ambiguous name is merely not found */
+    bool is_quiet; /* an ambiguous name is merely not found */
     bool is_ambiguous;
-    Unit *home;        /* the frame's source file, whose statics come first; or NULL */
+    int first_module;
+    Unit *home; /* the frame's source file, whose statics come first; or NULL */
 } Search;
 
 static Directory *directory_for(Evaluator *evaluator, const void *source)
@@ -59,11 +60,16 @@ static Directory *module_directory(Evaluator *evaluator, int module)
     return directory_add_module(directory, dwarf) ? directory : NULL;
 }
 
-/* Visits each module once, the likeliest first. `*step` starts at 0. */
-static int next_module(const Evaluator *evaluator, size_t *step)
+static bool is_runtime(const Evaluator *evaluator, int module)
 {
-    const ModuleList *modules = &evaluator->subject->scene.modules;
-    int own = evaluator->activations->module;
+    return module != NO_MODULE && is_runtime_library(evaluator->subject->scene.modules.records.items[module].path);
+}
+
+/* Visits each module once, the likeliest first. `*step` starts at 0. */
+static int next_module(const Search *search, size_t *step)
+{
+    const ModuleList *modules = &search->evaluator->subject->scene.modules;
+    int own = search->first_module;
     while (*step < modules->records.count + 2 && !progress_is_cancelled()) {
         size_t at = (*step)++;
         int module = at == 0 ? own : at == 1 ? modules->program : (int)(at - 2);
@@ -108,7 +114,8 @@ static Datum read_variable(Evaluator *evaluator, const Activation *activation, E
     Address address;
     if (symbol && !is_located(variable) && scene_find_symbol(scene, symbol, &address))
         return datum_at(datum.type, address);
-    if (symbol && activation->module != scene->modules.program && find_exported(evaluator, activation->module, symbol, &address) &&
+    if (symbol && activation->module != scene->modules.program &&
+        find_exported(evaluator, activation->module, symbol, &address) &&
         find_exported(evaluator, scene->modules.program, symbol, &address))
         return datum_at(datum.type, address);
     return datum;
@@ -140,7 +147,8 @@ static unsigned rank_of(const Search *search, const Named *named)
     EntryRef entry = named->entry;
     if (named->kind & NAME_ANY_TYPE)
         return named->kind == NAME_TAG ? 1 : 2;
-    bool is_there = named->kind == NAME_VARIABLE ? is_located(entry) : named->kind == NAME_ENUMERATOR || entry_start(entry);
+    bool is_there =
+        named->kind == NAME_VARIABLE ? is_located(entry) : named->kind == NAME_ENUMERATOR || entry_start(entry);
     bool is_declaration = entry_has(entry, DW_AT_declaration);
     if (source_unit(entry) == search->home && !is_declaration)
         return is_there ? 7 : 6;
@@ -171,8 +179,8 @@ static void complain_of_rivals(Search *search, const char *name, const NamedList
     if (best->kind == NAME_FUNCTION)
         evaluator_fail(search->evaluator, "%zu functions are called '%s', in %s", count, name, files);
     else
-        evaluator_fail(search->evaluator, "'%s' has %zu different definitions, in %s%s; choose one, as in '%s'::%s", name, count, files,
-                       count > MAX_NAMED_RIVALS ? " and more" : "", path_basename(first), name);
+        evaluator_fail(search->evaluator, "'%s' has %zu different definitions, in %s%s; choose one, as in '%s'::%s",
+                       name, count, files, count > MAX_NAMED_RIVALS ? " and more" : "", path_basename(first), name);
 }
 
 static const Named *choose(Search *search, const char *name, const NamedList *found)
@@ -181,7 +189,8 @@ static const Named *choose(Search *search, const char *name, const NamedList *fo
     VECTOR_EACH (named, found)
         best = rank_of(search, named) > rank_of(search, best) ? named : best;
     VECTOR_EACH (named, found)
-        search->is_ambiguous |= named != best && rank_of(search, named) == rank_of(search, best) && !is_same_thing(best, named);
+        search->is_ambiguous |=
+            named != best && rank_of(search, named) == rank_of(search, best) && !is_same_thing(best, named);
     if (search->is_ambiguous && !search->is_quiet)
         complain_of_rivals(search, name, found, best);
     return search->is_ambiguous ? NULL : best;
@@ -208,7 +217,7 @@ static bool is_over(const Search *search, const Meaning *meaning)
     return meaning->datum.type || search->is_ambiguous;
 }
 
-/* An outer name in the frame's file must not hide an inner one that only another file defines. */
+/* The first of the names that the frame's file knows is the one that is meant, even if it is defined elsewhere. */
 static Meaning search_home(Search *search)
 {
     Evaluator *evaluator = search->evaluator;
@@ -232,10 +241,10 @@ static Meaning search_module(Search *search, int module)
 
 static Meaning search_everywhere(Search *search)
 {
-    search->home = source_unit(search->evaluator->call);
+    search->home = search->first_module == NO_MODULE ? NULL : source_unit(search->evaluator->call);
     Meaning meaning = search->home ? search_home(search) : (Meaning){0};
     int module;
-    for (size_t step = 0; !is_over(search, &meaning) && (module = next_module(search->evaluator, &step)) != NO_MODULE;)
+    for (size_t step = 0; !is_over(search, &meaning) && (module = next_module(search, &step)) != NO_MODULE;)
         meaning = search_module(search, module);
     return meaning;
 }
@@ -251,7 +260,8 @@ static Meaning search_file_in(Search *search, int module, const char *file)
     DwarfIndex *dwarf = module_directory(search->evaluator, module) ? module_dwarf(search->evaluator, module) : NULL;
     const char *name = search->names->items[search->names->count - 1];
     Meaning meaning = {0};
-    for (uint64_t next = 0; dwarf && next < dwarf_index_file(dwarf)->sections[DEBUG_INFO].size && !is_over(search, &meaning);) {
+    for (uint64_t next = 0;
+         dwarf && next < dwarf_index_file(dwarf)->sections[DEBUG_INFO].size && !is_over(search, &meaning);) {
         Unit *unit = dwarf_file_next_unit(dwarf_index_file(dwarf), &next);
         search->home = unit ? dwarf_index_whole_unit(dwarf, unit, &(DwarfGap){0}) : NULL;
         if (!search->home || !is_file(search->home, file))
@@ -264,14 +274,16 @@ static Meaning search_file_in(Search *search, int module, const char *file)
     return meaning;
 }
 
+/* Most threads rest in libc, whose private names are seldom meant. */
 Meaning globals_find(Evaluator *evaluator, const TextList *names, unsigned kinds, const char *file)
 {
-    Search search = {evaluator, names, .kinds = kinds};
+    int own = evaluator->activations->module;
+    Search search = {evaluator, names, kinds, .first_module = is_runtime(evaluator, own) ? NO_MODULE : own};
     if (!file)
         return search_everywhere(&search);
     Meaning meaning = {0};
     int module;
-    for (size_t step = 0; !is_over(&search, &meaning) && (module = next_module(evaluator, &step)) != NO_MODULE;)
+    for (size_t step = 0; !is_over(&search, &meaning) && (module = next_module(&search, &step)) != NO_MODULE;)
         meaning = search_file_in(&search, module, file);
     return meaning;
 }
@@ -281,14 +293,30 @@ Meaning globals_find_one(Evaluator *evaluator, const char *name, unsigned kinds)
     return globals_find(evaluator, &(TextList){(char **)&name, 1, 1}, kinds, NULL);
 }
 
-Type *globals_find_tag(Evaluator *evaluator, const char *name)
+/* What libc shares with others is named with an underscore; its own "struct node" is not theirs. */
+Type *globals_find_tag(Evaluator *evaluator, const char *name, int own)
 {
-    Search search = {evaluator, &(TextList){(char **)&name, 1, 1}, NAME_TAG, .is_quiet = true};
+    Search search = {evaluator, &(TextList){(char **)&name, 1, 1}, NAME_TAG, .is_quiet = true, .first_module = own};
+    bool may_be_shared = name[0] == '_' || text_after(name, "std::");
     Meaning meaning = {0};
     int module;
-    for (size_t step = 0; !is_over(&search, &meaning) && (module = next_module(evaluator, &step)) != NO_MODULE;)
-        meaning = search_module(&search, module);
+    for (size_t step = 0; !is_over(&search, &meaning) && (module = next_module(&search, &step)) != NO_MODULE;)
+        if (module == own || may_be_shared || !is_runtime(evaluator, module))
+            meaning = search_module(&search, module);
     return meaning.datum.type;
+}
+
+int globals_module_of(Evaluator *evaluator, const Type *type)
+{
+    const Scene *scene = &evaluator->subject->scene;
+    const DwarfFile *file = type->entry.unit->skeleton->file;
+    for (int module = 0; (size_t)module < scene->modules.records.count; module++) {
+        bool is_open = symbolizer_has_image(scene->symbolizer, &scene->modules.records.items[module]);
+        DwarfIndex *dwarf = is_open ? module_dwarf(evaluator, module) : NULL;
+        if (dwarf && (dwarf_index_file(dwarf) == file || dwarf_index_file(dwarf)->shared == file))
+            return module;
+    }
+    return NO_MODULE;
 }
 
 static const char *explain_module(Evaluator *evaluator, int module)
@@ -299,8 +327,11 @@ static const char *explain_module(Evaluator *evaluator, int module)
         return image_problem(image);
     DwarfGap gap = directory_for(evaluator, image_dwarf(image))->gap;
     if (gap.missing_file)
-        return evaluator_keep(evaluator, format_text("%s needs %s; give the folder of its .dwo or .dwp files with --symbols", path, gap.missing_file));
-    return gap.damaged ? evaluator_keep(evaluator, format_text("the debugging information of %s is damaged", path)) : image_problem(image);
+        return evaluator_keep(evaluator,
+                              format_text("%s needs %s; give the folder of its .dwo or .dwp files with --symbols", path,
+                                          gap.missing_file));
+    return gap.damaged ? evaluator_keep(evaluator, format_text("the debugging information of %s is damaged", path))
+                       : image_problem(image);
 }
 
 const char *globals_explain_gap(Evaluator *evaluator)

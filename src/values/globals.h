@@ -15,9 +15,12 @@ typedef struct {
 Meaning globals_find(Evaluator *evaluator, const TextList *names, unsigned kinds, const char *file);
 Meaning globals_find_one(Evaluator *evaluator, const char *name, unsigned kinds);
 
-/* A struct, class, union or enum, whatever the frame's source file calls so. NULL if there is none, or if a module has
+/* A struct, class, union or enum, in the module `own` or else in another. NULL if there is none, or if a module has
  * several; it does not fail the evaluator. */
-Type *globals_find_tag(Evaluator *evaluator, const char *name);
+Type *globals_find_tag(Evaluator *evaluator, const char *name, int own);
+
+/* The module whose debugging information has a type, or NO_MODULE. */
+int globals_module_of(Evaluator *evaluator, const Type *type);
 
 Meaning meaning_of_entry(Evaluator *evaluator, const Activation *activation, const Named *named);
 

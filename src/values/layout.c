@@ -13,7 +13,8 @@ static void add_members(Survey *survey, const LayoutRow *outer);
 
 static void add_member(Survey *survey, const LayoutRow *outer, const Member *member)
 {
-    LayoutRow row = {member, outer->depth + (outer->member != NULL), .datum = object_part(survey->evaluator, outer->datum, member)};
+    LayoutRow row = {member, outer->depth + (outer->member != NULL),
+                     .datum = object_part(survey->evaluator, outer->datum, member)};
     row.has_offset = member->is_computed ? row.datum.storage == STORED_IN_MEMORY : outer->has_offset;
     row.first_bit = member->is_computed ? 8 * (row.datum.address - survey->whole.address)
                                         : outer->first_bit + 8 * member->offset + member->bit_offset;
@@ -66,7 +67,8 @@ static TypeLayout with_holes(const TypeLayout *plain, uint64_t size)
         uint64_t end = next_used(plain, start, 8 * size);
         if (end <= start)
             continue;
-        *VECTOR_ADD(&layout.rows) = (LayoutRow){.depth = row->depth, .has_offset = true, .first_bit = start, .bits = end - start};
+        *VECTOR_ADD(&layout.rows) =
+            (LayoutRow){.depth = row->depth, .has_offset = true, .first_bit = start, .bits = end - start};
         layout.unused_bits += end - start;
     }
     index_deinit(&seen);

@@ -81,7 +81,10 @@ Meaning lookup_or_fail(Evaluator *evaluator, const char *name, unsigned kinds, c
     const char *gap = globals_explain_gap(evaluator);
     bool is_value = kinds & NAME_VARIABLE;
     evaluator_fail(evaluator, "no %s '%s' is known%s%s%s%s", is_value ? "variable" : "type", name,
-                   file ? " in " : is_value ? " in this frame, or as a global" : "", file ? file : "", gap ? "; " : "", gap ? gap : "");
+                   file       ? " in "
+                   : is_value ? " in this frame, or as a global"
+                              : "",
+                   file ? file : "", gap ? "; " : "", gap ? gap : "");
     return (Meaning){datum_none(evaluator), !is_value};
 }
 

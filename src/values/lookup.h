@@ -1,5 +1,5 @@
-/* What a name means in the current frame, by the rules of C and C++: a local, a member of `this`, or something in one of
- * the scopes around the function. Using-directives are not followed. */
+/* What a name means in the current frame, by the rules of C and C++: a local, a member of `this`, or something in one
+ * of the scopes around the function. Using-directives are not followed. */
 #pragma once
 
 #include "values/globals.h"

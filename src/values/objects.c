@@ -64,11 +64,14 @@ static Datum search_object(Search *search, Datum object, unsigned depth)
         return found;
     VECTOR_EACH (member, type_members(type))
         if (search->name && member->name && text_equal(member->name, search->name))
-            return member->kind == MEMBER_STATIC ? static_member(evaluator, type, member) : object_part(evaluator, object, member);
+            return member->kind == MEMBER_STATIC ? static_member(evaluator, type, member)
+                                                 : object_part(evaluator, object, member);
     VECTOR_EACH (member, type_members(type)) {
-        Datum inner = is_entered(member) ? search_object(search, object_part(evaluator, object, member), depth + 1) : (Datum){0};
+        Datum inner =
+            is_entered(member) ? search_object(search, object_part(evaluator, object, member), depth + 1) : (Datum){0};
         if (inner.type && found.type && inner.address != found.address && !inner.lack && !found.lack && search->name)
-            evaluator_fail(evaluator, "several bases of %s have a member '%s'; cast it to one of them", type_text(type), search->name);
+            evaluator_fail(evaluator, "several bases of %s have a member '%s'; cast it to one of them", type_text(type),
+                           search->name);
         found = found.type ? found : inner;
     }
     return found;
@@ -97,7 +100,8 @@ static void list_fields(Writer *writer, Type *type, unsigned depth, size_t *visi
 void complain_of_declaration(Evaluator *evaluator, Type *type)
 {
     const char *gap = globals_explain_gap(evaluator);
-    evaluator_fail(evaluator, "%s is only declared here, and the debugging information has no definition of it, or several%s%s",
+    evaluator_fail(evaluator,
+                   "%s is only declared here, and the debugging information has no definition of it, or several%s%s",
                    type_text(type), gap ? "; " : "", gap ? gap : "");
 }
 
@@ -119,13 +123,13 @@ Datum object_member(Evaluator *evaluator, Datum object, const char *name)
     else if (type->is_declaration)
         complain_of_declaration(evaluator, type);
     list_fields(&writer, type, 0, &(size_t){0});
-    evaluator_fail(evaluator, "%s has no field '%s'; it has %s%s", type_text(object.type), name, *fields ? fields : "none",
-                   writer.overflowed ? "..." : "");
+    evaluator_fail(evaluator, "%s has no field '%s'; it has %s%s", type_text(object.type), name,
+                   *fields ? fields : "none", writer.overflowed ? "..." : "");
     return datum_none(evaluator);
 }
 
 /* A vtable holds, two words before the place that objects point to, how far their whole is from them. */
-static const char *class_by_vtable(Evaluator *evaluator, Address object, Address *whole)
+static const char *class_by_vtable(Evaluator *evaluator, Address object, Address *whole, int *module)
 {
     Address table, distance;
     if (!evaluator_read(evaluator, object, &table, sizeof table))
@@ -135,6 +139,7 @@ static const char *class_by_vtable(Evaluator *evaluator, Address object, Address
     if (!name || !evaluator_read(evaluator, table - 2 * sizeof table, &distance, sizeof distance))
         return NULL;
     *whole = object + distance;
+    *module = modules_at(&evaluator->subject->scene.modules, table - 2 * sizeof table);
     return evaluator_keep(evaluator, copy_text(name));
 }
 
@@ -154,11 +159,12 @@ Datum object_whole(Evaluator *evaluator, Datum object, const char **name)
 {
     Type *type = type_stripped(object.type);
     Address address;
+    int module;
     bool may_have = type->kind == TYPE_STRUCT && object.storage == STORED_IN_MEMORY && !unit_is_c(type->entry.unit);
-    const char *class = may_have ? class_by_vtable(evaluator, object.address, &address) : NULL;
+    const char *class = may_have ? class_by_vtable(evaluator, object.address, &address, &module) : NULL;
     if (!class || spelling_hash(0, class) == spelling_hash(0, type_qualified_name(type)))
         return (Datum){0};
-    Datum whole = datum_at(globals_find_tag(evaluator, class), address);
+    Datum whole = datum_at(globals_find_tag(evaluator, class, module), address);
     if (whole.type && !object_find_base(evaluator, whole, type).type)
         return (Datum){0};
     if (name && (whole.type || has_vtable(type, 0)))

@@ -20,14 +20,22 @@ Type *character_type(Evaluator *evaluator)
 
 Type *integer_type(Evaluator *evaluator, uint64_t size, bool is_signed)
 {
-    static const char *const names[][2] = {{"unsigned char", "signed char"}, {"unsigned short", "short"}, {"unsigned int", "int"},
-                                           {"unsigned long", "long"}, {"unsigned __int128", "__int128"}};
-    return types_basic(&evaluator->types, size == 1 ? TYPE_CHARACTER : TYPE_INTEGER, names[log2_floor(size)][is_signed], size, is_signed);
+    static const char *const names[][2] = {{"unsigned char", "signed char"},
+                                           {"unsigned short", "short"},
+                                           {"unsigned int", "int"},
+                                           {"unsigned long", "long"},
+                                           {"unsigned __int128", "__int128"}};
+    return types_basic(&evaluator->types, size == 1 ? TYPE_CHARACTER : TYPE_INTEGER, names[log2_floor(size)][is_signed],
+                       size, is_signed);
 }
 
 Type *float_type(Evaluator *evaluator, uint64_t size)
 {
-    return types_basic(&evaluator->types, TYPE_FLOAT, size == sizeof(float) ? "float" : size == sizeof(double) ? "double" : "long double", size, true);
+    return types_basic(&evaluator->types, TYPE_FLOAT,
+                       size == sizeof(float)    ? "float"
+                       : size == sizeof(double) ? "double"
+                                                : "long double",
+                       size, true);
 }
 
 static bool is_kind(Datum datum, TypeKind kind)
@@ -48,7 +56,8 @@ static bool is_number(Datum datum)
 static Datum refuse(Evaluator *evaluator, const char *wanted, Datum given)
 {
     if (is_kind(given, TYPE_UNKNOWN))
-        evaluator_fail(evaluator, "the type of the value at 0x%lx is not known; cast it, as in (int)NAME", given.address);
+        evaluator_fail(evaluator, "the type of the value at 0x%lx is not known; cast it, as in (int)NAME",
+                       given.address);
     evaluator_fail(evaluator, "%s is needed, not %s", wanted, type_text(given.type));
     return datum_none(evaluator);
 }
@@ -108,8 +117,9 @@ static bool is_comparison(Operator operation)
 /* All three are false for a NaN. */
 static Datum compare(Evaluator *evaluator, Operator operation, bool less, bool equal, bool greater)
 {
-    const bool answers[] = {[OPERATOR_EQUAL] = equal, [OPERATOR_UNEQUAL] = !equal, [OPERATOR_LESS] = less, [OPERATOR_GREATER] = greater,
-                            [OPERATOR_AT_MOST] = less || equal, [OPERATOR_AT_LEAST] = greater || equal};
+    const bool answers[] = {
+        [OPERATOR_EQUAL] = equal,     [OPERATOR_UNEQUAL] = !equal,        [OPERATOR_LESS] = less,
+        [OPERATOR_GREATER] = greater, [OPERATOR_AT_MOST] = less || equal, [OPERATOR_AT_LEAST] = greater || equal};
     return datum_of_bits(evaluator, bool_type(evaluator), answers[operation]);
 }
 
@@ -120,8 +130,11 @@ static Datum operate_on_floats(Evaluator *evaluator, Operator operation, Datum l
         return compare(evaluator, operation, a<b, a == b, a> b);
     if (operation < OPERATOR_PLUS || operation > OPERATOR_DIVIDE)
         return refuse(evaluator, "an integer", left);
-    return datum_of_float(evaluator, left.type, operation == OPERATOR_PLUS ? a + b : operation == OPERATOR_MINUS ? a - b
-                                                : operation == OPERATOR_TIMES ? a * b : a / b);
+    return datum_of_float(evaluator, left.type,
+                          operation == OPERATOR_PLUS    ? a + b
+                          : operation == OPERATOR_MINUS ? a - b
+                          : operation == OPERATOR_TIMES ? a * b
+                                                        : a / b);
 }
 
 static Bits divide(Evaluator *evaluator, Bits a, Bits b, bool is_signed)
@@ -189,9 +202,11 @@ static Datum operate_on_pointer(Evaluator *evaluator, Operator operation, Datum 
         return datum_of_bits(evaluator, integer_type(evaluator, sizeof(long), true),
                              divide(evaluator, (Bits)(int64_t)(a - b), stride(evaluator, pointer), true));
     if ((operation == OPERATOR_PLUS || operation == OPERATOR_MINUS) && is_integral(other))
-        return datum_of_bits(evaluator, pointer.type, a + (operation == OPERATOR_PLUS ? b : -b) * stride(evaluator, pointer));
+        return datum_of_bits(evaluator, pointer.type,
+                             a + (operation == OPERATOR_PLUS ? b : -b) * stride(evaluator, pointer));
     Type *word = integer_type(evaluator, sizeof(Address), false);
-    return operate_on_numbers(evaluator, operation, datum_of_bits(evaluator, word, a), datum_of_bits(evaluator, word, b));
+    return operate_on_numbers(evaluator, operation, datum_of_bits(evaluator, word, a),
+                              datum_of_bits(evaluator, word, b));
 }
 
 static Datum repeat(Evaluator *evaluator, Datum first, Datum count)
@@ -240,7 +255,8 @@ Datum operate_unary(Evaluator *evaluator, char sign, Datum operand)
     if (sign == '*')
         return follow(evaluator, operand);
     if (sign == '&')
-        return pointer_to(evaluator, is_kind(operand, TYPE_UNKNOWN) ? void_type(evaluator) : operand.type, datum_address(evaluator, operand));
+        return pointer_to(evaluator, is_kind(operand, TYPE_UNKNOWN) ? void_type(evaluator) : operand.type,
+                          datum_address(evaluator, operand));
     if (sign == '!')
         return datum_of_bits(evaluator, bool_type(evaluator), !operate_test(evaluator, operand));
     if (sign == '~' ? !is_integral(operand) : !is_number(operand))
@@ -275,7 +291,8 @@ static Datum cast_object(Evaluator *evaluator, Type *type, Datum object)
     Type *from = type_stripped(object.type), *to = type_stripped(type);
     if (from->kind != TYPE_STRUCT || to->kind != TYPE_STRUCT || unit_is_c(from->entry.unit))
         return datum_part(object, 0, type);
-    Datum found = object_find_base(evaluator, object, to), whole = found.type ? (Datum){0} : object_whole(evaluator, object, NULL);
+    Datum found = object_find_base(evaluator, object, to),
+          whole = found.type ? (Datum){0} : object_whole(evaluator, object, NULL);
     found = whole.type ? object_find_base(evaluator, whole, to) : found;
     if (found.type)
         return datum_part(found, 0, type);
@@ -311,8 +328,10 @@ Datum operate_cast(Evaluator *evaluator, Type *type, Datum operand)
     if (type_is_record(to) && type_is_record(type_stripped(operand.type)))
         return cast_object(evaluator, type, operand);
     operand = operate_decay(evaluator, operand);
-    if ((type_is_integral(to) || to->kind == TYPE_FLOAT || to->kind == TYPE_POINTER) && (is_number(operand) || is_kind(operand, TYPE_POINTER)))
+    if ((type_is_integral(to) || to->kind == TYPE_FLOAT || to->kind == TYPE_POINTER) &&
+        (is_number(operand) || is_kind(operand, TYPE_POINTER)))
         return cast_scalar(evaluator, type, operand);
-    evaluator_fail(evaluator, "%s cannot be cast to %s; to lay a type over memory, write *(TYPE *)ADDRESS", type_text(operand.type), type_text(type));
+    evaluator_fail(evaluator, "%s cannot be cast to %s; to lay a type over memory, write *(TYPE *)ADDRESS",
+                   type_text(operand.type), type_text(type));
     return datum_none(evaluator);
 }

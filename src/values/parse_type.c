@@ -15,7 +15,8 @@ static void skip_qualifiers(Parser *parser)
 static Type *parse_basic(Parser *parser)
 {
     enum { VOID, BOOL, C_BOOL, FLOAT, DOUBLE, CHAR, SHORT, INT, LONG, WIDE, SIGNED, UNSIGNED, WORDS };
-    static const char *const words[WORDS] = {"void", "bool", "_Bool", "float", "double", "char", "short", "int", "long", "__int128", "signed", "unsigned"};
+    static const char *const words[WORDS] = {"void",  "bool", "_Bool", "float",    "double", "char",
+                                             "short", "int",  "long",  "__int128", "signed", "unsigned"};
     Evaluator *evaluator = parser->evaluator;
     bool has[WORDS] = {0}, has_any = false;
     for (size_t i = 0; i < WORDS;) {
@@ -30,7 +31,11 @@ static Type *parse_basic(Parser *parser)
         return float_type(evaluator, has[FLOAT] ? sizeof(float) : has[LONG] ? sizeof(long double) : sizeof(double));
     if (has[CHAR] && !has[SIGNED] && !has[UNSIGNED])
         return character_type(evaluator);
-    uint64_t size = has[CHAR] ? 1 : has[SHORT] ? sizeof(short) : has[LONG] ? sizeof(long) : has[WIDE] ? sizeof(__int128) : sizeof(int);
+    uint64_t size = has[CHAR]    ? 1
+                    : has[SHORT] ? sizeof(short)
+                    : has[LONG]  ? sizeof(long)
+                    : has[WIDE]  ? sizeof(__int128)
+                                 : sizeof(int);
     return has_any ? integer_type(evaluator, size, !has[UNSIGNED]) : NULL;
 }
 
@@ -41,8 +46,9 @@ static Type *standard_type(Evaluator *evaluator, const char *name)
         const char *name;
         uint8_t size;
         bool is_signed;
-    } types[] = {{"int8_t", 1, true}, {"int16_t", 2, true}, {"int32_t", 4, true}, {"int64_t", 8, true}, {"uint8_t", 1, false},
-                 {"uint16_t", 2, false}, {"uint32_t", 4, false}, {"uint64_t", 8, false}, {"size_t", 8, false}, {"uintptr_t", 8, false}};
+    } types[] = {{"int8_t", 1, true},   {"int16_t", 2, true},   {"int32_t", 4, true},   {"int64_t", 8, true},
+                 {"uint8_t", 1, false}, {"uint16_t", 2, false}, {"uint32_t", 4, false}, {"uint64_t", 8, false},
+                 {"size_t", 8, false},  {"uintptr_t", 8, false}};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (text_equal(name, types[i].name))
             return types_basic(&evaluator->types, TYPE_INTEGER, types[i].name, types[i].size, types[i].is_signed);

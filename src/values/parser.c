@@ -45,10 +45,11 @@ void parser_expect(Parser *parser, const char *mark)
 static const char *past_template_arguments(const char *start)
 {
     const char *at = start;
-    for (int depth = 0; *start == '<' && *at && !strchr("|=?", *at) && !text_after(at, "->"); at++) {
+    for (int depth = 0; *start == '<' && *at && !strchr("|=?", *at) && !text_after(at, "&& ") && !text_after(at, "->");
+         at++) {
         depth += (*at == '<') - (*at == '>');
         if (depth == 0)
-            return strchr(":*&)[", *scan_blanks(at + 1)) || text_after(scan_blanks(at + 1), "const") ? at + 1 : start;
+            return strchr(" :*&)[", at[1]) ? at + 1 : start;
     }
     return start;
 }
@@ -106,7 +107,9 @@ static Datum parse_float(Parser *parser)
 {
     char *end;
     long double number = strtold(parser->at, &end);
-    uint64_t size = ascii_lower(*end) == 'f' ? sizeof(float) : ascii_lower(*end) == 'l' ? sizeof(long double) : sizeof(double);
+    uint64_t size = ascii_lower(*end) == 'f'   ? sizeof(float)
+                    : ascii_lower(*end) == 'l' ? sizeof(long double)
+                                               : sizeof(double);
     parser_move(parser, end + (size != sizeof(double)));
     return datum_of_float(parser->evaluator, float_type(parser->evaluator, size), number);
 }
@@ -123,7 +126,8 @@ static Datum parse_integer(Parser *parser)
     bool is_long = strcspn(end, "lL") < suffix || number > (is_decimal && !is_unsigned ? INT32_MAX : UINT32_MAX);
     is_unsigned |= number > (is_long ? INT64_MAX : INT32_MAX);
     parser_move(parser, end + suffix);
-    return datum_of_bits(parser->evaluator, integer_type(parser->evaluator, is_long ? sizeof(long) : sizeof(int), !is_unsigned), number);
+    return datum_of_bits(parser->evaluator,
+                         integer_type(parser->evaluator, is_long ? sizeof(long) : sizeof(int), !is_unsigned), number);
 }
 
 Datum parse_literal(Parser *parser)

@@ -30,5 +30,6 @@ Name parser_name(Parser *parser);
 /* A number or a character. The type is NULL if none is next. */
 Datum parse_literal(Parser *parser);
 
-/* As in a cast. Returns NULL, and does not move, if no type is next; a name that is one of `kinds` and no type is none. */
+/* As in a cast. Returns NULL, and does not move, if no type is next; a name that is one of `kinds` and no type is none.
+ */
 Type *parse_type(Parser *parser, unsigned kinds);

@@ -125,7 +125,8 @@ static void paint_reference(Painter *painter, Portrait *portrait, Datum referenc
     Evaluator *evaluator = painter->evaluator;
     Datum referent = datum_referent(evaluator, reference);
     const Type *type = type_stripped(referent.type);
-    if (depth == 0 || (!type_is_record(type) && type->kind != TYPE_ARRAY) || container_of(evaluator, referent).kind == CONTAINER_TEXT) {
+    if (depth == 0 || (!type_is_record(type) && type->kind != TYPE_ARRAY) ||
+        container_of(evaluator, referent).kind == CONTAINER_TEXT) {
         paint(painter, portrait, referent, depth + 1);
         portrait->datum.type = reference.type;
         return;
@@ -146,7 +147,8 @@ static void paint(Painter *painter, Portrait *portrait, Datum datum, unsigned de
         conclude(painter, portrait, datum, datum.lack);
     else if (type->kind == TYPE_UNKNOWN || type->kind == TYPE_VOID)
         portrait->unknown = "its type is not known";
-    else if (is_whole && datum.storage == STORED_IN_MEMORY && (type->size || type->count) && datum_read(painter->evaluator, datum, &first, 1))
+    else if (is_whole && datum.storage == STORED_IN_MEMORY && (type->size || type->count) &&
+             datum_read(painter->evaluator, datum, &first, 1))
         conclude(painter, portrait, datum, LACK_MEMORY);
     else if (type->kind == TYPE_REFERENCE)
         paint_reference(painter, portrait, datum, depth);

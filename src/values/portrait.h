@@ -19,7 +19,7 @@ typedef struct Portrait {
     const char *unknown; /* or why there is none */
     bool is_sequence;    /* its parts are elements */
     bool is_container;
-    uint64_t length; /* of a sequence or a string */
+    uint64_t length;  /* of a sequence or a string */
     uint64_t omitted; /* how many parts are left out */
     struct Portrait *parts;
     size_t count;

@@ -46,7 +46,8 @@ static size_t run_length(const Portrait *whole, size_t first)
 {
     const Portrait *parts = whole->parts;
     size_t end = first + 1;
-    while (whole->is_sequence && end < whole->count && parts[first].text && parts[end].text && strcmp(parts[first].text, parts[end].text) == 0)
+    while (whole->is_sequence && end < whole->count && parts[first].text && parts[end].text &&
+           strcmp(parts[first].text, parts[end].text) == 0)
         end++;
     return end - first >= LEAST_REPEATS ? end - first : 1;
 }
@@ -68,7 +69,8 @@ static void put_separator(Page *page, const Portrait *whole, size_t next, bool i
 {
     const Portrait *part = next < whole->count ? &whole->parts[next] : NULL;
     put(page, next > 0 ? "," : "");
-    if (is_broken && (next == 0 || !whole->is_sequence || !part || portrait_has_parts(part) || page->column + flat_width(part) + 2 > page->width))
+    if (is_broken && (next == 0 || !whole->is_sequence || !part || portrait_has_parts(part) ||
+                      page->column + flat_width(part) + 2 > page->width))
         break_line(page, indentation);
     else
         put(page, next > 0 ? " " : "");

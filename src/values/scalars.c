@@ -87,7 +87,8 @@ Lack write_characters(Evaluator *evaluator, Writer *writer, Datum array, bool pa
 void write_string_at(Evaluator *evaluator, Writer *writer, Address address)
 {
     uint8_t bytes[MAX_SHOWN_CHARACTERS + 1];
-    size_t size = scene_read(&evaluator->subject->scene, address, bytes, sizeof bytes), length = strnlen((char *)bytes, size);
+    size_t size = scene_read(&evaluator->subject->scene, address, bytes, sizeof bytes),
+           length = strnlen((char *)bytes, size);
     if (size > 0)
         write_quoted(writer, bytes, min_u64(length, MAX_SHOWN_CHARACTERS));
     if (length > MAX_SHOWN_CHARACTERS)
@@ -103,7 +104,9 @@ static void write_float(Writer *writer, long double number, uint64_t size)
     char text[48];
     for (int digits = USUAL_DIGITS; digits <= ENOUGH_DIGITS; digits++) {
         snprintf(text, sizeof text, "%.*Lg", digits, number);
-        if (number == (size == sizeof(float) ? strtof(text, NULL) : size == sizeof(double) ? strtod(text, NULL) : strtold(text, NULL)))
+        if (number == (size == sizeof(float)    ? strtof(text, NULL)
+                       : size == sizeof(double) ? strtod(text, NULL)
+                                                : strtold(text, NULL)))
             break;
     }
     writer_text(writer, text);

@@ -87,9 +87,12 @@ static uint64_t find_slot(Reader *reader, Address dynamic, Slot *slot)
 static Lack find_in_vector(Reader *reader, Address thread_pointer, uint64_t number, const Slot *slot, Address *start)
 {
     Address vector = read_word(reader, thread_pointer + VECTOR_OFFSET);
-    bool is_current = read_word(reader, vector) >= slot->generation && read_word(reader, vector - VECTOR_ENTRY_BYTES) >= number;
+    bool is_current =
+        read_word(reader, vector) >= slot->generation && read_word(reader, vector - VECTOR_ENTRY_BYTES) >= number;
     *start = is_current ? read_word(reader, vector + number * VECTOR_ENTRY_BYTES) : 0;
-    return reader->failed ? LACK_THREAD_STORAGE : *start == 0 || *start == UINT64_MAX ? LACK_THREAD_STORAGE_UNUSED : LACK_NONE;
+    return reader->failed                        ? LACK_THREAD_STORAGE
+           : *start == 0 || *start == UINT64_MAX ? LACK_THREAD_STORAGE_UNUSED
+                                                 : LACK_NONE;
 }
 
 Lack thread_storage_find(const Scene *scene, Address thread_pointer, int module, Address *start)
@@ -101,7 +104,8 @@ Lack thread_storage_find(const Scene *scene, Address thread_pointer, int module,
         return find_in_program(&reader, thread_pointer, start);
     Slot slot = {0};
     uint64_t number = find_slot(&reader, scene->modules.layouts.items[module].dynamic.start, &slot);
-    int64_t below = (int64_t)read_word(&reader, slot.link_map + field_offset(&reader, "_thread_db_link_map_l_tls_offset"));
+    int64_t below =
+        (int64_t)read_word(&reader, slot.link_map + field_offset(&reader, "_thread_db_link_map_l_tls_offset"));
     if (!number || reader.failed)
         return LACK_THREAD_STORAGE;
     *start = thread_pointer - (uint64_t)below;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/shell/values.h"
 
 Error *request_misused(const Request *request, const char *reason)
 {
@@ -146,5 +147,5 @@ Error *shell_address(Shell *shell, const char *word, Address *address)
         *address = named;
         return NULL;
     }
-    return is_hex ? NULL : error_create(0, "'%s' is neither a hex address nor the name of one variable or function", word);
+    return is_hex ? NULL : shell_evaluate_address(shell, word, address);
 }

@@ -46,7 +46,7 @@ typedef struct ShellCommand {
 } ShellCommand;
 
 /* cli/shell/table.c lists the groups. */
-extern const ShellCommand session_commands[], thread_commands[], memory_commands[], search_commands[],
+extern const ShellCommand session_commands[], value_commands[], thread_commands[], memory_commands[], search_commands[],
     process_commands[];
 extern const ShellCommand heap_commands[], reference_commands[];
 
@@ -60,7 +60,7 @@ Error *request_parse(const Request *request, void *values, size_t least, size_t 
 /* In decimal, or with "0x". */
 Error *request_number(const Request *request, const char *word, uint64_t *number);
 
-/* Hex digits, with or without "0x"; "$rsp" of the current frame; or the name of a variable or function. */
+/* Hex digits, with or without "0x"; "$rsp" of the current frame; the name of a variable or function; or an expression. */
 Error *shell_address(Shell *shell, const char *word, Address *address);
 
 /* For a command that needs threads or stillness. Fails if the thread has ended. */

@@ -9,7 +9,8 @@ static const struct {
     const char *title;
     const ShellCommand *commands;
 } groups[] = {
-    {"Threads", thread_commands},       {"Memory", memory_commands},    {"The heap", heap_commands},
+    {"Threads", thread_commands},       {"Variables", value_commands},
+    {"Memory", memory_commands},    {"The heap", heap_commands},
     {"References", reference_commands}, {"Searching", search_commands}, {"The process", process_commands},
     {"The shell", session_commands},
 };

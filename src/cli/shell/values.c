@@ -1,9 +1,12 @@
 /* The commands that show variables by their types. */
 #include "cli/shell/values.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
+#include "base/progress.h"
 #include "base/scan.h"
+#include "symbols/spelling.h"
 #include "values/evaluate.h"
 #include "values/globals.h"
 #include "values/layout.h"
@@ -59,7 +62,8 @@ static Error *ask(Shell *shell, Question *question)
         evaluator->may_release = !shell->subject.is_still && attempt < MAX_ATTEMPTS;
         question->is_void = false;
         Error *failure = subject_hold(&shell->subject, read_while_still, question);
-        if (!failure && !question->is_void && !evaluator->error && question->write && !sheet_is_abandoned(&shell->sheet))
+        if (!failure && !question->is_void && !evaluator->error && question->write &&
+            !sheet_is_abandoned(&shell->sheet))
             question->write(question, &shell->sheet);
         Error *error = evaluator_finish(evaluator);
         if (!failure && !question->is_void)
@@ -84,7 +88,8 @@ static Cell address_of(Datum datum)
 /* An inner value that has parts gets no text of its own. */
 static void write_json(Sheet *sheet, const Portrait *portrait, bool is_inner)
 {
-    AUTO_FREE char *text = portrait->unknown || (is_inner && portrait_has_parts(portrait)) ? NULL : portrait_text(portrait, 0);
+    AUTO_FREE char *text =
+        portrait->unknown || (is_inner && portrait_has_parts(portrait)) ? NULL : portrait_text(portrait, 0);
     sheet_field(sheet, "name", NULL, TEXT(portrait->name));
     sheet_field(sheet, "base", NULL, portrait->is_base ? FLAG(true) : UNKNOWN);
     sheet_field(sheet, "type", NULL, TEXT(type_text(portrait->datum.type)));
@@ -92,7 +97,8 @@ static void write_json(Sheet *sheet, const Portrait *portrait, bool is_inner)
     sheet_field(sheet, "register", NULL, TEXT(portrait->datum.register_name));
     sheet_field(sheet, "value", NULL, TEXT(text));
     sheet_field(sheet, "unknown", NULL, TEXT(portrait->unknown));
-    sheet_field(sheet, "length", NULL, portrait->is_sequence || portrait->is_container ? NUMBER(portrait->length) : UNKNOWN);
+    sheet_field(sheet, "length", NULL,
+                portrait->is_sequence || portrait->is_container ? NUMBER(portrait->length) : UNKNOWN);
     sheet_field(sheet, "omitted", NULL, portrait->omitted ? NUMBER(portrait->omitted) : UNKNOWN);
     if (!portrait_has_parts(portrait) || !sheet->json)
         return;
@@ -127,27 +133,31 @@ static void read_expression(Question *question, Evaluator *evaluator)
     *portrait = portrait_of(evaluator, whole.type ? whole : datum, question->style);
     const char *gap = datum.type->kind == TYPE_UNKNOWN ? globals_explain_gap(evaluator) : NULL;
     if (datum.type->kind == TYPE_UNKNOWN)
-        evaluator_fail(evaluator, "'%s' is at 0x%lx, but its type is not known, so cast it, as in (int)%s%s%s", question->text,
-                       datum.address, question->text, gap ? "; " : "", gap ? gap : "");
+        evaluator_fail(evaluator, "'%s' is at 0x%lx, but its type is not known, so cast it, as in (int)%s%s%s",
+                       question->text, datum.address, question->text, gap ? "; " : "", gap ? gap : "");
     else if (portrait->unknown && portrait->datum.storage == STORED_IN_MEMORY)
         evaluator_fail(evaluator, "cannot show the %s: %s", type_text(datum.type), portrait->unknown);
 }
 
 static void write_expression(const Question *question, Sheet *sheet)
 {
-    AUTO_FREE char *start = format_text("(%s) ", type_text(question->portraits->datum.type));
+    AUTO_FREE char *type = spelling_shortened(type_text(question->portraits->datum.type));
+    AUTO_FREE char *start = format_text("(%s) ", type);
     write_portrait(sheet, start, question->portraits);
 }
 
 static Error *parse_style(const Request *request, Question *question)
 {
     const char *at = request->text;
-    for (at += *at == '/'; *request->text == '/' && *at && *at != ' '; at++) {
-        if (*at != 'x' && *at != 'r')
+    while (*at == '/') {
+        size_t length = strspn(at, "/xr");
+        if (at[length] && at[length] != ' ')
             return request_misused(request, "the formats are /x for hex and /r for the fields of containers");
-        *(*at == 'x' ? &question->style.in_hex : &question->style.is_raw) = true;
+        question->style.in_hex |= strcspn(at, "x") < length;
+        question->style.is_raw |= strcspn(at, "r") < length;
+        at = scan_blanks(at + length);
     }
-    question->text = scan_blanks(at);
+    question->text = at;
     return NULL;
 }
 
@@ -160,7 +170,8 @@ static Error *run_print(Shell *shell, const Request *request)
 
 static bool is_wanted(const Question *question, const Local *local, bool arguments)
 {
-    return local->named.kind == NAME_VARIABLE && local->is_argument == arguments && (arguments || !question->only_arguments);
+    return local->named.kind == NAME_VARIABLE && local->is_argument == arguments &&
+           (arguments || !question->only_arguments);
 }
 
 static void read_locals(Question *question, Evaluator *evaluator)
@@ -177,7 +188,8 @@ static void read_locals(Question *question, Evaluator *evaluator)
         const Local *local = &locals->items[i];
         if (!is_wanted(question, local, local->is_argument))
             continue;
-        question->portraits[i] = portrait_of(evaluator, datum_of_variable(evaluator, evaluator->activations, local->named.entry), question->style);
+        question->portraits[i] = portrait_of(
+            evaluator, datum_of_variable(evaluator, evaluator->activations, local->named.entry), question->style);
         question->portraits[i].name = local->name;
     }
 }
@@ -213,7 +225,9 @@ static Error *show_variables(Shell *shell, const Request *request, bool only_arg
 {
     Question question = {read_locals, write_locals, .only_arguments = only_arguments};
     Error *error = parse_style(request, &question);
-    return error ? error : *question.text ? request_misused(request, "there are too many words") : ask(shell, &question);
+    return error            ? error
+           : *question.text ? request_misused(request, "there are too many words")
+                            : ask(shell, &question);
 }
 
 static Error *run_locals(Shell *shell, const Request *request)
@@ -231,7 +245,8 @@ static void read_layout(Question *question, Evaluator *evaluator)
     Type *type = evaluate_type(evaluator, question->text);
     if (type_resolved(type)->is_declaration)
         complain_of_declaration(evaluator, type);
-    question->datum = question->has_address ? datum_at(type, question->address) : datum_lacking(type, LACK_OPTIMIZED_OUT);
+    question->datum =
+        question->has_address ? datum_at(type, question->address) : datum_lacking(type, LACK_OPTIMIZED_OUT);
     if (question->has_address && !evaluator_read(evaluator, question->address, &(char){0}, 1))
         evaluator_fail(evaluator, "%s", datum_lack_text(evaluator, question->datum, LACK_MEMORY));
     question->layout = layout_of(evaluator, question->datum);
@@ -252,8 +267,10 @@ static char *describe_row(const LayoutRow *row, const char *value)
     if (!member)
         return format_text("%*s(unused)", indentation, "");
     const char *role = member->is_computed ? "(virtual base)" : member->kind == MEMBER_BASE ? "(base)" : "(anonymous)";
-    return format_text("%*s%s: %s%s%.*s%s", indentation, "", member->name ? member->name : role, type_text(member->type), value ? " = " : "",
-                       MAX_VALUE_IN_ROW, value ? value : "", value && strlen(value) > MAX_VALUE_IN_ROW ? "..." : "");
+    AUTO_FREE char *type = spelling_shortened(type_text(member->type));
+    return format_text("%*s%s: %s%s%.*s%s", indentation, "", member->name ? member->name : role, type,
+                       value ? " = " : "", MAX_VALUE_IN_ROW, value ? value : "",
+                       value && strlen(value) > MAX_VALUE_IN_ROW ? "..." : "");
 }
 
 static void write_row(Sheet *sheet, const LayoutRow *row, const Portrait *portrait)
@@ -261,27 +278,36 @@ static void write_row(Sheet *sheet, const LayoutRow *row, const Portrait *portra
     const Member *member = row->member;
     bool in_bits = member ? member->bit_size > 0 : (row->first_bit | row->bits) % 8 != 0;
     AUTO_FREE char *value = portrait->datum.type ? portrait_text(portrait, 0) : NULL, *text = describe_row(row, value);
-    AUTO_FREE char *offset = in_bits ? format_text("0x%lx.%lu", row->first_bit / 8, row->first_bit % 8) : format_text("0x%lx", row->first_bit / 8);
-    AUTO_FREE char *size = in_bits ? format_text("%lu bit%s", row->bits, row->bits == 1 ? "" : "s") : format_text("%lu", row->bits / 8);
+    AUTO_FREE char *offset = in_bits ? format_text("0x%lx.%lu", row->first_bit / 8, row->first_bit % 8)
+                                     : format_text("0x%lx", row->first_bit / 8);
+    AUTO_FREE char *size =
+        in_bits ? format_text("%lu bit%s", row->bits, row->bits == 1 ? "" : "s") : format_text("%lu", row->bits / 8);
     SHEET_ROW(sheet, TEXT(row->has_offset ? offset : "?"), TEXT(row->bits ? size : NULL), TEXT(text),
-              TEXT(!member ? "hole" : member->kind == MEMBER_BASE ? "base" : "field"), TEXT(member ? member->name : NULL),
-              TEXT(member ? type_text(member->type) : NULL), NUMBER(row->depth),
-              row->has_offset ? NUMBER(row->first_bit / 8) : UNKNOWN, in_bits || !row->bits ? UNKNOWN : NUMBER(row->bits / 8),
-              in_bits ? NUMBER(row->first_bit % 8) : UNKNOWN, in_bits ? NUMBER(row->bits) : UNKNOWN,
-              TEXT(portrait->unknown ? NULL : value), TEXT(portrait->unknown));
+              TEXT(!member                       ? "hole"
+                   : member->kind == MEMBER_BASE ? "base"
+                                                 : "field"),
+              TEXT(member ? member->name : NULL), TEXT(member ? type_text(member->type) : NULL), NUMBER(row->depth),
+              row->has_offset ? NUMBER(row->first_bit / 8) : UNKNOWN,
+              in_bits || !row->bits ? UNKNOWN : NUMBER(row->bits / 8), in_bits ? NUMBER(row->first_bit % 8) : UNKNOWN,
+              in_bits ? NUMBER(row->bits) : UNKNOWN, TEXT(portrait->unknown ? NULL : value), TEXT(portrait->unknown));
 }
 
 static void write_members(const Question *question, Sheet *sheet)
 {
-    static const Column columns[] = {{NULL, "offset", 8}, {NULL, "size", 7}, {NULL, "member", 0}, {"kind", NULL, 0}, {"name", NULL, 0},
-                                     {"type", NULL, 0}, {"depth", NULL, 0}, {"offset", NULL, 0}, {"size", NULL, 0}, {"bit_offset", NULL, 0},
-                                     {"bits", NULL, 0}, {"value", NULL, 0}, {"unknown", NULL, 0}, {0}};
+    static const Column columns[] = {{NULL, "offset", 8},  {NULL, "size", 7},
+                                     {NULL, "member", 0},  {"kind", NULL, 0},
+                                     {"name", NULL, 0},    {"type", NULL, 0},
+                                     {"depth", NULL, 0},   {"offset", NULL, 0},
+                                     {"size", NULL, 0},    {"bit_offset", NULL, 0},
+                                     {"bits", NULL, 0},    {"value", NULL, 0},
+                                     {"unknown", NULL, 0}, {0}};
     const TypeLayout *layout = &question->layout;
     sheet_table(sheet, "members", columns);
     for (size_t i = 0; i < layout->rows.count; i++)
         write_row(sheet, &layout->rows.items[i], &question->portraits[i]);
     sheet_end(sheet);
-    sheet_field(sheet, "unused_bytes", "unused bytes", layout->unused_bits >= 8 ? NUMBER(layout->unused_bits / 8) : UNKNOWN);
+    sheet_field(sheet, "unused_bytes", "unused bytes",
+                layout->unused_bits >= 8 ? NUMBER(layout->unused_bits / 8) : UNKNOWN);
     sheet_field(sheet, "cut", "more members are left out", layout->is_cut ? FLAG(true) : UNKNOWN);
 }
 
@@ -347,16 +373,20 @@ static Error *run_dt(Shell *shell, const Request *request)
     AUTO_FREE char *type = copy_text_prefix(question.text, question.address);
     const char *place = question.text + question.address;
     question = (Question){read_layout, write_layout, type, question.style, .has_address = *place != '\0'};
-    error = question.has_address ? shell_address(shell, place, &question.address) : NULL;
+    if (question.has_address) /* the name of a pointer means what it points to */
+        error = (isdigit((uint8_t)*place) ? shell_address : shell_evaluate_address)(shell, place, &question.address);
     return error ? error : ask(shell, &question);
 }
 
 const ShellCommand value_commands[] = {
-    {"print p", "[/x] [/r] EXPRESSION", "the value of a C or C++ expression; /x in hex, /r with the fields of containers",
-     "print cache->entries[2].name", NEEDS_NOTHING, run_print, NULL},
-    {"locals dv", "[/x] [/r]", "the arguments and local variables of the frame", "locals", NEEDS_NOTHING, run_locals, NULL},
+    {"print p", "[/x] [/r] EXPRESSION",
+     "the value of a C or C++ expression; /x in hex, /r with the fields of containers", "print cache->entries[2].name",
+     NEEDS_NOTHING, run_print, NULL},
+    {"locals dv", "[/x] [/r]", "the arguments and local variables of the frame", "locals", NEEDS_NOTHING, run_locals,
+     NULL},
     {"args", "[/x] [/r]", "the arguments of the frame", "args", NEEDS_NOTHING, run_args, NULL},
-    {"dt", "[/x] [/r] TYPE [ADDRESS or EXPRESSION]", "the offsets, sizes and holes of a type; with an address, its values there",
-     "dt struct entry 0x5581c2a412a0", NEEDS_NOTHING, run_dt, NULL},
+    {"dt", "[/x] [/r] TYPE [ADDRESS or EXPRESSION]",
+     "the offsets, sizes and holes of a type; with an address, its values there", "dt struct entry 0x5581c2a412a0",
+     NEEDS_NOTHING, run_dt, NULL},
     {0},
 };

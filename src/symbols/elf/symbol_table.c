@@ -36,7 +36,7 @@ static bool read_table(SymbolTable *table, const ElfFile *file, const char *sect
         if (!name || !*name)
             continue;
         Address start = symbol.st_value & ~(type == STT_OBJECT ? 0 : mode_bit);
-range_index_add(type == STT_OBJECT ? &table->variables : &table->ranges, start, start + symbol.st_size,
+        range_index_add(type == STT_OBJECT ? &table->variables : &table->ranges, start, start + symbol.st_size,
                         rank_of(&symbol, name) << RANK_SHIFT | table->names.count);
         *VECTOR_ADD(&table->names) = name;
     }
@@ -65,7 +65,7 @@ static void load(SymbolTable *table)
 void symbol_table_deinit(SymbolTable *table)
 {
     free(table->ranges.items);
-free(table->variables.items);
+    free(table->variables.items);
     free(table->names.items);
     elf_file_close(&table->embedded);
 }
@@ -113,11 +113,13 @@ static bool is_named(const char *symbol, const char *name, bool demangles)
 }
 
 /* Returns how many different addresses have the name. */
-static size_t count_named(const SymbolTable *table, const RangeIndex *index, const char *name, bool demangles, uint64_t local, Address *address)
+static size_t count_named(const SymbolTable *table, const RangeIndex *index, const char *name, bool demangles,
+                          uint64_t local, Address *address)
 {
     size_t count = 0;
     VECTOR_EACH (range, index) {
-        if ((range->value >> RANK_SHIFT & RANK_LOCAL) == local && is_named(table->names.items[(uint32_t)range->value], name, demangles)) {
+        if ((range->value >> RANK_SHIFT & RANK_LOCAL) == local &&
+            is_named(table->names.items[(uint32_t)range->value], name, demangles)) {
             count += count == 0 || range->start != *address;
             *address = range->start;
         }
@@ -139,7 +141,8 @@ bool symbol_table_find_name(SymbolTable *table, const char *name, Address *addre
 
 bool symbol_table_find_any(SymbolTable *table, const char *name, Address *address)
 {
-    return find_named(table, &table->variables, name, true, address) || find_named(table, &table->ranges, name, true, address);
+    return find_named(table, &table->variables, name, true, address) ||
+           find_named(table, &table->ranges, name, true, address);
 }
 
 bool symbol_table_find_export(const SymbolTable *table, const char *name, Address *address)

@@ -1,5 +1,6 @@
-/* The functions and variables of a module's symbol tables, which are read when they are first needed. An address has a name only if
- * it lies within a symbol's size: in a stripped file the nearest symbol before it is some other function. */
+/* The functions and variables of a module's symbol tables, which are read when they are first needed. An address has a
+ * name only if it lies within a symbol's size: in a stripped file the nearest symbol before it is some other function.
+ */
 #pragma once
 
 #include "symbols/elf/file.h"

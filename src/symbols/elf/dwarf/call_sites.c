@@ -34,7 +34,8 @@ static EntryRef find_site(EntryRef caller, Address return_address)
     for (Walk walk = walk_from(&caller.unit->entries, caller.offset); next_site(&walk);) {
         EntryRef site = {caller.unit, walk.offset};
         Address address;
-        if (unit_address(site.unit, either(site, DW_AT_call_return_pc, DW_AT_low_pc), &address) && address == return_address)
+        if (unit_address(site.unit, either(site, DW_AT_call_return_pc, DW_AT_low_pc), &address) &&
+            address == return_address)
             return site;
     }
     return (EntryRef){0};

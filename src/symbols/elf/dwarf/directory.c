@@ -1,6 +1,7 @@
 #include "symbols/elf/dwarf/directory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/progress.h"
@@ -53,10 +54,12 @@ NameKind name_kind_of(unsigned tag)
     }
 }
 
-/* C has no rule that one name is one type, so there the line counts too. */
+/* One name is not always one type, so the line counts too; but a template's is that of any of its declarations. */
 static uint64_t essence_of_tag(EntryRef entry)
 {
-    return hash_word(entry_number(entry, DW_AT_byte_size), unit_is_c(entry.unit) ? entry_number(entry, DW_AT_decl_line) : 0);
+    const char *name = entry_name(entry);
+    return hash_word(entry_number(entry, DW_AT_byte_size),
+                     name && strchr(name, '<') ? 0 : entry_number(entry, DW_AT_decl_line));
 }
 
 static uint64_t essence_of_typedef(EntryRef entry)
@@ -94,7 +97,8 @@ static void add_listing(Directory *directory, uint64_t key, const Named *named, 
         return;
     index_intern(&directory->seen, identity, place);
     *VECTOR_ADD(&directory->listings) = (Listing){*named, NOT_INDEXED};
-    Listing *listings = directory->listings.items, *first = &listings[index_intern(&directory->first_by_name, key, place)];
+    Listing *listings = directory->listings.items,
+            *first = &listings[index_intern(&directory->first_by_name, key, place)];
     if (first != &listings[place]) {
         listings[place].next = first->next;
         first->next = place;
@@ -115,7 +119,8 @@ static uint64_t add_entry(Directory *directory, Unit *unit, const Walk *walk, co
 {
     Named named = {name_kind_of(walk->tag), {unit, walk->offset}, nest->offset};
     bool listed = is_listed(walk, &named);
-    const char *name = listed || named.kind == NAME_TAG || walk->tag == DW_TAG_namespace ? entry_name(named.entry) : NULL;
+    const char *name =
+        listed || named.kind == NAME_TAG || walk->tag == DW_TAG_namespace ? entry_name(named.entry) : NULL;
     if (!name)
         return nest->hash;
     bool is_apart = nest->hash == ANY_SCOPE || entry_origin(named.entry).unit;

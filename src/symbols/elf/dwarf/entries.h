@@ -5,7 +5,8 @@
 #include "base/memory.h"
 #include "symbols/elf/dwarf/forms.h"
 
-/* The attributes that name code, which are read together. GNU's forerunners of DWARF 5 share the fields of their successors. */
+/* The attributes that name code, which are read together. GNU's forerunners of DWARF 5 share the fields of their
+ * successors. */
 typedef enum {
     FIELD_OTHER,
     FIELD_NAME,

@@ -7,8 +7,8 @@
 
 typedef struct Function {
     uint64_t entry;
-    VECTOR(Call) calls; /* itself first, and each call after its caller; empty until they are read */
-    RangeIndex ranges;  /* of the inlined calls, in that order */
+    VECTOR(Invocation) calls; /* itself first, and each call after its caller; empty until they are read */
+    RangeIndex ranges;        /* of the inlined calls, in that order */
     bool damaged;
 } Function;
 
@@ -51,12 +51,12 @@ static bool add_call(Function *function, Unit *unit, const Walk *walk, size_t ca
     size_t place = function->calls.count;
     bool whole = entries_read(&unit->entries, walk->offset, &attributes) &&
                  add_entry_ranges(&function->ranges, unit, &attributes, place);
-    *VECTOR_ADD(&function->calls) = (Call){.entry = walk->offset,
-                                           .origin = attributes.fields[FIELD_ORIGIN],
-                                           .file = attributes.fields[FIELD_CALL_FILE].number,
-                                           .line = attributes.fields[FIELD_CALL_LINE].number,
-                                           .callers = place - caller,
-                                           .depth = walk->depth};
+    *VECTOR_ADD(&function->calls) = (Invocation){.entry = walk->offset,
+                                                 .origin = attributes.fields[FIELD_ORIGIN],
+                                                 .file = attributes.fields[FIELD_CALL_FILE].number,
+                                                 .line = attributes.fields[FIELD_CALL_LINE].number,
+                                                 .callers = place - caller,
+                                                 .depth = walk->depth};
     return whole;
 }
 
@@ -80,7 +80,7 @@ static bool read_calls(Function *function, Unit *unit)
     return !walk.rest.failed;
 }
 
-const Call *function_table_find(FunctionTable *table, Address address)
+const Invocation *function_table_find(FunctionTable *table, Address address)
 {
     const IndexedRange *found = range_index_find(&table->ranges, address);
     if (!found)

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t line;
     size_t callers; /* how far before it its caller stands; 0 for the function */
     size_t depth;   /* of its entry, below the function's */
-} Call;
+} Invocation;
 
 typedef struct {
     Unit *unit;
@@ -26,9 +26,9 @@ void function_table_init(FunctionTable *table, Unit *unit);
 void function_table_deinit(FunctionTable *table);
 
 /* The innermost call at the address, or NULL. */
-const Call *function_table_find(FunctionTable *table, Address address);
+const Invocation *function_table_find(FunctionTable *table, Address address);
 
-static inline const Call *call_caller(const Call *call)
+static inline const Invocation *call_caller(const Invocation *call)
 {
     return call->callers ? call - call->callers : NULL;
 }

@@ -138,7 +138,7 @@ static const char *outermost_name(DwarfIndex *index, EntryRef function, Address 
     return is_mangled(symbol) || is_assembler || (last_part && text_equal(last_part + 1, symbol)) ? symbol : name;
 }
 
-static const char *inlined_name(DwarfIndex *index, Unit *unit, const Call *call)
+static const char *inlined_name(DwarfIndex *index, Unit *unit, const Invocation *call)
 {
     bool has_origin = call->origin.kind != VALUE_ABSENT;
     return names_find(&index->names, has_origin ? unit_reference(unit, call->origin) : (EntryRef){unit, call->entry});
@@ -159,7 +159,7 @@ DwarfGap dwarf_index_describe(DwarfIndex *index, Address address, PlaceList *pla
     Unit *unit = indexed->functions.unit;
     const LineRow *row = line_table_find(&indexed->lines, address);
     uint64_t file = row ? row->file : 0, line = row ? row->line : 0;
-    const Call *call = function_table_find(&indexed->functions, address);
+    const Invocation *call = function_table_find(&indexed->functions, address);
     for (; call && call_caller(call); call = call_caller(call)) {
         add_place(places, inlined_name(index, unit, call), &indexed->lines, file, line);
         file = call->file;
@@ -171,7 +171,7 @@ DwarfGap dwarf_index_describe(DwarfIndex *index, Address address, PlaceList *pla
                       indexed->gap.damaged || (!call && indexed->functions.damaged)};
 }
 
-const Call *dwarf_index_call_at(DwarfIndex *index, Address address, Unit **unit)
+const Invocation *dwarf_index_call_at(DwarfIndex *index, Address address, Unit **unit)
 {
     const IndexedRange *range = find_unit_range(index, address);
     IndexedUnit *indexed = range ? indexed_unit(index, range->value) : NULL;

@@ -42,7 +42,7 @@ void dwarf_index_destroy(DwarfIndex *index);
 DwarfGap dwarf_index_describe(DwarfIndex *index, Address address, PlaceList *places);
 
 /* The innermost call at an address, and its unit. NULL if no function is known to be there. */
-const Call *dwarf_index_call_at(DwarfIndex *index, Address address, Unit **unit);
+const Invocation *dwarf_index_call_at(DwarfIndex *index, Address address, Unit **unit);
 
 /* The module's own file. */
 DwarfFile *dwarf_index_file(DwarfIndex *index);

@@ -26,8 +26,10 @@ static void add_local(LocalList *locals, size_t first, const Children *child, ui
         same->named = local.named;
         return;
     }
-    local.is_hidden = find_local(locals, 0, &local) != NULL;
-    *VECTOR_ADD(locals) = local;
+    const Local *inner = find_local(locals, 0, &local); /* gcc may put the copy of a variable into a further block */
+    local.is_hidden = inner != NULL;
+    if (!inner || entry_key(entry_declaration(inner->named.entry)) != entry_key(entry_declaration(child->entry)))
+        *VECTOR_ADD(locals) = local;
 }
 
 static void add_children(LocalList *locals, size_t first, EntryRef block)

@@ -40,7 +40,8 @@ static Item read_item(ListReader *reader)
         return ITEM_END;
     case DW_LLE_base_address:
     case DW_LLE_base_addressx:
-        reader->base = kind == DW_LLE_base_address ? read_address(reader) : unit_read_indexed_address(reader->unit, list);
+        reader->base =
+            kind == DW_LLE_base_address ? read_address(reader) : unit_read_indexed_address(reader->unit, list);
         return ITEM_BASE;
     case DW_LLE_startx_endx:
         range->start = unit_read_indexed_address(reader->unit, list);
@@ -48,7 +49,8 @@ static Item read_item(ListReader *reader)
         return ITEM_LOCATION;
     case DW_LLE_startx_length:
         range->start = unit_read_indexed_address(reader->unit, list);
-        range->end = range->start + (reader->unit->entries.encoding.version < 5 ? cursor_unsigned(list, 4) : cursor_uleb128(list));
+        range->end = range->start +
+                     (reader->unit->entries.encoding.version < 5 ? cursor_unsigned(list, 4) : cursor_uleb128(list));
         return ITEM_LOCATION;
     case DW_LLE_offset_pair:
         range->start = reader->base + cursor_uleb128(list);
@@ -82,10 +84,12 @@ Cursor location_code_at(Unit *unit, Value location, Address address)
     ListReader reader = {.unit = unit, .list = find_list(unit, location)};
     unit_address(unit->skeleton, unit->skeleton->root.fields[FIELD_LOW_PC], &reader.base);
     Cursor otherwise = {0};
-    for (Item item; (item = is_old && unit->skeleton == unit ? read_old_item(&reader) : read_item(&reader)) != ITEM_END;) {
+    for (Item item;
+         (item = is_old && unit->skeleton == unit ? read_old_item(&reader) : read_item(&reader)) != ITEM_END;) {
         if (item == ITEM_BASE)
             continue;
-        Cursor code = cursor_take(&reader.list, is_old ? cursor_unsigned(&reader.list, 2) : cursor_uleb128(&reader.list));
+        Cursor code =
+            cursor_take(&reader.list, is_old ? cursor_unsigned(&reader.list, 2) : cursor_uleb128(&reader.list));
         if (reader.is_default)
             otherwise = code;
         else if (range_holds(reader.range, address))

@@ -44,8 +44,9 @@ static uint64_t lacking(Run *run, Lack lack)
 static uint64_t read_register(Run *run, uint64_t number)
 {
     const Registers *registers = &run->activation->registers;
-    return register_known(registers, number) ? registers->values[number]
-                                             : lacking(run, number < REGISTER_COUNT ? LACK_REGISTER : LACK_VECTOR_REGISTER);
+    return register_known(registers, number)
+               ? registers->values[number]
+               : lacking(run, number < REGISTER_COUNT ? LACK_REGISTER : LACK_VECTOR_REGISTER);
 }
 
 static uint64_t read_memory(Run *run, Address address, size_t size)
@@ -54,7 +55,8 @@ static uint64_t read_memory(Run *run, Address address, size_t size)
     uint64_t value = 0;
     if (size > sizeof value)
         return lacking(run, LACK_METHOD);
-    return !run->piece.lack && machine->read(machine->context, address, &value, size) ? value : lacking(run, LACK_MEMORY);
+    return !run->piece.lack && machine->read(machine->context, address, &value, size) ? value
+                                                                                      : lacking(run, LACK_MEMORY);
 }
 
 static void run_piece(Run *run);
@@ -80,8 +82,9 @@ static uint64_t frame_base(Run *run)
     EntryRef function = activation->function;
     if (!function.unit)
         return lacking(run, LACK_METHOD);
-    return run_nested(run, activation,
-                      location_code_at(function.unit, entry_value(function, DW_AT_frame_base), activation->instruction));
+    return run_nested(
+        run, activation,
+        location_code_at(function.unit, entry_value(function, DW_AT_frame_base), activation->instruction));
 }
 
 static uint64_t entry_register(Run *run, Cursor place)

@@ -38,7 +38,10 @@ static bool has_keywords(const Type *type)
 
 static void write_name(Writer *writer, Type *type)
 {
-    const char *keyword = type->kind == TYPE_STRUCT ? "struct" : type->kind == TYPE_UNION ? "union" : type->kind == TYPE_ENUM ? "enum" : NULL;
+    const char *keyword = type->kind == TYPE_STRUCT  ? "struct"
+                          : type->kind == TYPE_UNION ? "union"
+                          : type->kind == TYPE_ENUM  ? "enum"
+                                                     : NULL;
     if (keyword && (!type->word || has_keywords(type)))
         writer_format(writer, "%s ", keyword);
     if (!type->word)

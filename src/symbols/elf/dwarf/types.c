@@ -61,7 +61,9 @@ Type *type_array_of(Type *element, uint64_t count)
 {
     uint64_t key = hash_word(hash_word(0, (uintptr_t)element), count);
     Type *type = known(element->store, key);
-    return type ? type : keep_as(element->store, key, (Type){TYPE_ARRAY, .target = element, .count = count, .has_count = true});
+    return type
+               ? type
+               : keep_as(element->store, key, (Type){TYPE_ARRAY, .target = element, .count = count, .has_count = true});
 }
 
 static Type *read_type(Types *types, EntryRef entry, unsigned depth);
@@ -75,7 +77,8 @@ static Type *read_target(Types *types, EntryRef entry, unsigned depth)
 
 static bool is_float(const char *word, uint64_t size)
 {
-    return size == sizeof(float) || size == sizeof(double) || (size == sizeof(long double) && word && strstr(word, "long double"));
+    return size == sizeof(float) || size == sizeof(double) ||
+           (size == sizeof(long double) && word && strstr(word, "long double"));
 }
 
 static void read_base(Types *types, Type *type)
@@ -155,8 +158,8 @@ static Type describe(Types *types, EntryRef entry, unsigned depth)
     Type type = {.word = entry_name(entry), .size = entry_number(entry, DW_AT_byte_size), .entry = entry};
     for (size_t i = 0; i < COUNT_OF(derived); i++)
         if (derived[i].tag == tag)
-            return (Type){derived[i].kind, derived[i].word ? derived[i].word : type.word, read_target(types, entry, depth),
-                          .size = sizeof(Address), .entry = entry};
+            return (Type){derived[i].kind, derived[i].word ? derived[i].word : type.word,
+                          read_target(types, entry, depth), .size = sizeof(Address), .entry = entry};
     type.is_declaration = entry_has(entry, DW_AT_declaration);
     if (tag == DW_TAG_array_type)
         return read_array(types, entry, depth);

@@ -13,8 +13,9 @@ typedef struct UnitSlot {
 
 void dwarf_file_init(DwarfFile *file, const ElfFile *elf, const char *suffix)
 {
-    static const char *const names[DEBUG_SECTION_COUNT] = {"info",     "abbrev", "str",     "str_offsets", "line",
-                                                           "line_str", "addr",   "aranges", "ranges",      "rnglists", "loc", "loclists", "types"};
+    static const char *const names[DEBUG_SECTION_COUNT] = {"info",     "abbrev",   "str",     "str_offsets", "line",
+                                                           "line_str", "addr",     "aranges", "ranges",      "rnglists",
+                                                           "loc",      "loclists", "types"};
     *file = (DwarfFile){.code = elf_file_code(elf)};
     if (!elf_file_is_little_endian(elf))
         return;
@@ -154,7 +155,8 @@ Unit *dwarf_file_next_unit(DwarfFile *file, uint64_t *offset)
 static void list_type_units(DwarfFile *file, DebugSection section)
 {
     uint8_t offset_size;
-    for (uint64_t at = 0; at < file->sections[section].size; read_contribution(&file->sections[section], &at, &offset_size)) {
+    for (uint64_t at = 0; at < file->sections[section].size;
+         read_contribution(&file->sections[section], &at, &offset_size)) {
         Unit *unit = unit_create(file, (UnitPlace){.info = at, .in_types = section == DEBUG_TYPES}, NULL);
         size_t place = file->type_units.count;
         if (unit && unit->type_offset && index_intern(&file->type_units_by_signature, unit->signature, place) == place)
@@ -245,8 +247,9 @@ Address unit_read_indexed_address(Unit *unit, Cursor *cursor)
 Cursor unit_indexed_list(const Unit *unit, Section *lists, uint64_t base, uint64_t index)
 {
     uint64_t offset;
-    return read_item(lists, base, index, unit->entries.encoding.offset_size, &offset) ? section_from(lists, base + offset)
-                                                                                      : (Cursor){.failed = true};
+    return read_item(lists, base, index, unit->entries.encoding.offset_size, &offset)
+               ? section_from(lists, base + offset)
+               : (Cursor){.failed = true};
 }
 
 bool unit_is_c(const Unit *unit)
