@@ -71,11 +71,12 @@ inquest_folder(dump USES target model unwind layout base LIBRARIES PkgConfig::CO
 inquest_folder(waits USES stacks symbols target model layout base)
 inquest_folder(profile USES waits dump stacks symbols target model layout base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(heap USES stacks symbols target model census mark unwind layout base)
+inquest_folder(footprint USES heap stacks target model base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(diagnose USES symbols model layout base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(launch USES diagnose symbols target model layout base LIBRARIES Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON PkgConfig::COMPRESSION)
 inquest_folder(logs USES report diagnose symbols model layout base LIBRARIES PkgConfig::JANSSON)
-inquest_folder(cli USES values logs report launch diagnose profile heap waits stacks dump symbols target model unwind layout base
+inquest_folder(cli USES values logs report launch diagnose profile footprint heap waits stacks dump symbols target model unwind layout base
                LIBRARIES PkgConfig::EDIT)
 include(src/report/html/embed.cmake)
 target_include_directories(symbols SYSTEM PRIVATE ${IBERTY_HEADERS})

@@ -19,6 +19,7 @@ demo: all
 
 test: all
 	@scripts/packages.sh test
+	@scripts/other-glibcs.sh
 	@$(call build,build/sanitize,-DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_OPTIONS))
 	$(PYTHON) -m pytest -n $(JOBS) $(PYTEST_OPTIONS)
 

@@ -45,7 +45,7 @@ NOINLINE static uint64_t read_cache(const Hierarchy *hierarchy, const char *grou
 }
 
 /* A limit anywhere on the way up applies. A container sees its own cgroup as the root. */
-static uint64_t lowest_limit(const char *list, Measure measure)
+static uint64_t lowest_limit_with(const char *list, Measure measure, MemoryLimit *tightest)
 {
     static const Hierarchy old = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
                                   "\ntotal_inactive_file "},
@@ -65,9 +65,17 @@ static uint64_t lowest_limit(const char *list, Measure measure)
             continue;
         if (measure == LESS_USAGE_BUT_CACHE)
             usage -= min_u64(usage, read_cache(hierarchy, group, length));
+        if (limit - min_u64(limit, usage) < lowest)
+            *tightest = (MemoryLimit){limit, usage};
         lowest = min_u64(lowest, limit - min_u64(limit, usage));
     }
     return lowest;
+}
+
+static uint64_t lowest_limit(const char *list, Measure measure)
+{
+    MemoryLimit tightest;
+    return lowest_limit_with(list, measure, &tightest);
 }
 
 static uint64_t available_by(const char *list)
@@ -113,4 +121,15 @@ uint64_t memory_headroom_of(int pid)
     Writer writer = WRITER_OVER(path);
     writer_format(&writer, "/proc/%d/cgroup", pid);
     return min_u64(machine_headroom(), lowest_limit(path, LESS_USAGE_BUT_CACHE));
+}
+
+/* The old hierarchy writes "no limit" as a number near 2^63. */
+MemoryLimit memory_limit_of(int pid)
+{
+    char path[32];
+    Writer writer = WRITER_OVER(path);
+    writer_format(&writer, "/proc/%d/cgroup", pid);
+    MemoryLimit tightest = {0};
+    lowest_limit_with(path, LESS_USAGE_BUT_CACHE, &tightest);
+    return tightest.bytes < INT64_MAX / 2 ? tightest : (MemoryLimit){0};
 }

@@ -12,3 +12,11 @@ uint64_t memory_headroom(void);
 
 /* The same for another process, counting as free the cached files that the kernel would drop first. */
 uint64_t memory_headroom_of(int pid);
+
+typedef struct {
+    uint64_t bytes; /* 0 if there is no limit */
+    uint64_t usage; /* by all that it covers, without those cached files */
+} MemoryLimit;
+
+/* Of the limits on the process's cgroup and those above it, the one that leaves the least room. */
+MemoryLimit memory_limit_of(int pid);

@@ -17,12 +17,13 @@ static const struct {
     {"run", "run a program and its children, and report their heap errors and leaks", command_run},
     {"catch", "run a program and its children, and report their crashes", command_catch},
     {"leaks", "list the blocks in use, lost or growing, of a running process or of snapshots", command_leaks},
+    {"memory", "show where the memory of a process or core is, and what has grown", command_memory},
     {"symbolize", "give the frames in a crash log or record their functions and lines", command_symbolize},
     {"stacks", "show what every thread of a process or core is doing", command_stacks},
     {"profile", "show where threads spend their time, and on which locks", command_profile},
     {"dump", "write a core of a process, which carries on", command_dump},
     {"inspect", "a shell for the threads, variables, heap and locks of a process or core", command_inspect},
-{"ps", "list the processes that can be looked at", command_ps},
+    {"ps", "list the processes that can be looked at", command_ps},
 };
 
 TextOutput cli_text_output(FILE *stream)

@@ -9,6 +9,7 @@ int cli_main(int argc, char **argv);
 int command_run(char **words);
 int command_catch(char **words);
 int command_leaks(char **words);
+int command_memory(char **words);
 int command_symbolize(char **words);
 int command_stacks(char **words);
 int command_profile(char **words);

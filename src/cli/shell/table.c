@@ -12,6 +12,7 @@ static const struct {
     {"Threads", thread_commands},       {"Variables", value_commands},
     {"Memory", memory_commands},    {"The heap", heap_commands},
     {"References", reference_commands}, {"Searching", search_commands}, {"The process", process_commands},
+    {"Memory by kind", vmstat_commands},
     {"The shell", session_commands},
 };
 
