@@ -1,14 +1,10 @@
 #include "heap/digraph.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "base/progress.h"
 #include "base/system.h"
-
-/* How far ahead a loop starts loading what it will need. */
-enum { LOOKAHEAD = 16 };
 
 void *allocate_table(size_t count, size_t size)
 {
@@ -42,23 +38,23 @@ void digraph_deinit(Digraph *graph)
     *graph = (Digraph){0};
 }
 
-Search search_create(const Digraph *graph)
+Search search_create(const Digraph *graph, bool is_wide)
 {
-    Search search = {allocate(graph->count, sizeof(Node)), 0, allocate_table(graph->count, sizeof(Node))};
-    memset(search.from, 0xff, graph->count * sizeof(Node));
-    return search;
+    return (Search){allocate(graph->count, sizeof(Node)), 0,
+                    (is_wide ? allocate_table : allocate)(graph->count, sizeof(Node))};
 }
 
 void search_deinit(Search *search)
 {
     free(search->order);
-    free(search->from);
+    free(search->marks);
 }
 
 void search_from(Search *search, const Digraph *graph, Node start)
 {
     size_t next = search->count;
-    search->order[search->count++] = search->from[start] = start;
+    search->order[search->count++] = start;
+    search->marks[start] = start + 1;
     for (; next < search->count && KEEP_GOING("following references", next, graph->count); next++) {
         if (next + LOOKAHEAD < search->count) {
             __builtin_prefetch(&graph->first[search->order[next + LOOKAHEAD]]);
@@ -66,8 +62,8 @@ void search_from(Search *search, const Digraph *graph, Node start)
         }
         Node node = search->order[next];
         EACH_EDGE (edge, graph, node) {
-            if (search->from[*edge] == NO_NODE) {
-                search->from[*edge] = node;
+            if (!search->marks[*edge]) {
+                search->marks[*edge] = node + 1;
                 search->order[search->count++] = *edge;
             }
         }

@@ -8,6 +8,9 @@ typedef uint32_t Node;
 
 #define NO_NODE UINT32_MAX
 
+/* How far ahead a loop starts loading what it will need. */
+enum { LOOKAHEAD = 16 };
+
 /* The edges of node N are `to[first[N]]` up to `to[first[N + 1]]`. */
 typedef struct {
     size_t count;
@@ -30,10 +33,17 @@ void digraph_deinit(Digraph *graph);
 typedef struct {
     Node *order; /* in which they were reached */
     size_t count;
-    Node *from; /* by node: the one before it, itself for a start, or NO_NODE */
+    Node *marks; /* by node: 0, or 1 more than the node before it. Untouched pages take no memory */
 } Search;
 
-Search search_create(const Digraph *graph);
+/* The node before this one on its path, itself for a start, or NO_NODE if it has not been reached. */
+static inline Node search_before(const Search *search, Node node)
+{
+    return search->marks[node] - 1;
+}
+
+/* `is_wide`: it will probably reach most nodes. */
+Search search_create(const Digraph *graph, bool is_wide);
 void search_deinit(Search *search);
 
 /* Goes on from a node that has not been reached, to all others that have not. */

@@ -30,12 +30,22 @@ static uint32_t discover(Finder *finder, const Digraph *graph, Node node, uint32
     return place;
 }
 
+/* For the later edges of a large table. */
+static void foresee_discovery(const Finder *finder, const Digraph *graph, const Node *edge)
+{
+    __builtin_prefetch(&finder->after_place[edge[LOOKAHEAD]], 1);
+    __builtin_prefetch(&graph->first[edge[LOOKAHEAD]]);
+    __builtin_prefetch(&graph->to[graph->first[edge[LOOKAHEAD / 2]]]);
+}
+
 /* Meanwhile `dominators` holds the next edge of each. */
 static void number_by_depth(Finder *finder, const Digraph *graph, Node start)
 {
     uint32_t *next_edges = finder->tree.dominators, place = discover(finder, graph, start, 0);
     for (size_t steps = 1; KEEP_GOING("ordering the blocks", steps, 0); steps++) {
         if (next_edges[place] < graph->first[finder->tree.nodes[place] + 1]) {
+            if (next_edges[place] + LOOKAHEAD < graph->first[finder->tree.nodes[place] + 1])
+                foresee_discovery(finder, graph, &graph->to[next_edges[place]]);
             Node node = graph->to[next_edges[place]++];
             place = finder->after_place[node] ? place : discover(finder, graph, node, place);
         } else if (place > 0) {
@@ -95,6 +105,7 @@ static void find_dominators(Finder *finder, const Digraph *reverse)
     for (uint32_t place = (uint32_t)count - 1; place > 0; place--) {
         if (!KEEP_GOING("finding the owners", count - place, count))
             return;
+        __builtin_prefetch(&reverse->first[finder->tree.nodes[place > LOOKAHEAD ? place - LOOKAHEAD : 0]]);
         settle_waiting(finder, place);
         find_semidominator(finder, reverse, place);
     }

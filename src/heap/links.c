@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 /* Looking a value up misses the cache. So that the misses overlap, values wait until there are this many. */
-enum { BATCH = 64 };
+enum { BATCH = 128 };
 
 typedef struct {
     const HeapGraph *graph;
@@ -151,6 +151,9 @@ ALWAYS_INLINE void add_edge(Linking *linking, Node from, Node to)
 
 static void look_up_batch(Linking *linking)
 {
+    const HeapGraph *graph = linking->links->roster->provider->graph;
+    for (size_t i = 0; i < linking->waiting; i++)
+        graph->foresee(graph, linking->batch[i].value);
     for (size_t i = 0; i < linking->waiting; i++) {
         Node targets[2];
         for (size_t j = 0, count = links_targets(linking->links->roster, linking->batch[i].value, targets); j < count;
@@ -167,7 +170,6 @@ static void add_value(void *context, Address slot, Address value)
     const HeapGraph *graph = linking->links->roster->provider->graph;
     if (!range_holds(graph->bounds, value))
         return;
-    graph->foresee(graph, value);
     linking->batch[linking->waiting].value = value;
     linking->batch[linking->waiting++].from = linking->current;
     if (linking->waiting == BATCH)

@@ -108,7 +108,7 @@ Error *heap_chains_find(Heap *heap, Address address, HeapChains **chains)
     if (error || (error = heap_need_reverse(heap)))
         return error;
     HeapChains *found = *chains = NEW(HeapChains);
-    *found = (HeapChains){heap, .search = search_create(&heap->reverse)};
+    *found = (HeapChains){heap, .search = search_create(&heap->reverse, false)};
     search_from(&found->search, &heap->reverse, block);
     for (size_t i = 0; i < found->search.count; i++)
         if (links_root(&heap->links, found->search.order[i]))
@@ -134,8 +134,8 @@ size_t heap_chains_choose(HeapChains *chains, size_t chain)
 {
     Search *search = &chains->search;
     Node node = search->order[0] = chains->roots.items[chain];
-    for (search->count = 1; search->from[node] != node; search->count++)
-        node = search->order[search->count] = search->from[node];
+    for (search->count = 1; search_before(search, node) != node; search->count++)
+        node = search->order[search->count] = search_before(search, node);
     return search->count - 1;
 }
 

@@ -3,29 +3,43 @@
 #include <stdlib.h>
 
 #include "base/progress.h"
+#include "base/system.h"
 #include "heap/vtables.h"
+
+enum { RECENT_KEYS = 1021 };
+
+/* The page that the latest first word came from. */
+typedef struct {
+    WordSource pointers;
+    Range held;
+    const uint64_t *words;
+} FirstWords;
 
 typedef struct {
     Roster *roster;
     const Scene *scene;
-    WordSource pointers;
+    FirstWords first;
     Range gap; /* between two modules; the latest pointer that led to none led there */
     size_t seen;
     bool is_cancelled;
+    uint32_t recent[RECENT_KEYS]; /* groups, by their keys */
 } Taking;
 
-ALWAYS_INLINE uint64_t first_word(WordSource pointers, Range block)
+ALWAYS_INLINE uint64_t first_word(FirstWords *first, Address start, uint64_t size)
 {
-    size_t size;
-    bool has_one = block.start % sizeof(uint64_t) == 0 && block.end - block.start >= sizeof(uint64_t);
-    const uint64_t *word =
-        has_one ? pointers.read(pointers.context, (Range){block.start, block.start + sizeof *word}, &size) : NULL;
-    return word ? *word : 0;
+    if (start % sizeof(uint64_t) != 0 || size < sizeof(uint64_t))
+        return 0;
+    if (unlikely(!range_holds(first->held, start))) {
+        Range rest = {start, align_up(start + 1, PAGE_BYTES)};
+        first->words = first->pointers.read(first->pointers.context, rest, &size);
+        first->held = (Range){start, start + size};
+    }
+    return first->words ? first->words[(start - first->held.start) / sizeof(uint64_t)] : 0;
 }
 
 char *block_vtable_type(const Scene *scene, WordSource pointers, Range block)
 {
-    return vtable_type(scene, first_word(pointers, block));
+    return vtable_type(scene, first_word(&(FirstWords){.pointers = pointers}, block.start, block.end - block.start));
 }
 
 static size_t add_group(Roster *roster, Group group)
@@ -52,33 +66,42 @@ static bool is_in_module(Taking *taking, uint64_t word)
     return false;
 }
 
-static size_t group_by_vtable(Taking *taking, const GraphEntry *entry)
-{
-    uint64_t word = first_word(taking->pointers, entry->block.range);
-    if (!word || range_holds(taking->gap, word))
-        return 0;
-    Index *places = &taking->roster->places[GROUP_BY_VTABLE];
-    size_t place = index_find(places, word);
-    if (place != NOT_INDEXED || !is_in_module(taking, word))
-        return place == NOT_INDEXED ? 0 : place;
-    char *type = vtable_type(taking->scene, word);
-    return type ? add_group(taking->roster, (Group){GROUP_BY_VTABLE, word, entry->label, type})
-                : index_intern(places, word, 0);
-}
-
-static size_t group_of(Taking *taking, const GraphEntry *entry)
+static NOINLINE size_t group_by_vtable(Taking *taking, uint64_t word, uint64_t label)
 {
     Roster *roster = taking->roster;
-    size_t place = roster->provider->each_reference ? 0 : group_by_vtable(taking, entry);
-    if (place) {
-        if (roster->groups.items[place].label != entry->label)
-            roster->groups.items[place].label = 0;
-        return place;
+    size_t place = index_find(&roster->places[GROUP_BY_VTABLE], word);
+    if (place == NOT_INDEXED) {
+        if (!is_in_module(taking, word))
+            return 0;
+        char *type = vtable_type(taking->scene, word);
+        place = type ? add_group(roster, (Group){GROUP_BY_VTABLE, word, label, type})
+                     : index_intern(&roster->places[GROUP_BY_VTABLE], word, 0);
     }
-    GroupKind kind = entry->label ? GROUP_BY_LABEL : GROUP_BY_SIZE;
-    uint64_t key = entry->label ? entry->label : entry->block.range.end - entry->block.range.start;
-    place = index_find(&roster->places[kind], key);
-    return place != NOT_INDEXED ? place : add_group(roster, (Group){kind, key, entry->label, NULL});
+    if (roster->groups.items[place].label != label)
+        roster->groups.items[place].label = 0;
+    return place;
+}
+
+static NOINLINE size_t group_by_key(Roster *roster, GroupKind kind, uint64_t key)
+{
+    size_t place = index_find(&roster->places[kind], key);
+    return place != NOT_INDEXED ? place : add_group(roster, (Group){kind, key, kind == GROUP_BY_LABEL ? key : 0, NULL});
+}
+
+ALWAYS_INLINE size_t group_of(Taking *taking, Address start, uint64_t size, uint64_t label)
+{
+    Roster *roster = taking->roster;
+    uint64_t word = roster->provider->each_reference ? 0 : first_word(&taking->first, start, size);
+    bool may_be_vtable = (word != 0) & (word - taking->gap.start >= taking->gap.end - taking->gap.start);
+    size_t place = may_be_vtable ? group_by_vtable(taking, word, label) : 0;
+    if (place)
+        return place;
+    GroupKind kind = label ? GROUP_BY_LABEL : GROUP_BY_SIZE;
+    uint64_t key = label ? label : size;
+    uint32_t *recent = &taking->recent[key % RECENT_KEYS];
+    if (roster->groups.items[*recent].key != key || roster->groups.items[*recent].kind != kind)
+        *recent = (uint32_t)group_by_key(roster, kind, key);
+    return *recent;
 }
 
 static void add_block(void *context, const GraphEntry *entry)
@@ -90,13 +113,15 @@ static void add_block(void *context, const GraphEntry *entry)
     if (taking->is_cancelled ||
         (taking->is_cancelled = !KEEP_GOING("grouping the blocks", taking->seen, roster->provider->graph->count)))
         return;
-    Range range = entry->block.range;
-    uint32_t size = (uint32_t)min_u64(range.end - range.start, UINT32_MAX);
-    roster->rows[number] = (RosterRow){range.start, size, (uint32_t)group_of(taking, entry)};
-    if (size == UINT32_MAX) {
-        index_intern(&roster->large_places, number, roster->large.count);
-        *VECTOR_ADD(&roster->large) = range;
+    Address start = entry->block.range.start;
+    uint64_t size = entry->block.range.end - start;
+    roster->rows[number].group = (uint32_t)group_of(taking, start, size, entry->label);
+    if (unlikely(size >= ROW_IS_LARGE || start >> ROW_START_BITS)) {
+        *VECTOR_ADD(&roster->large) = (Range){start, start + size};
+        start = roster->large.count - 1;
+        size = ROW_IS_LARGE;
     }
+    roster->rows[number].place = start << ROW_SIZE_BITS | size;
     if (entry->pinned)
         *VECTOR_ADD(&roster->pinned) = (Node)number;
 }
@@ -105,7 +130,7 @@ Error *roster_take(Roster *roster, HeapProvider *provider, const Scene *scene, W
 {
     *roster = (Roster){provider, .rows = allocate_table(provider->graph->count, sizeof(RosterRow))};
     *VECTOR_ADD(&roster->groups) = (Group){0};
-    provider->graph->each(provider->graph, add_block, &(Taking){roster, scene, .pointers = pointers});
+    provider->graph->each(provider->graph, add_block, &(Taking){roster, scene, .first.pointers = pointers});
     return progress_error();
 }
 
@@ -115,7 +140,6 @@ void roster_deinit(Roster *roster)
         free(group->name);
     for (size_t i = 0; i < GROUP_KINDS; i++)
         index_deinit(&roster->places[i]);
-    index_deinit(&roster->large_places);
     free(roster->rows);
     free(roster->groups.items);
     free(roster->large.items);

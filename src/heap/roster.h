@@ -14,9 +14,10 @@ typedef struct {
     char *name;     /* see roster_name */
 } Group;
 
-typedef struct {
-    Address start;
-    uint32_t size;  /* at most UINT32_MAX; see roster_range */
+enum { ROW_START_BITS = 48, ROW_SIZE_BITS = 16, ROW_IS_LARGE = (1 << ROW_SIZE_BITS) - 1 };
+
+typedef struct __attribute__((packed, aligned(4))) {
+    uint64_t place; /* the start, and below it the size; see roster_range */
     uint32_t group; /* 0: the number has no block */
 } RosterRow;
 
@@ -25,8 +26,7 @@ typedef struct {
     RosterRow *rows;
     VECTOR(Group) groups;
     Index places[GROUP_KINDS]; /* by key; 0 for a word that is no vtable's address */
-    VECTOR(Range) large;       /* the blocks whose size a row cannot hold */
-    Index large_places;        /* by number */
+    VECTOR(Range) large; /* the places that a row cannot hold; it has their index instead */
     VECTOR(Node) pinned;
 } Roster;
 
@@ -36,9 +36,8 @@ void roster_deinit(Roster *roster);
 
 static inline Range roster_range(const Roster *roster, Node block)
 {
-    const RosterRow *row = &roster->rows[block];
-    return likely(row->size < UINT32_MAX) ? (Range){row->start, row->start + row->size}
-                                          : roster->large.items[index_find(&roster->large_places, block)];
+    uint64_t place = roster->rows[block].place, start = place >> ROW_SIZE_BITS, size = place & ROW_IS_LARGE;
+    return likely(size != ROW_IS_LARGE) ? (Range){start, start + size} : roster->large.items[start];
 }
 
 /* Of a group. It lasts as long as the roster. */

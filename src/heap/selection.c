@@ -32,7 +32,7 @@ static Error *need_marks(Heap *heap)
     if (error || heap->marks)
         return error;
     const Digraph *graph = &heap->links.forward;
-    CLEANUP(search_deinit) Search search = search_create(graph);
+    CLEANUP(search_deinit) Search search = search_create(graph, true);
     heap->marks = allocate_table(graph->count, 1);
     search_from(&search, graph, links_origin(&heap->links));
     mark_found(heap->marks, &search, 0, MARK_REACHABLE);
@@ -66,7 +66,7 @@ static Error *find_held(Selection *selection)
     Error *error = heap_node_at(heap, selection->filter->holder, &holder);
     if (error || (error = heap_need_links(heap)))
         return error;
-    selection->held = search_create(&heap->links.forward);
+    selection->held = search_create(&heap->links.forward, false);
     search_from(&selection->held, &heap->links.forward, holder);
     return NULL;
 }
@@ -100,7 +100,7 @@ ALWAYS_INLINE bool is_selected(const Selection *selection, Node node, Range *ran
     return size >= filter->least && (!filter->most || size <= filter->most) &&
            (filter->starts.start >= filter->starts.end || range_holds(filter->starts, range->start)) &&
            (filter->choice == BLOCKS_ALL || (marks_of[filter->choice] >> heap->marks[node] & 1)) &&
-           (!selection->held.from || selection->held.from[node] != NO_NODE);
+           (!filter->has_holder || search_before(&selection->held, node) != NO_NODE);
 }
 
 HeapBlock heap_block_of(Heap *heap, Node node)
