@@ -1,6 +1,7 @@
 """The shell's commands about the heap, on both allocators, live and in cores."""
 import contextlib
 import json
+import os
 import random
 from types import SimpleNamespace
 
@@ -184,6 +185,29 @@ def test_damage_is_an_answer_and_no_failure(allocator, tmp_path):
     with heap_of(allocator, tmp_path, "damage") as heap:
         verdict, = heap.ask("verifyheap")
     assert verdict["errors"] == 1 and verdict["damage"][0]["suspect"]["block"]["address"] == heap.at["culprit"]
+
+
+PYTHON = """
+import decimal, json, os, sqlite3, ssl, threading
+kept = [json.dumps(list(range(count))) for count in range(500)], sqlite3.connect(":memory:"), ssl.SSLContext()
+for thread in [threading.Thread(target=bytearray, args=[9999]) for _ in range(5)]:
+    thread.start()
+    thread.join()
+print(os.getpid(), flush=True)
+input()
+"""
+
+
+def test_python_at_rest_has_lost_nothing(allocator):
+    with waiting("-c", PYTHON, program="/usr/bin/python3", prefix=ALLOCATORS[allocator]) as process:
+        dead, live = answers(process.pid, "dumpheap -dead", "dumpheap -stat -live")
+    assert dead["blocks"] == [] and live["count"] > 1000
+
+
+def test_a_truncated_core_is_not_trusted_about_lost_blocks(tmp_path):
+    with heap_of("glibc", tmp_path, "roots") as heap:
+        os.truncate(heap.core, heap.core.stat().st_size - 8192)
+        assert "blocks that seem lost may not be" in inspect(heap.core, "dumpheap -dead").stderr
 
 
 def test_wrong_questions_fail_with_advice(tmp_path):

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "heap/state.h"
+#include "target/core.h"
 
 /* The first whose heap is there serves. */
 static const struct {
@@ -26,6 +27,9 @@ static Error *open_provider(Heap *heap, HeapChoice choice)
     if (!heap->provider)
         return error_create(0, choice == HEAP_MANAGED ? "managed heaps cannot be read"
                                                       : "neither the guarded heap nor glibc's was found in the target");
+    const Core *core = target_core(heap->subject->target);
+    if (core && core->truncated && !heap->provider->why_unjudged)
+        heap->provider->why_unjudged = "the core is truncated";
     return heap->provider->graph->count < NO_NODE / 2
                ? NULL
                : error_create(0, "the heap is damaged, or has more than 2 billion blocks");

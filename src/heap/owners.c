@@ -9,7 +9,8 @@ static void weigh(Heap *heap)
     const DominatorTree *tree = &heap->owners;
     Weight *weights = heap->weights = allocate_table(tree->count, sizeof(Weight));
     for (size_t place = tree->count - 1; place > 0; place--) {
-        __builtin_prefetch(&heap->roster.rows[min_u64(tree->nodes[place > LOOKAHEAD ? place - LOOKAHEAD : 0], heap->links.block_count)]);
+        __builtin_prefetch(&heap->roster.rows[min_u64(tree->nodes[place > LOOKAHEAD ? place - LOOKAHEAD : 0],
+                                                      heap->links.block_count)]);
         if (tree->nodes[place] < heap->links.block_count) {
             Range range = roster_range(&heap->roster, tree->nodes[place]);
             weights[place].bytes += range.end - range.start;

@@ -14,8 +14,9 @@ typedef void ReferenceVisitor(void *context, Address slot, Address value);
 /* `root` holds only during the call. */
 typedef void RootVisitor(void *context, const HeapRoot *root, Address value);
 
-/* A provider begins with one of these. Once it is open it reads the target only through its WordSource, and only what
- * it has read before or what lies in its blocks, so a process may be let go once those have been copied. */
+/* A provider begins with one of these. Once it is open, its graph, its labels and `explain` do without the target's
+ * heap, so that a process may be let go. One that has `each_reference` may go on reading, and the process stays held.
+ * The WordSource keeps only the latest pages: read in order of address. */
 struct HeapProvider {
     const char *name; /* such as "glibc malloc" */
 

@@ -26,7 +26,7 @@ typedef struct {
     RosterRow *rows;
     VECTOR(Group) groups;
     Index places[GROUP_KINDS]; /* by key; 0 for a word that is no vtable's address */
-    VECTOR(Range) large; /* the places that a row cannot hold; it has their index instead */
+    VECTOR(Range) large;       /* the places that a row cannot hold; it has their index instead */
     VECTOR(Node) pinned;
 } Roster;
 

@@ -6,6 +6,7 @@
 
 #include "base/cgroup.h"
 #include "base/index.h"
+#include "base/progress.h"
 #include "base/system.h"
 #include "heap/extract.h"
 #include "target/core.h"
@@ -261,7 +262,7 @@ void word_cache_keep(WordCache *cache, Range range)
     if (range.start >= range.end || (range.start >= cache->latest_kept.start && range.end <= cache->latest_kept.end))
         return;
     range = cache->latest_kept = (Range){align_down(range.start, PAGE_BYTES), align_up(range.end, PAGE_BYTES)};
-    for (size_t size; range.start < range.end && !cache->overflowed; range.start += size) {
+    for (size_t size; range.start < range.end && !cache->overflowed && !progress_is_cancelled(); range.start += size) {
         size = PAGE_BYTES;
         if (!is_kept(find_chunk(cache, range.start), range.start))
             read_words(cache, range, &size);
