@@ -86,7 +86,7 @@ def test_listing_and_showing_blocks(allocator, tmp_path):
     lines = [line.split() for line in printed.stdout.splitlines()]
     assert ["Address", "MT", "Size"] in lines and ["MT", "Count", "TotalSize", "Class", "Name"] in lines
     assert "Total 30 objects, 720 bytes\n" in printed.stdout and [f"{int(text, 16):016x}"] in lines
-    assert ["Name:", "shop::Circle"] in lines
+    assert ["Name:", "shop::Circle"] in lines and "radius: double = 2.5" in printed.stdout
 
 
 def test_roots_have_names_and_finished_threads_hold_nothing(allocator, tmp_path):

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "base/progress.h"
+#include "cli/shell/values.h"
 
 enum { USUAL_WORDS = 32, MOST_WORDS = MIB };
 
@@ -198,6 +198,13 @@ static void write_facts(Sheet *sheet, const BlockReport *block, Address address)
 /* The one place that chooses how a block's contents are shown. */
 static void write_contents(Shell *shell, Heap *heap, const BlockReport *block, const Choices *choices)
 {
+    if (block->type && !choices->top) {
+        Error *error = shell_show_as_type(shell, block->type, block->range.start);
+        if (!error)
+            return;
+        text_list_add_once(&shell->subject.notes, format_text("its fields are not shown: %s", error->message));
+        error_destroy(error);
+    }
     write_words(shell, heap, block->range, choices->top ? choices->top : USUAL_WORDS);
 }
 
