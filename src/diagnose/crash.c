@@ -26,7 +26,7 @@ static bool comes_from_allocator(const char *message)
     return false;
 }
 
-static const char *advice_for(const Finding *finding, const Options *options)
+const char *crash_advice(const Finding *finding, const Options *options)
 {
     const Incident *incident = &finding->incident;
     const CrashFacts *facts = &finding->crash.facts;
@@ -68,22 +68,27 @@ static void copy_gaps(const RecordStack *raw, CallStack *stack)
     }
 }
 
-void diagnose_crash(Symbolizer *symbolizer, const Record *record, const Options *options, Finding *finding)
+void diagnose_cause(Finding *finding, const CrashFacts *facts)
 {
     Crash *crash = &finding->crash;
-    crash->facts = record->crash;
-    crash->facts.message = copy_text(record->crash.message);
-    crash->facts.exception = record->crash.exception ? readable_type(record->crash.exception) : NULL;
-    crash->facts.permissions = copy_text(record->crash.permissions);
-    crash->facts.path = copy_text(record->crash.path);
+    crash->facts = *facts;
+    crash->facts.message = copy_text(facts->message);
+    crash->facts.exception = facts->exception ? readable_type(facts->exception) : NULL;
+    crash->facts.permissions = copy_text(facts->permissions);
+    crash->facts.path = copy_text(facts->path);
     char cause[4 * KIB];
     Writer writer = WRITER_OVER(cause);
-    crash_write_cause(&writer, &record->incident, &crash->facts);
+    crash_write_cause(&writer, &finding->incident, &crash->facts);
     crash->cause = copy_text(cause);
     if (crash->facts.handled)
         text_list_add_once(&finding->notes,
                            copy_text("the program's own handler took the signal, and then ended the process"));
+}
 
+void diagnose_crash(Symbolizer *symbolizer, const Record *record, Finding *finding)
+{
+    Crash *crash = &finding->crash;
+    diagnose_cause(finding, &record->crash);
     copy_gaps(&record->stacks[ROLE_ACCESS], &finding->stacks[ROLE_ACCESS]);
     crash->missing_threads = record->missing_threads;
     for (size_t i = 0; i < record->thread_count; i++) {
@@ -93,5 +98,4 @@ void diagnose_crash(Symbolizer *symbolizer, const Record *record, const Options 
         copy_gaps(&raw->stack, &thread->stack);
         memcpy(thread->registers, raw->registers, sizeof thread->registers);
     }
-    finding->next = copy_text(advice_for(finding, options));
 }

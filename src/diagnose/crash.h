@@ -3,5 +3,11 @@
 
 #include "symbols/symbolizer.h"
 
-/* Fills the finding's `crash` and `next`, once it has its stacks. */
-void diagnose_crash(Symbolizer *symbolizer, const Record *record, const Options *options, Finding *finding);
+/* Fills the facts and cause of the finding's `crash`, once it has its incident. */
+void diagnose_cause(Finding *finding, const CrashFacts *facts);
+
+/* The same, and its threads too, once it has its stacks. */
+void diagnose_crash(Symbolizer *symbolizer, const Record *record, Finding *finding);
+
+/* A static text. */
+const char *crash_advice(const Finding *finding, const Options *options);

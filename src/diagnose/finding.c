@@ -81,6 +81,14 @@ void diagnose_repeat(Finding *finding, const Record *record)
     write_verdict(finding);
 }
 
+void diagnose_words(Finding *finding, const Options *options)
+{
+    write_verdict(finding);
+    finding->rerun = rerun_options(&finding->incident, options);
+    finding->next =
+        kind_is_crash(finding->incident.kind) ? copy_text(crash_advice(finding, options)) : next_step(finding, options);
+}
+
 Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Options *options)
 {
     Finding finding = {.incident = record->incident,
@@ -88,8 +96,6 @@ Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Opti
                        .program = copy_text(record->program),
                        .identity = record->identity,
                        .count = 1};
-    write_verdict(&finding);
-
     const BlockFacts *neighbour = &record->incident.neighbour;
     if (neighbour->address)
         text_list_add_once(&finding.notes,
@@ -99,10 +105,16 @@ Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Opti
     for (StackRole role = 0; role < ROLE_COUNT; role++)
         finding.stacks[role] = symbolize_stack(symbolizer, &record->stacks[role], record->modules, record->pid,
                                                role == ROLE_NEIGHBOUR ? NULL : &finding.notes);
-    finding.rerun = rerun_options(&record->incident, options);
     if (kind_is_crash(record->incident.kind))
-        diagnose_crash(symbolizer, record, options, &finding);
-    else
-        finding.next = next_step(&finding, options);
+        diagnose_crash(symbolizer, record, &finding);
+    diagnose_words(&finding, options);
     return finding;
+}
+
+void diagnose_offer_debugger(Finding *finding)
+{
+    if (finding->rerun || finding->incident.kind == KIND_LEAK || incident_seen_late(&finding->incident))
+        return;
+    AUTO_FREE char *advice = finding->next;
+    finding->next = format_text("%s; add --gdb to stop here in a debugger", advice);
 }

@@ -28,14 +28,15 @@ static void *take(void *context, size_t size)
 }
 
 /* A full core leaves out the pages that were never touched. */
-static bool read_table(const Target *target, Address address, char *out, size_t size)
+static bool read_table(const Target *target, Address address, char *out, size_t size, bool is_zeros)
 {
     const Core *core = target_core(target);
     for (size_t done = 0; (done += target_read(target, address + done, out + done, size - done)) < size;) {
         if (!core || core->truncated || !mappings_find(&core->mappings, address + done))
             return false;
         size_t gap = min_u64(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
-        memset(out + done, 0, gap);
+        if (!is_zeros)
+            memset(out + done, 0, gap);
         done += gap;
     }
     return true;
@@ -45,10 +46,11 @@ static bool read_table(const Target *target, Address address, char *out, size_t 
 static const void *fetch(void *context, Address address, size_t size, bool keep)
 {
     GuardedHeap *heap = context;
-    void *copy = keep || size > sizeof heap->latest ? take(heap, size)
+    bool is_new = keep || size > sizeof heap->latest;
+    void *copy = is_new ? take(heap, size)
                  : size <= sizeof heap->small       ? (void *)heap->small
                                                     : &heap->latest;
-    return copy && read_table(heap->target, address, copy, size) ? copy : NULL;
+    return copy && read_table(heap->target, address, copy, size, is_new) ? copy : NULL;
 }
 
 static Address find_directory(const Target *target, const MappingList *mappings)

@@ -162,19 +162,24 @@ bool guarded_blocks_explain(GuardedBlocks *blocks, Address address, BlockReport 
     return true;
 }
 
+static bool is_in_use(const Block *block, Address address)
+{
+    return block_is(block, SLOT_BUSY) || (block_is(block, SLOT_LIVE) && address - block->start < block->size);
+}
+
 static bool find_culprit(GuardedBlocks *blocks, const Registers *registers, Incident *incident, Block *block,
                          bool *found)
 {
     Address address = incident->address;
     Block here;
     if (is_poison(blocks, address)) {
-        *found = block_of_poison(find_block, &blocks->graph, address, registers->values, REGISTER_COUNT, block);
+        *found = block_of_poison(find_block, &blocks->graph, address, registers ? registers->values : NULL, registers ? REGISTER_COUNT : 0, block);
         incident->kind = KIND_USE_AFTER_FREE;
         incident->noticed = NOTICED_BY_POISON;
         return true;
     }
     bool in_slot = guarded_graph_block_at(&blocks->graph, address, &here);
-    if (in_slot ? !block_guards(&here, address)
+    if (in_slot ? (registers ? !block_guards(&here, address) : is_in_use(&here, address))
                 : !is_in_zones(blocks, address) || mappings_find(&blocks->subject->scene.mappings, address))
         return false;
     *found = in_slot && block_nearest_to(&here, address, block);
@@ -184,7 +189,7 @@ static bool find_culprit(GuardedBlocks *blocks, const Registers *registers, Inci
     return true;
 }
 
-bool guarded_blocks_claim_fault(GuardedBlocks *blocks, const Registers *registers, Finding *finding)
+bool guarded_blocks_claim_access(GuardedBlocks *blocks, const Registers *registers, Finding *finding)
 {
     Block block;
     bool found;

@@ -29,6 +29,7 @@ BlockFacts guarded_blocks_facts(const GuardedBlocks *blocks, const Block *block)
 /* As a provider's `explain`. */
 bool guarded_blocks_explain(GuardedBlocks *blocks, Address address, BlockReport *report);
 
-/* Whether an access to the incident's address meets a guard, or follows poison. If so, this fills the rest of the
- * incident and the block's stacks, as the agent would. `registers` are those at the access. */
-bool guarded_blocks_claim_fault(GuardedBlocks *blocks, const Registers *registers, Finding *finding);
+/* Whether the fault at the incident's address is at a guard, or follows poison. If so, this fills the rest of the
+ * incident and the block's stacks, as the agent would. Without the `registers` of a fault, the access is only supposed,
+ * and one to a canary or a freed packed block counts too. */
+bool guarded_blocks_claim_access(GuardedBlocks *blocks, const Registers *registers, Finding *finding);

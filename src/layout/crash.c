@@ -5,6 +5,30 @@
 const char *const mapped_names[] = {"unknown", "nothing", "something", NULL};
 const char *const register_names[] = {REGISTER_NAMES, NULL};
 
+/* The kernel gives no address for a non-canonical one. */
+bool signal_has_address(int number, int code)
+{
+    return (number == SIGSEGV || number == SIGBUS) && code > 0 && code != SI_KERNEL;
+}
+
+bool fault_is_in_frame(Address address, Address sp, Address top)
+{
+    return address + PROBE_REACH >= sp && address < top && top > sp;
+}
+
+void crash_set_mapping(CrashFacts *crash, const Mapping *mapping, char permissions[sizeof "rw-p"])
+{
+    permissions[0] = mapping->readable ? 'r' : '-';
+    permissions[1] = mapping->writable ? 'w' : '-';
+    permissions[2] = mapping->executable ? 'x' : '-';
+    permissions[3] = mapping->shared ? 's' : 'p';
+    permissions[4] = '\0';
+    crash->mapped = MAPPED_SOMETHING;
+    crash->mapping = mapping->range;
+    crash->permissions = permissions;
+    crash->path = mapping->path;
+}
+
 static void write_mapping(Writer *writer, const CrashFacts *crash)
 {
     writer_format(writer, " (%s, %s)", crash->path && *crash->path ? crash->path : "anonymous",
@@ -64,6 +88,8 @@ static void write_sent(Writer *writer, const Incident *incident, const CrashFact
         writer_format(writer, "nothing caught a C++ exception of type %s", crash->exception);
     else if (crash->message)
         writer_format(writer, "it aborted: %s", crash->message);
+    else if (crash->code == CODE_UNKNOWN)
+        writer_text(writer, "the core has only the number of the signal, and not what raised it");
     else
         writer_text(writer, crash->code != SI_TKILL       ? "the signal was sent, and is no fault"
                             : incident->signal == SIGABRT ? "it called abort, or raised the signal itself"
@@ -72,7 +98,9 @@ static void write_sent(Writer *writer, const Incident *incident, const CrashFact
 
 void crash_write_cause(Writer *writer, const Incident *incident, const CrashFacts *crash)
 {
-    if (crash->code <= 0 || incident->signal == SIGABRT)
+    if (!crash->sender && (incident->signal == SIGXCPU || incident->signal == SIGXFSZ) && crash->code != SI_TKILL)
+        writer_format(writer, "it passed its limit on %s", incident->signal == SIGXCPU ? "processor time" : "file size");
+    else if (crash->code <= 0 || incident->signal == SIGABRT || incident->signal == SIGQUIT)
         write_sent(writer, incident, crash);
     else if (incident->signal == SIGSEGV || incident->signal == SIGBUS)
         write_memory_fault(writer, incident, crash);

@@ -113,7 +113,7 @@ static void fill_crash(json_t *object, const Crash *crash)
         set_number(object, "missing_threads", crash->missing_threads);
 }
 
-static void fill_finding(json_t *object, const Finding *finding)
+void fill_finding(json_t *object, const Finding *finding)
 {
     fill_incident(object, &finding->incident);
     if (finding->growth.history.count > 0)

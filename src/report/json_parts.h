@@ -20,6 +20,7 @@ json_t *add_object(json_t *object, const char *key);
 json_t *add_array(json_t *object, const char *key);
 
 void fill_frame(json_t *object, const Frame *frame);
+void fill_finding(json_t *object, const Finding *finding);
 void add_frames(json_t *object, const char *key, const CallStack *stack);
 void add_notes(json_t *object, const TextList *notes);
 

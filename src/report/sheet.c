@@ -161,6 +161,18 @@ void sheet_stack(Sheet *sheet, const char *key, const char *label, const CallSta
     write_member(sheet, end_key, TEXT(stack_end_names[stack->end]));
 }
 
+void sheet_finding(Sheet *sheet, const char *key, const Finding *finding)
+{
+    if (sheet->text.stream)
+        text_write_finding(sheet->text, finding);
+    if (!sheet->json || sheet->depth >= MAX_SHEET_DEPTH)
+        return;
+    json_t *object = json_object();
+    fill_finding(object, finding);
+    begin_member(sheet, key);
+    write_value(sheet->json, object);
+}
+
 static void open_level(Sheet *sheet, const char *key, const char *label, const char *brackets)
 {
     if (label)

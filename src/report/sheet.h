@@ -54,6 +54,9 @@ void sheet_field(Sheet *sheet, const char *key, const char *label, Cell value);
 /* The frames, after "LABEL:" unless that is NULL. The JSON has them under the key, and their end under KEY_end. */
 void sheet_stack(Sheet *sheet, const char *key, const char *label, const CallStack *stack);
 
+/* As `inquest run` reports it. */
+void sheet_finding(Sheet *sheet, const char *key, const Finding *finding);
+
 /* Each of these lasts until sheet_end. A table holds rows, a list holds objects, whose key is NULL, and an object holds
  * anything. The text within a list or object is indented if it has a label, which stands on a line before it. */
 void sheet_table(Sheet *sheet, const char *key, const Column *columns);

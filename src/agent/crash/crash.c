@@ -193,8 +193,11 @@ static void list_threads(void *argument)
 }
 
 /* Without the other threads, which its reader can see for itself. */
-static void publish(void *record)
+static void publish(void *argument)
 {
+    Record *record = argument;
+    record->thread = thread_at;
+    record->thread_count = 1;
     output_publish(record);
 }
 
@@ -242,7 +245,7 @@ static void make_report(void)
     attempt(find_descriptors, NULL, STEP_SECONDS);
     attempt(halt, NULL, STEP_SECONDS);
     attempt(find_origin, NULL, STEP_SECONDS);
-    attempt(check_heap, NULL, LONG_STEP_SECONDS);
+    attempt(check_heap, NULL, uplink_is_slow() ? NO_DEADLINE : LONG_STEP_SECONDS);
     Record *record = crash.record = begin_crash_record();
     void (*const steps[])(void *) = {describe_signal,  describe_stack, describe_abort,
                                      describe_mapping, publish,        list_threads};

@@ -9,29 +9,21 @@
 #include "base/maps.h"
 #include "base/system.h"
 
-/* Stack probes reach below the stack pointer. The frames that have asked for too much are the innermost few. */
-enum { PROBE_REACH = 2 * PAGE_BYTES, GROWING_FRAMES = 2, MAX_TEXT_BYTES = 1024 };
-
-/* glibc's __abort_msg points to one. */
-typedef struct {
-    unsigned size;
-    char text[];
-} AbortMessage;
+enum { MAX_TEXT_BYTES = 1024 };
 
 static AbortMessage *const *abort_message;
 
 void facts_init(void)
 {
-    abort_message = dynamic_search(module_get(MODULE_LIBC)->map, "__abort_msg", NULL);
+    abort_message = dynamic_search(module_get(MODULE_LIBC)->map, ABORT_MESSAGE_SYMBOL, NULL);
 }
 
-/* The address lies among frames that can be unwound, so the stack pointer is not just wild. */
 static bool overflows_stack(const ucontext_t *context, Address address)
 {
     Walker walker = walker_at(context);
     Address sp = walker.registers.values[REGISTER_SP];
-    for (unsigned i = 0; i < GROWING_FRAMES && address + PROBE_REACH >= sp && walker_step(&walker); i++)
-        if (address < walker.registers.values[REGISTER_SP] && walker.registers.values[REGISTER_SP] > sp)
+    for (unsigned i = 0; i < GROWING_FRAMES && walker_step(&walker); i++)
+        if (fault_is_in_frame(address, sp, walker.registers.values[REGISTER_SP]))
             return true;
     return false;
 }
@@ -47,8 +39,7 @@ void facts_of_signal(Record *record, const Fault *fault)
     uint64_t code;
     if ((crash->has_instruction = peek_word(fault->pc, &code)))
         memcpy(crash->instruction, &code, sizeof crash->instruction);
-    /* The kernel gives no address for a non-canonical one. */
-    if ((fault->number == SIGSEGV || fault->number == SIGBUS) && fault->code > 0 && fault->code != SI_KERNEL) {
+    if (signal_has_address(fault->number, fault->code)) {
         incident->has_address = true;
         incident->address = fault->address;
         incident->access = context_access(fault->context);
@@ -85,14 +76,8 @@ void facts_of_mapping(Record *record)
         crash->mapped = fd >= 0 && !maps.failed ? MAPPED_NOTHING : MAPPED_UNKNOWN;
         return;
     }
-    permissions[0] = mapping.readable ? 'r' : '-';
-    permissions[1] = mapping.writable ? 'w' : '-';
-    permissions[2] = mapping.executable ? 'x' : '-';
-    permissions[3] = mapping.shared ? 's' : 'p';
-    crash->mapping = mapping.range;
-    crash->permissions = permissions;
+    crash_set_mapping(crash, &mapping, permissions);
     crash->path = copy_into(path, sizeof path, mapping.path);
-    crash->mapped = MAPPED_SOMETHING;
 }
 
 /* The C++ runtime, if it is ending the process. Then the exception at hand is the uncaught one, and asking for it

@@ -48,7 +48,7 @@ typedef struct ShellCommand {
 /* cli/shell/table.c lists the groups. */
 extern const ShellCommand session_commands[], value_commands[], thread_commands[], memory_commands[], search_commands[],
     process_commands[];
-extern const ShellCommand heap_commands[], reference_commands[], vmstat_commands[];
+extern const ShellCommand heap_commands[], reference_commands[], fault_commands[], vmstat_commands[];
 
 /* Says how the command is used, after the reason. */
 Error *request_misused(const Request *request, const char *reason);

@@ -13,6 +13,7 @@ static const struct {
     {"Memory", memory_commands},    {"The heap", heap_commands},
     {"References", reference_commands}, {"Searching", search_commands}, {"The process", process_commands},
     {"Memory by kind", vmstat_commands},
+    {"The fault", fault_commands},
     {"The shell", session_commands},
 };
 
