@@ -123,7 +123,10 @@ endif()
 file(GLOB INTERCEPT_SOURCES src/agent/intercept/*.c)
 set_source_files_properties(${INTERCEPT_SOURCES} PROPERTIES COMPILE_OPTIONS "${KEEP_FRAMES}")
 
+configure_file(gdb/inquest.py inquest.py COPYONLY)
+
 install(TARGETS inquest)
+install(FILES gdb/inquest.py DESTINATION ${CMAKE_INSTALL_LIBDIR}/inquest)
 install(DIRECTORY include/inquest TYPE INCLUDE)
 install(TARGETS agent crash_agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/inquest)
 

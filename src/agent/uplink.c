@@ -1,10 +1,11 @@
 #include "agent/uplink.h"
 
 #include <fcntl.h>
-
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "agent/agent.h"
 #include "base/system.h"
 
 /* How often a parked thread looks whether the launcher still lives, and how long a new process waits to be let in. */
@@ -102,12 +103,21 @@ static size_t claim_slot(bool large, uint32_t *claimed)
     return CHANNEL_SLOTS;
 }
 
+/* Yama lets only ancestors attach, and gdb is a child of the launcher. In another namespace the ID is someone else's. */
+static void admit_debugger(void)
+{
+    if (channel->tracer > 0 && !agent.options.allow_attach && channel->tracer_namespace == channel_pid_namespace())
+        SYSTEM_CALL(SYS_prctl, PR_SET_PTRACER, channel->tracer);
+}
+
 bool uplink_ask(const Record *record, Reply *reply)
 {
     uint32_t word;
     size_t index = channel ? claim_slot(record->thread_count > 0, &word) : CHANNEL_SLOTS;
     if (index == CHANNEL_SLOTS)
         return false;
+    if (record->type == RECORD_FINDING)
+        admit_debugger();
     ChannelSlot *slot = &channel->slots[index];
     Writer json = writer_over(slot_record(channel, index), slot_capacity(index));
     record_write_json(&json, record);

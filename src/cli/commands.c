@@ -16,7 +16,7 @@ static const struct {
 } commands[] = {
     {"run", "run a program and its children, and report their heap errors and leaks", command_run},
     {"catch", "run a program and its children, and report their crashes", command_catch},
-    {"leaks", "list the blocks in use, lost or growing, of a running process or of snapshots", command_leaks},
+    {"leaks", "list the blocks in use, lost or growing, of a process, a core or snapshots", command_leaks},
     {"memory", "show where the memory of a process or core is, and what has grown", command_memory},
     {"symbolize", "give the frames in a crash log or record their functions and lines", command_symbolize},
     {"stacks", "show what every thread of a process or core is doing", command_stacks},
@@ -24,6 +24,7 @@ static const struct {
     {"dump", "write a core of a process, which carries on", command_dump},
     {"inspect", "a shell for the threads, variables, heap and locks of a process or core", command_inspect},
     {"ps", "list the processes that can be looked at", command_ps},
+    {"gdb-script", "print the path of the file with inquest's commands for gdb", command_gdb_script},
 };
 
 TextOutput cli_text_output(FILE *stream)
@@ -55,7 +56,7 @@ static void print_usage(FILE *stream)
           "rebuilding it.\n\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
+        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
     fputs("\n'inquest COMMAND --help' lists a command's options; 'inquest --version' prints the version.\n", stream);
 }
 

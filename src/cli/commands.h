@@ -16,6 +16,7 @@ int command_profile(char **words);
 int command_dump(char **words);
 int command_inspect(char **words);
 int command_ps(char **words);
+int command_gdb_script(char **words);
 
 /* Prints and destroys the error, if there is one. Returns 0, or else `failure_status`. */
 int cli_conclude(Error *error, int failure_status);

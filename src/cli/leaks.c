@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
-
+#include "base/text.h"
 #include "cli/files.h"
 #include "cli/targets.h"
 #include "diagnose/holdings.h"
@@ -25,6 +25,7 @@ typedef struct {
     const char *json;
     const char *file;
     const char *binary;
+    const char *registers;
     bool lost;
     bool count;
     uint64_t sort;
@@ -36,7 +37,7 @@ typedef struct {
 #define FIELD(name) .offset = offsetof(Settings, name)
 
 static const Option options[] = {
-    {"output", "FILE", "keep a snapshot of the process; with --format folded, that text", OPTION_TEXT, 'o',
+    {"output", "FILE", "keep a snapshot of the process or core; with --format folded, that text", OPTION_TEXT, 'o',
      FIELD(output)},
     {"since", "FILE", "show only what has grown since this snapshot", OPTION_TEXT, FIELD(since)},
     {"lost", NULL, "show only what nothing points to; this stops the process briefly", OPTION_FLAG, FIELD(lost)},
@@ -50,15 +51,16 @@ static const Option options[] = {
      FIELD(symbols)},
     {"file", "FILE", "a file to read, even if its name is a number", OPTION_TEXT, 'f', FIELD(file)},
     {"binary", "BINARY", "the program that a GuardRails track is of", OPTION_TEXT, 'b', FIELD(binary)},
+    {"registers", "FILE", "for --lost: the registers of a process that a debugger holds", OPTION_TEXT, FIELD(registers)},
     {0},
 };
 
 static const Syntax syntax = {"leaks",
                               "[OPTION]... PID | FILE... [PID]\n\n"
-                              "Lists the blocks in use by allocation stack: of a process that runs under inquest, of a "
-                              "snapshot, or of a GuardRails\n"
-                              "track. Given several, it ranks the stacks that grow steadily.",
-                              USUAL_STATUSES,
+                              "Lists the blocks in use by allocation stack: of a process that runs under inquest, of its "
+"core, of a snapshot, or of a\n"
+"GuardRails track. Given several, it ranks the stacks that grow steadily.",
+USUAL_STATUSES,
                               options,
                               false,
                               false};
@@ -68,7 +70,8 @@ typedef struct {
     TextList files; /* the one of --since is first */
     int pid;
     VECTOR(Snapshot) snapshots;
-    Capture capture;
+    int live_pid; /* these two: of the process that was read */
+    uint64_t pause;
 } Job;
 
 static void job_deinit(Job *job)
@@ -77,8 +80,26 @@ static void job_deinit(Job *job)
         snapshot_deinit(snapshot);
     free(job->snapshots.items);
     text_list_deinit(&job->files);
-    free(job->capture.note);
-    system_close(&job->capture.fd);
+}
+
+/* A pipe is not looked into, as that would use it up. */
+static bool starts_with(const char *path, const char *magic)
+{
+    struct stat status;
+    char start[8];
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && system_read_file(path, start, sizeof start) > 0 &&
+           text_after(start, magic);
+}
+
+static bool is_core(const char *path)
+{
+    return starts_with(path, "\177ELF") || starts_with(path, "\x28\xb5\x2f\xfd"); /* zstd */
+}
+
+/* --out keeps them beside snapshots, where a shell's pattern finds both. */
+static bool is_record(const char *path)
+{
+    return fnmatch("*.json", path, 0) == 0 && starts_with(path, "{");
 }
 
 /* A folder stands for the snapshots in it. */
@@ -100,11 +121,22 @@ static Error *protect_inputs(const Job *job)
 {
     const char *const outputs[] = {job->settings.json,
                                    job->settings.format == FORMAT_FOLDED ? job->settings.output : NULL};
-    VECTOR_EACH (path, &job->files)
+    VECTOR_EACH (path, &job->files) {
         for (size_t i = 0; i < COUNT_OF(outputs); i++)
             if (outputs[i] && is_same_file(outputs[i], *path))
                 return error_create(0, "the report would overwrite %s; give it another file", *path);
+        if (job->settings.output && is_same_file(job->settings.output, *path) && is_core(*path))
+            return error_create(0, "the snapshot would overwrite %s; give it another file", *path);
+    }
     return NULL;
+}
+
+static bool has_one_core(const Job *job)
+{
+    size_t count = 0;
+    for (size_t i = job->settings.since != NULL; i < job->files.count; i++)
+        count += is_core(job->files.items[i]);
+    return count == 1;
 }
 
 static Error *plan(Job *job, const Arguments *arguments)
@@ -116,6 +148,8 @@ static Error *plan(Job *job, const Arguments *arguments)
         *VECTOR_ADD(&job->files) = copy_text(settings->file);
     for (size_t i = 0; i < arguments->operand_count; i++) {
         int pid;
+        if (is_record(arguments->operands[i]))
+            continue;
         if (!parse_pid(arguments->operands[i], &pid))
             add_path(&job->files, arguments->operands[i]);
         else if (job->pid)
@@ -124,11 +158,13 @@ static Error *plan(Job *job, const Arguments *arguments)
             job->pid = pid;
     }
     if (!job->pid && job->files.count == (settings->since != NULL))
-        return usage_error(&syntax, "give a process ID or a snapshot");
+        return usage_error(&syntax, arguments->operand_count ? "those are records of findings, for 'inquest symbolize'; give a snapshot" : "give a process ID, a core or a snapshot");
     if (job->files.count > MAX_SNAPSHOTS)
         return usage_error(&syntax, "give at most 10,000 snapshots");
-    if (settings->output && !job->pid && settings->format == FORMAT_TEXT)
-        return usage_error(&syntax, "-o keeps a snapshot of a process; to keep this report, redirect it");
+    if (settings->output && !job->pid && settings->format == FORMAT_TEXT && !has_one_core(job))
+        return usage_error(&syntax, "-o keeps a snapshot of a process, or of one core; to keep this report, redirect it");
+    if (settings->registers && (!job->pid || !settings->lost))
+        return usage_error(&syntax, "--registers goes with a process ID and --lost");
     if (settings->binary && settings->symbols.count < MAX_LIST_ITEMS)
         settings->symbols.items[settings->symbols.count++] = settings->binary;
     return protect_inputs(job);
@@ -140,14 +176,63 @@ static int compare_times(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static Error *read_files(Job *job)
+static Error *keep_snapshot(int fd, Result *output)
+{
+    char buffer[64 * KIB];
+    ssize_t size;
+    for (off_t offset = 0; (size = pread(fd, buffer, sizeof buffer, offset)) > 0; offset += size)
+        fwrite(buffer, 1, (size_t)size, output->stream);
+    return result_commit(output);
+}
+
+/* `name` is NULL for a process, and `output` unless the snapshot is to be kept. */
+static Error *read_target(Job *job, Target **target, const char *name, const Handover *handover, Result *output)
+{
+    CLEANUP(capture_deinit) Capture capture;
+    Error *error = capture_snapshot(target, job->settings.lost, handover, &capture);
+    if (error || (output && output->stream && (error = keep_snapshot(capture.fd, output))))
+        return error;
+    job->live_pid = capture.pid;
+    job->pause = capture.pause;
+    AUTO_FREE char *process = format_text("process %d", capture.pid);
+    CLEANUP(line_reader_close)
+    LineReader *lines = line_reader_adopt(fcntl(capture.fd, F_DUPFD_CLOEXEC, 0), name ? name : process);
+    Snapshot *snapshot = VECTOR_ADD(&job->snapshots);
+    error = snapshot_read(lines, &(SnapshotFilter){.lost = job->settings.lost}, snapshot);
+    VECTOR_EACH (note, &capture.notes)
+        *VECTOR_ADD(&snapshot->notes) = copy_text(*note);
+    return error;
+}
+
+static Error *read_process(Job *job, Result *output)
+{
+    const char *registers = job->settings.registers;
+    CLEANUP(handover_deinit) Handover handover = {0};
+    CLEANUP(target_close) Target *target = NULL;
+    Error *error = registers ? handover_read(registers, &handover) : NULL;
+    if (error || (error = target_open_process(job->pid, &target)))
+        return error;
+    return read_target(job, &target, NULL, registers ? &handover : NULL, output);
+}
+
+static Error *read_file(Job *job, const char *path, Result *output)
+{
+    if (is_core(path)) {
+        CLEANUP(target_close) Target *target = NULL;
+        Error *error = target_open_core(path, &target);
+        return error ? error : read_target(job, &target, path, NULL, output);
+    }
+    CLEANUP(line_reader_close) LineReader *lines;
+    Error *error = line_reader_open(path, &lines);
+    return error ? error : snapshot_read(lines, &(SnapshotFilter){job->settings.lost, job->settings.binary}, VECTOR_ADD(&job->snapshots));
+}
+
+static Error *read_files(Job *job, Result *output)
 {
     bool all_timed = true;
     VECTOR_EACH (path, &job->files) {
-        CLEANUP(line_reader_close) LineReader *lines;
-        Error *error = line_reader_open(*path, &lines);
-        if (error || (error = snapshot_read(lines, &(SnapshotFilter){job->settings.lost, job->settings.binary},
-                                            VECTOR_ADD(&job->snapshots))))
+        Error *error = read_file(job, *path, job->settings.since && path == job->files.items ? NULL : output);
+        if (error)
             return error;
         const Snapshot *latest = &job->snapshots.items[job->snapshots.count - 1];
         if (latest->is_track != job->snapshots.items->is_track || (latest->is_track && job->pid))
@@ -161,29 +246,6 @@ static Error *read_files(Job *job)
     return NULL;
 }
 
-static Error *keep_snapshot(int fd, Result *output)
-{
-    char buffer[64 * KIB];
-    ssize_t size;
-    for (off_t offset = 0; (size = pread(fd, buffer, sizeof buffer, offset)) > 0; offset += size)
-        fwrite(buffer, 1, (size_t)size, output->stream);
-    return result_commit(output);
-}
-
-static Error *read_process(Job *job, Result *output)
-{
-    Error *error = capture_snapshot(job->pid, job->settings.lost, &job->capture);
-    if (error || (output && output->stream && (error = keep_snapshot(job->capture.fd, output))))
-        return error;
-    AUTO_FREE char *name = format_text("process %d", job->capture.pid);
-    CLEANUP(line_reader_close) LineReader *lines = line_reader_adopt(fcntl(job->capture.fd, F_DUPFD_CLOEXEC, 0), name);
-    Snapshot *snapshot = VECTOR_ADD(&job->snapshots);
-    error = snapshot_read(lines, &(SnapshotFilter){.lost = job->settings.lost}, snapshot);
-    if (job->capture.note)
-        *VECTOR_ADD(&snapshot->notes) = copy_text(job->capture.note);
-    return error;
-}
-
 static Error *report(const Job *job, Result *output, Result *json)
 {
     const Settings *settings = &job->settings;
@@ -194,9 +256,9 @@ static Error *report(const Job *job, Result *output, Result *json)
     Symbolizer *symbolizer = symbolizer_create(&settings->symbols);
     CLEANUP(holdings_deinit)
     Holdings holdings =
-        diagnose_holdings(symbolizer, job->snapshots.items, job->snapshots.count, job->capture.pid, &ranker);
+        diagnose_holdings(symbolizer, job->snapshots.items, job->snapshots.count, job->live_pid, &ranker);
     symbolizer_destroy(symbolizer);
-    holdings.pause = job->capture.pause;
+    holdings.pause = job->pause;
 
     bool prints = !is_standard_output(settings->json) && !is_standard_output(settings->output);
     if (folded && (prints || output->stream))
@@ -216,17 +278,18 @@ static Error *perform(Job *job)
     const Settings *settings = &job->settings;
     bool keeps_snapshot = settings->format == FORMAT_TEXT;
     CLEANUP(result_close) Result output = {0}, json = {0};
+    Result *kept = keeps_snapshot ? &output : NULL;
     Error *error = check_symbol_paths(&settings->symbols);
-    if (error || (error = read_files(job)) || (error = result_open(&output, settings->output, keeps_snapshot)) ||
-        (error = result_open(&json, settings->json, false)) ||
-        (job->pid && (error = read_process(job, keeps_snapshot ? &output : NULL))))
+    if (error || (error = result_open(&output, settings->output, keeps_snapshot)) ||
+        (error = result_open(&json, settings->json, false)) || (error = read_files(job, job->pid ? NULL : kept)) ||
+        (job->pid && (error = read_process(job, kept))))
         return error;
     return report(job, &output, &json);
 }
 
 int command_leaks(char **words)
 {
-    CLEANUP(job_deinit) Job job = {.settings.top = NO_TOP, .capture.fd = -1};
+    CLEANUP(job_deinit) Job job = {.settings.top = NO_TOP};
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &job.settings, &arguments);
     if (arguments.helped || error || (error = plan(&job, &arguments)))

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/debugger.h"
 #include "cli/dump_file.h"
 #include "cli/files.h"
 #include "launch/run.h"
@@ -23,6 +24,8 @@ typedef struct {
     FILE *json;
     FILE *suppressions;
     DumpDestination dumps;
+    Debugger debugger;
+    bool dump_wanted;
     bool text_wanted;
     bool log_failed;
 } Outputs;
@@ -77,6 +80,9 @@ static Error *open_outputs(const Options *options, Outputs *outputs)
     outputs->dumps.folder = options->out;
     if (!error && options->dump)
         error = dump_file_check(&outputs->dumps);
+    outputs->dump_wanted = options->dump;
+    if (!error && options->gdb)
+        error = debugger_prepare(&outputs->debugger);
     if (!error && options->log)
         error = open_stream(options->log, &outputs->log);
     if (!error && options->json)
@@ -135,19 +141,30 @@ static void on_message(const char *text, void *outputs)
     print(outputs, write_message, text);
 }
 
-static void on_dump(int pid, const Finding *finding, void *outputs)
+static void dump(int pid, const Finding *finding, Outputs *outputs)
 {
     CLEANUP(dump_summary_deinit) DumpSummary summary;
-    Error *error = dump_file_write_finding(pid, finding, &((Outputs *)outputs)->dumps, &summary);
+    Error *error = dump_file_write_finding(pid, finding, &outputs->dumps, &summary);
     AUTO_FREE char *text = error ? copy_text(error->message) : dump_file_describe(&summary);
     on_message(text, outputs);
+    error_destroy(error);
+}
+
+static void on_parked(int pid, const Finding *finding, void *context)
+{
+    Outputs *outputs = context;
+    if (outputs->dump_wanted)
+        dump(pid, finding, outputs);
+    Error *error = outputs->debugger.program ? debugger_run(&outputs->debugger, pid, finding) : NULL;
+    if (error)
+        on_message(error->message, outputs);
     error_destroy(error);
 }
 
 static Error *run(const Options *options, char **arguments, Outputs *outputs, int *status, bool *interrupted)
 {
     CLEANUP(run_result_deinit) RunResult result;
-    Error *error = launch_run(options, arguments, &(RunObserver){on_finding, on_message, on_dump, outputs}, &result);
+    Error *error = launch_run(options, arguments, &(RunObserver){on_finding, on_message, on_parked, outputs}, &result);
     *status = result.status;
     *interrupted = result.interrupted && result.status == result.program_status;
     if (error)
@@ -189,6 +206,7 @@ static int launch(const Syntax *syntax, char **words)
     if (!error)
         error = run(&options, arguments.operands, &outputs, &status, &interrupted);
     cli_conclude(error, status);
+    debugger_deinit(&outputs.debugger);
     if (outputs.log)
         fclose(outputs.log);
     if (outputs.json)

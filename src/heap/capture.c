@@ -8,17 +8,21 @@
 
 #include "base/system.h"
 #include "census/snapshot_writer.h"
-#include "heap/guarded.h"
+#include "heap/guarded_bytes.h"
+#include "heap/roots.h"
 #include "heap/words.h"
 #include "mark/roots.h"
+#include "target/core.h"
 #include "target/proc.h"
 #include "target/stop.h"
 
 typedef struct {
     const GuardedHeap *heap;
     Census *census;
-    Stop *stop;
+    Stop *stop; /* NULL if it is still without us */
+    const char *missing; /* what a core lacks */
     MappingList mappings;
+    MappingList joined; /* whose paths are those of `mappings` */
     WordCache *cache;
     VECTOR(RootThread) threads;
     VECTOR(uint64_t) words; /* the roots that are in no memory */
@@ -29,6 +33,7 @@ static void judge_deinit(Judge *judge)
 {
     word_cache_destroy(&judge->cache);
     mappings_deinit(&judge->mappings);
+    free(judge->joined.items);
     free(judge->threads.items);
     free(judge->words.items);
 }
@@ -43,7 +48,7 @@ static void add_word(void *judge, uint64_t word)
 static void add_thread(Judge *judge, const TargetThread *thread, int64_t stacks_offset)
 {
     uint64_t vectors[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)];
-    for (size_t i = 0, size = thread_read_vectors(thread->tid, vectors); i < size / sizeof *vectors; i++)
+    for (size_t i = 0, size = judge->stop ? thread_read_vectors(thread->tid, vectors) : 0; i < size / sizeof *vectors; i++)
         add_word(judge, vectors[i]);
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         add_word(judge, thread->registers.values[i]);
@@ -57,7 +62,10 @@ static void mark_memory(const Judge *judge, const Marker *marker)
 {
     Roots roots = {marker, judge->threads.items, judge->threads.count, {judge->excluded[0], judge->excluded[1]}};
     roots_mark_alternate_stacks(&roots);
-    VECTOR_EACH (mapping, &judge->mappings)
+    VECTOR_EACH (thread, &judge->threads) /* one that reports a crash has left its alternate stack for the agent's own */
+        if (range_holds(judge->excluded[1], thread->lowest_live))
+            marker_add_roots(marker, thread->stacks.alternate);
+    VECTOR_EACH (mapping, &judge->joined)
         roots_mark_mapping(&roots, mapping);
 }
 
@@ -74,24 +82,34 @@ static const uint64_t *copy_roots(void *cache, Range range, size_t *size)
 }
 
 /* Copying in order takes a fraction of the time of following pointers, so if all fits the process goes on meanwhile. */
-static bool mark_roots(void *context, const Marker *marker)
+static void copy_and_release(Judge *judge, const Marker *marker)
 {
-    Judge *judge = context;
     Marker copier = *marker;
     copier.words.read = copy_roots;
     mark_memory(judge, &copier);
     marker->graph->each(marker->graph, copy_block, judge->cache);
     if (word_cache_is_whole(judge->cache)) {
         word_cache_freeze(judge->cache);
-        stop_release(judge->stop);
+        if (judge->stop)
+            stop_release(judge->stop);
     }
+}
+
+static bool mark_roots(void *context, const Marker *marker)
+{
+    Judge *judge = context;
+    const Target *target = guarded_heap_target(judge->heap);
+    if (target_is_live(target))
+        copy_and_release(judge, marker);
+    else if ((judge->missing = guarded_bytes_missing((GuardedGraph *)marker->graph, target)))
+        return false;
     VECTOR_EACH (word, &judge->words)
         marker_add_root(marker, *word);
     mark_memory(judge, marker);
     return true;
 }
 
-static Error *judge_while_stopped(Stop *stop, const ThreadList *threads, void *context)
+static Error *judge_while_still(Stop *stop, const ThreadList *threads, void *context)
 {
     Judge *judge = context;
     const Target *target = guarded_heap_target(judge->heap);
@@ -102,28 +120,41 @@ static Error *judge_while_stopped(Stop *stop, const ThreadList *threads, void *c
     if (error || !view_modules(view, &store) || !store_module(&store, MODULE_AGENT, &agent))
         return error ? error : guarded_heap_unreadable(judge->heap);
     judge->cache = word_cache_create(target, &judge->mappings);
+    judge->joined = root_mappings(target, &judge->mappings);
     judge->stop = stop;
     judge->excluded[0] = store.directory.regions;
     judge->excluded[1] = agent.range;
     VECTOR_EACH (thread, threads)
         add_thread(judge, thread, store.directory.thread_stacks);
-    target_each_kernel_word(target, add_word, judge);
+    if (target_is_live(target))
+        target_each_kernel_word(target, add_word, judge);
     RootFinder finder = {word_cache_pointers(judge->cache), mark_roots, judge};
-    return census_judge(judge->census, view, &finder) ? NULL : guarded_heap_unreadable(judge->heap);
+    if (census_judge(judge->census, view, &finder))
+        return NULL;
+    return judge->missing ? error_create(0, "lost blocks cannot be found: %s", judge->missing) : guarded_heap_unreadable(judge->heap);
 }
 
-static Error *take_census(const GuardedHeap *heap, bool judged, Census *census, uint64_t *pause)
+static Error *judge_blocks(const GuardedHeap *heap, const Handover *handover, Census *census, uint64_t *pause)
 {
-    if (!judged)
-        return census_take(census, guarded_heap_view(heap)) ? NULL : guarded_heap_unreadable(heap);
     const Target *target = guarded_heap_target(heap);
-    Directory directory;
-    if (view_directory(guarded_heap_view(heap), &directory, NULL) && (directory.own_malloc || directory.sampled))
+    const Directory *directory = guarded_heap_directory(heap);
+    if (directory->own_malloc || directory->sampled)
         return error_create(
             0, "process %d has a malloc of its own, or runs with --production, so its lost blocks cannot be found",
             target_pid(target));
     CLEANUP(judge_deinit) Judge judge = {.heap = heap, .census = census};
-    return target_while_stopped(target, judge_while_stopped, &judge, pause);
+    const Core *core = target_core(target);
+    if (handover) {
+        VECTOR_EACH (word, &handover->words)
+            add_word(&judge, *word);
+        Error *error = handover_check(handover, target);
+        return error ? error : judge_while_still(NULL, &handover->threads, &judge);
+    }
+    if (!core)
+        return target_while_stopped(target, judge_while_still, &judge, pause);
+    VECTOR_EACH (word, &core->vector_words)
+        add_word(&judge, *word);
+    return judge_while_still(NULL, &core->threads, &judge);
 }
 
 /* It may be only the script that has started the server. */
@@ -143,29 +174,48 @@ static char *note_children(int pid)
                           : NULL;
 }
 
-Error *capture_snapshot(int pid, bool judge, Capture *capture)
+/* A core tells neither its host nor its time, but its file has a time. */
+static Error *write_snapshot(const GuardedHeap *heap, const Census *census, bool judged, int fd)
+{
+    const Target *target = guarded_heap_target(heap);
+    const Core *core = target_core(target);
+    struct utsname machine = {.nodename = "unknown"};
+    if (!core)
+        uname(&machine);
+    SnapshotHeader header = {target_pid(target), machine.nodename, core ? core->time : system_nanoseconds(CLOCK_REALTIME), judged};
+    AUTO_FREE Sink *sink = NEW(Sink);
+    sink_init(sink, fd);
+    if (!snapshot_write(sink, &header, census, guarded_heap_view(heap)))
+        return guarded_heap_unreadable(heap);
+    int code = -sink_finish(sink);
+    lseek(fd, 0, SEEK_SET);
+    return code ? error_create(code, "cannot hold the snapshot in memory") : NULL;
+}
+
+Error *capture_snapshot(Target **target, bool judge, const Handover *handover, Capture *capture)
 {
     *capture = (Capture){.fd = memfd_create("inquest-snapshot", MFD_CLOEXEC)};
     if (capture->fd < 0)
         return error_create(errno, "cannot make a file in memory");
-    CLEANUP(target_close) Target *target = NULL;
     CLEANUP(guarded_heap_close) GuardedHeap *heap = NULL;
     CLEANUP(census_deinit) Census census = {0};
-    Error *error = target_open_process(pid, &target);
-    if (error || (error = guarded_heap_open(&target, &heap)) ||
-        (error = take_census(heap, judge, &census, &capture->pause)))
+    Error *error = guarded_heap_open(target, &heap);
+    if (error || (judge && (error = judge_blocks(heap, handover, &census, &capture->pause))))
         return error;
-
-    struct utsname machine = {0};
-    uname(&machine);
-    capture->pid = target_pid(guarded_heap_target(heap));
-    capture->note = note_children(capture->pid);
-    SnapshotHeader header = {capture->pid, machine.nodename, system_nanoseconds(CLOCK_REALTIME), judge};
-    AUTO_FREE Sink *sink = NEW(Sink);
-    sink_init(sink, capture->fd);
-    if (!snapshot_write(sink, &header, &census, guarded_heap_view(heap)))
+    if (!judge && !census_take(&census, guarded_heap_view(heap)))
         return guarded_heap_unreadable(heap);
-    int code = -sink_finish(sink);
-    lseek(capture->fd, 0, SEEK_SET);
-    return code ? error_create(code, "cannot hold the snapshot in memory") : NULL;
+
+    capture->pid = target_is_live(*target) ? target_pid(*target) : 0;
+    char *note = capture->pid ? note_children(capture->pid)
+                 : judge      ? copy_text("a core lacks the data of epoll sets, so a block that only they point to seems lost")
+                              : NULL;
+    if (note)
+        *VECTOR_ADD(&capture->notes) = note;
+    return write_snapshot(heap, &census, judge, capture->fd);
+}
+
+void capture_deinit(Capture *capture)
+{
+    system_close(&capture->fd);
+    text_list_deinit(&capture->notes);
 }

@@ -57,20 +57,22 @@ static void add_registers(Survey *survey, const TargetThread *thread)
 }
 
 /* A core does not name the main stack, and may have several segments for one mapping. */
-static void list_mappings(Survey *survey)
+MappingList root_mappings(const Target *target, const MappingList *all)
 {
-    Address in_main_stack = target_auxiliary(survey->subject->target, AT_RANDOM);
+    MappingList mappings = {0};
+    Address in_main_stack = target_auxiliary(target, AT_RANDOM);
     Mapping *last = NULL;
-    VECTOR_EACH (mapping, &survey->subject->scene.mappings) {
+    VECTOR_EACH (mapping, all) {
         if (last && last->range.end == mapping->range.start && !last->path[0] && !mapping->path[0] &&
             last->readable == mapping->readable && last->writable == mapping->writable)
             last->range.end = mapping->range.end;
         else
-            *(last = VECTOR_ADD(&survey->mappings)) = *mapping;
+            *(last = VECTOR_ADD(&mappings)) = *mapping;
     }
-    Mapping *stack = (Mapping *)mappings_find(&survey->mappings, in_main_stack);
+    Mapping *stack = (Mapping *)mappings_find(&mappings, in_main_stack);
     if (stack && !stack->path[0])
         stack->path = "[stack]";
+    return mappings;
 }
 
 /* At most; modules that were loaded later may have theirs elsewhere. */
@@ -204,7 +206,7 @@ void root_places_find(RootPlaces *places, Subject *subject, const HeapProvider *
 {
     Survey survey = {places, subject, .provider = provider};
     *places = (RootPlaces){0};
-    list_mappings(&survey);
+    survey.mappings = root_mappings(subject->target, &subject->scene.mappings);
     size_t tls_bytes = static_tls_bytes(&subject->scene);
     VECTOR_EACH (thread, &subject->threads)
         add_thread(&survey, &thread->thread, tls_bytes);

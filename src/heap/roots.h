@@ -29,6 +29,9 @@ typedef struct {
 void root_places_find(RootPlaces *places, Subject *subject, const HeapProvider *provider);
 void root_places_deinit(RootPlaces *places);
 
+/* The mappings as mark/roots.h needs them. The caller frees the items, whose paths are those of `all`. */
+MappingList root_mappings(const Target *target, const MappingList *all);
+
 /* The root that a slot of the area belongs to: a variable, or else all of the area. Its name is the caller's, and
  * `span` tells which other slots are its own too. */
 HeapRoot root_at(const Scene *scene, const RootArea *area, Address slot, Range *span);

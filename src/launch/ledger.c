@@ -48,6 +48,8 @@ LedgerEntry ledger_enter(Ledger *ledger, const Record *record)
         suppress(ledger, &finding);
         return (LedgerEntry){.tally = NO_TALLY};
     }
+    if (!ledger->options->gdb && !ledger->options->production)
+        diagnose_offer_debugger(&finding);
     index_intern(&ledger->places, record->identity, findings->count);
     Finding *added = VECTOR_ADD(findings);
     *added = finding;

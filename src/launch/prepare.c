@@ -12,17 +12,24 @@
 #include "layout/environment.h"
 #include "symbols/elf/file.h"
 
-/* Beside the command, as built, or where it is installed. */
-static Error *find_agent(const char *name, char **agent)
+Error *find_companion(const char *name, const char *what, char **path)
 {
     AUTO_FREE char *command = realpath("/proc/self/exe", NULL);
     if (!command)
-        return error_create(errno, "cannot find the agent without /proc/self/exe");
+        return error_create(errno, "cannot find %s without /proc/self/exe", what);
     int folder = (int)(path_basename(command) - command);
     AUTO_FREE char *built = format_text("%.*s%s", folder, command, name);
     AUTO_FREE char *installed = format_text("%.*s" AGENT_FROM_BIN "/%s", folder, command, name);
-    if (!(*agent = realpath(built, NULL)) && !(*agent = realpath(installed, NULL)))
-        return error_create(0, "cannot find the agent at %s or %s; build or install inquest again", built, installed);
+    if (!(*path = realpath(built, NULL)) && !(*path = realpath(installed, NULL)))
+        return error_create(0, "cannot find %s at %s or %s; build or install inquest again", what, built, installed);
+    return NULL;
+}
+
+static Error *find_agent(const char *name, char **agent)
+{
+    Error *error = find_companion(name, "the agent", agent);
+    if (error || !*agent)
+        return error;
     if (strpbrk(*agent, ":;"))
         return error_create(0, "the loader cannot preload %s, as its path has a colon or semicolon; move inquest",
                             *agent);

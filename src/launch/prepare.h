@@ -5,6 +5,9 @@
 #include "layout/options.h"
 #include "layout/program.h"
 
+/* A file of ours: beside the command, as built, or where it is installed. The caller frees the path. */
+Error *find_companion(const char *name, const char *what, char **path);
+
 /* The environment for the program, in one allocation. */
 Error *prepare_environment(const Options *options, const char *channel, Obstacle obstacle, char ***environment);
 

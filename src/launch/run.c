@@ -48,16 +48,16 @@ static void note_unchecked(Session *session, const char *program, Obstacle obsta
     session->observer->message(message, session->observer->context);
 }
 
-static void ask_for_dump(const Session *session, const Finding *finding)
+static void offer_process(const Session *session, const Finding *finding)
 {
     int pid = server_find_client(session->server, finding->pid);
     if (pid)
-        session->observer->dump(pid, finding, session->observer->context);
+        session->observer->parked(pid, finding, session->observer->context);
     else
         tell(session, error_create(0,
-                                   "cannot dump process %d: it has ended, may not be read, or shares that ID with one "
+                                   "cannot %s process %d: it has ended, may not be read, or shares that ID with one "
                                    "in another PID namespace",
-                                   finding->pid));
+session->options->dump ? "dump" : "debug", finding->pid));
 }
 
 /* The record comes first, since printing may block. */
@@ -68,8 +68,8 @@ static Reply note_finding(Session *session, const Record *record)
     int stored = entry.is_new && options->out ? record_store(options->out, record) : 0;
     if (entry.is_new && record->incident.kind != KIND_LEAK) /* leaks are told together, at the end */
         session->observer->finding(entry.finding, session->observer->context);
-    if (entry.is_new && record->incident.kind != KIND_LEAK && options->dump)
-        ask_for_dump(session, entry.finding);
+    if (entry.is_new && record->incident.kind != KIND_LEAK && (options->dump || options->gdb))
+        offer_process(session, entry.finding);
     if (stored < 0)
         tell(session, error_create(-stored, "cannot keep the record in %s", options->out));
     bool fatal = incident_is_fatal(&record->incident, options->keep_going || !entry.finding);
@@ -161,8 +161,10 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
     if (error || (error = server_create(&server)))
         return error;
     session.server = server;
-    if (options->dump)
+    if (options->dump || options->gdb)
         server_set_slow(server);
+    if (options->gdb)
+        server_ask_to_attach(server);
     char path[PATH_MAX];
     if (!program_find(arguments[0], getenv("PATH"), path, sizeof path))
         path[0] = '\0';

@@ -8,7 +8,7 @@
 typedef struct {
     void (*finding)(const Finding *finding, void *context);
     void (*message)(const char *text, void *context);
-    void (*dump)(int pid, const Finding *finding, void *context); /* for --dump, while the thread is parked */
+    void (*parked)(int pid, const Finding *finding, void *context); /* for --dump and --gdb, while the thread waits */
     void *context;
 } RunObserver;
 

@@ -117,6 +117,12 @@ void server_set_slow(Server *server)
     server->channel->slow = true;
 }
 
+void server_ask_to_attach(Server *server)
+{
+    server->channel->tracer = getpid();
+    server->channel->tracer_namespace = channel_pid_namespace();
+}
+
 static bool has_joined(const Server *server, int pid)
 {
     struct stat status;

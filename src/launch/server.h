@@ -24,6 +24,9 @@ const char *server_address(const Server *server);
 /* Tells the agents that an answer may take long. */
 void server_set_slow(Server *server);
 
+/* Asks the agents to let our descendants attach, when they have a finding. */
+void server_ask_to_attach(Server *server);
+
 /* The process that has joined and knows itself by this ID, which may be of another PID namespace. Returns its ID in
  * ours, or 0 unless there is exactly one. */
 int server_find_client(const Server *server, int own_pid);

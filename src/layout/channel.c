@@ -1,5 +1,7 @@
 #include "layout/channel.h"
 
+#include <fcntl.h>
+#include "base/system.h"
 #include "base/text.h"
 
 void channel_address_write(Writer *writer, const ChannelAddress *address)
@@ -46,4 +48,11 @@ int descriptor_message_fd(const DescriptorMessage *message)
     int fd;
     __builtin_memcpy(&fd, message->control + CMSG_LEN(0), sizeof fd);
     return fd;
+}
+
+uint64_t channel_pid_namespace(void)
+{
+    struct stat status = {0};
+    SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
+    return status.st_ino;
 }

@@ -14,7 +14,7 @@
 #include "layout/record.h"
 
 enum {
-    CHANNEL_VERSION = 2,
+    CHANNEL_VERSION = 3,
     CHANNEL_SLOTS = 16,
     LARGE_SLOT = CHANNEL_SLOTS - 1, /* for a crash, with all its threads */
     CHANNEL_TALLIES = 4096,
@@ -55,7 +55,9 @@ typedef struct {
     /* Held by the launcher while it serves. It is robust, so the kernel marks it if the launcher is killed. */
     pthread_mutex_t life;
     _Atomic uint32_t bell;
-    bool slow;            /* the launcher writes a core before it answers, so no deadline applies to that */
+    bool slow;            /* the launcher writes a core or runs gdb before it answers, so no deadline applies */
+    int32_t tracer; /* for --gdb: the process whose descendants are to be let attach; or 0 */
+    uint64_t tracer_namespace; /* as channel_pid_namespace */
     _Atomic bool crowded; /* some client has found no free slot */
     _Atomic uint64_t counters[COUNTER_COUNT];
     ChannelSlot slots[CHANNEL_SLOTS];
@@ -75,6 +77,9 @@ typedef struct {
 void channel_address_write(Writer *writer, const ChannelAddress *address);
 bool channel_address_parse(const char *text, ChannelAddress *address);
 socklen_t channel_socket_address(const ChannelAddress *address, struct sockaddr_un *socket_address);
+
+/* Tells the caller's PID namespace from others; 0 if it cannot be known. */
+uint64_t channel_pid_namespace(void);
 
 /* A one-byte message that carries a descriptor. It points into itself once initialized. */
 typedef struct {

@@ -60,6 +60,7 @@ const Option option_table[] = {
      OPTION_NUMBER, FIELD(error_exitcode), .maximum = 255},
     {"dump", NULL, "write a core at each distinct error or crash, into --out or the working directory", OPTION_FLAG,
      .needs_launcher = true, .common = true, FIELD(dump)},
+    {"gdb", NULL, "stop at each distinct error or crash in gdb; the run goes on when gdb quits", OPTION_FLAG, .needs_launcher = true, .common = true, FIELD(gdb)},
     {"allow-attach", NULL, "let the user's other processes attach, where Yama allows that only to ancestors",
      OPTION_FLAG, .common = true, FIELD(allow_attach)},
     {"log", "FILE", "write reports to FILE, not to standard error", OPTION_TEXT, .common = true, FIELD(log)},

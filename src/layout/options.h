@@ -37,6 +37,7 @@ typedef struct {
     bool keep_going;
     bool quiet;
     bool dump;
+    bool gdb;
     bool allow_attach;
     OptionList focus;
     OptionList symbols;

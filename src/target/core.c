@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "target/unpack.h"
 
@@ -56,6 +57,15 @@ static void read_labels(Core *core, Cursor note)
     }
 }
 
+static void read_vectors(Core *core, Cursor note)
+{
+    while (cursor_left(&note) >= sizeof(uint64_t)) {
+        uint64_t word = cursor_unsigned(&note, sizeof word);
+        if (word)
+            *VECTOR_ADD(&core->vector_words) = word;
+    }
+}
+
 static void read_note(Core *core, uint64_t type, Cursor note, MappingList *files)
 {
     prstatus_t status;
@@ -93,6 +103,8 @@ static void read_notes(Core *core, const Elf64_Phdr *segment, uint64_t size, Map
         const char *owner = cursor_string(&owner_bytes);
         if (!note.failed && text_equal(owner, "CORE"))
             read_note(core, type, note, files);
+        if (!note.failed && text_equal(owner, "LINUX") && type == CORE_VECTOR_NOTE)
+            read_vectors(core, note);
         if (!note.failed && text_equal(owner, CORE_NOTE_OWNER) && type == CORE_THREADS_NOTE)
             read_labels(core, note);
         cursor_take(&notes, align_up(note_size, 4) - note_size);
@@ -181,6 +193,7 @@ Error *core_open(const char *path, Core **core)
         return error_create(errno, "cannot read %s", path);
     if (!S_ISREG(status.st_mode))
         return error_create(0, "%s is not a regular file", path);
+    (*core)->time = modified_nanoseconds(&status);
     Error *error = unpack_if_compressed(&(*core)->fd, path);
     return error ? error : read_core(*core, path);
 }
@@ -195,6 +208,7 @@ void core_destroy(Core *core)
     free(core->labels.items);
     free(core->segments.items);
     free(core->auxv.items);
+    free(core->vector_words.items);
     mappings_deinit(&core->mappings);
     free(core);
 }

@@ -28,6 +28,7 @@ typedef struct Core {
     int fd;
     int pid;
     char name[17];
+    uint64_t time; /* of its file, in nanoseconds since 1970 */
     bool truncated;
     siginfo_t signal;        /* that the first thread was taking; si_signo is 0 if there was none */
     bool has_signal_details; /* without them, only si_signo is known */
@@ -36,6 +37,7 @@ typedef struct Core {
     VECTOR(CoreSegment) segments; /* these two in order of address */
     MappingList mappings;
     VECTOR(uint64_t) auxv;
+    VECTOR(uint64_t) vector_words; /* of all threads' vector registers, without zeros */
 } Core;
 
 /* It must be destroyed even after an error. */

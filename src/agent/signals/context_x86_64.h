@@ -53,15 +53,7 @@ static inline Address context_sp(const ucontext_t *context)
     return (Address)context->uc_mcontext.gregs[REG_RSP];
 }
 
-static inline void call_on_stack(void (*function)(void *), void *argument, void *top)
-{
-    __asm__ volatile("movq %%rsp, %%rbx\n movq %2, %%rsp\n call *%1\n movq %%rbx, %%rsp"
-                     : "+D"(argument), "+S"(function), "+d"(top)
-                     :
-                     : "rax", "rbx", "rcx", "r8", "r9", "r10", "r11", "memory", "cc", "xmm0", "xmm1", "xmm2", "xmm3",
-                       "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",
-                       "xmm15");
-}
+void call_on_stack(void (*function)(void *), void *argument, void *top);
 
 /* All that the kernel has put on the stack for a handler. It begins with the handler's return address. */
 static inline Range signal_frame(const ucontext_t *context)
