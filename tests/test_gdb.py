@@ -61,7 +61,7 @@ def test_a_core_without_the_agent_gets_the_words_of_the_crash_reporter(case, tmp
 
 
 def test_a_signal_from_another_process_names_it(tmp_path):
-    with waiting(prefix=["sh", "-c", 'cd "$0" && ulimit -c 1000000 && exec "$@"', tmp_path]) as process:
+    with waiting("at_rest", prefix=["sh", "-c", 'cd "$0" && ulimit -c 1000000 && exec "$@"', tmp_path]) as process:
         assert why(process.pid) is None
         process.send_signal(signal.SIGABRT)
         process.wait()
@@ -71,7 +71,7 @@ def test_a_signal_from_another_process_names_it(tmp_path):
 @pytest.mark.parametrize("source, case", [("bugs.c", "freed_read"), ("bugs.c", "double_free"),
                                           ("bugs.c", "freed_in_libc"), ("crashes.c", "among_threads")])
 def test_a_dump_of_an_error_has_its_finding(source, case, tmp_path):
-    expected = run(build(source), case, options=["--dump", "--out", tmp_path]).finding
+    expected = run(build(source), case, "3", options=["--dump", "--out", tmp_path]).finding
     found = why(next(tmp_path.glob("*.core")))
     for key in "kind", "verdict", "block", "stacks", "threads", "cause":
         assert found.get(key) == expected.get(key), key
@@ -191,6 +191,6 @@ def test_the_installed_script_finds_the_installed_command(tmp_path):
 def test_registers_are_taken_only_from_a_debugger_that_holds_the_process(tmp_path):
     (tmp_path / "bad").write_text("thread 1 2\n")
     (tmp_path / "none").write_text("")
-    with waiting() as process:
+    with waiting("at_rest") as process:
         assert "line 1 of" in command("inspect", process.pid, "-c", f"why -registers {tmp_path}/bad").stderr
         assert "were not given" in command("inspect", process.pid, "-c", f"why -registers {tmp_path}/none").stderr

@@ -114,8 +114,8 @@ def test_groups_are_named_after_their_callers(cores):
     folder, _, _, dead = cores
     assert inspect(folder / "full", "dumpheap -stat -dead")[0]["groups"] == dead["groups"]
     name = f"lose (holder.c:{marked_line('holder.c', None, 'lost')}) < main"
-    assert [(group["blocks"], group["bytes"]) for group in dead["groups"] if group["name"] == name] == [(7, 448)]
-    assert sum(group["blocks"] for group in dead["groups"]) == 14
+    assert [(group["count"], group["bytes"]) for group in dead["groups"] if group["name"] == name] == [(7, 448)]
+    assert sum(group["count"] for group in dead["groups"]) == 14
 
 
 def test_cores_are_compared_and_kept_as_snapshots(cores, tmp_path):

@@ -167,12 +167,31 @@ void modules_forget_unwatched(void)
             modules_forget(modules[id].map);
 }
 
+/* A core leaves out what a file holds. The loop is volatile, or it would become a call to our own checking memcpy. */
+static Exports kept_for_cores(Exports exports)
+{
+    enum { MAX_EXPORTS = 1024 };
+    static struct {
+        Elf64_Sym symbols[MAX_EXPORTS];
+        char names[MAX_EXPORTS * 16];
+    } copy;
+    if (!checker || exports.count > MAX_EXPORTS || exports.names_size > sizeof copy.names)
+        return exports;
+    for (size_t i = 0; i < exports.count; i++)
+        *(volatile Elf64_Sym *)&copy.symbols[i] = exports.symbols[i];
+    for (size_t i = 0; i < exports.names_size; i++)
+        *(volatile char *)&copy.names[i] = exports.names[i];
+    exports.symbols = copy.symbols;
+    exports.names = copy.names;
+    return exports;
+}
+
 void modules_init(void)
 {
     directory.modules.items = modules = region_base(REGION_MODULES);
     directory.module_stride = sizeof *modules;
     directory.paths.items = region_base(REGION_PATHS);
-    directory.replaced = dynamic_exports(dynamic_agent());
+    directory.replaced = kept_for_cores(dynamic_exports(dynamic_agent()));
     directory.modules.count = 1;
     modules_find((Address)modules_init);
     modules_find((Address)gnu_get_libc_version()); /* its data, as a function's address may be a stub in the program */

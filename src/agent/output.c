@@ -83,7 +83,7 @@ void output_keep(const Record *record)
 
 void output_publish(const Record *record)
 {
-    static char json[MAX_RECORD_BYTES];
+    static char json[MAX_PUBLISHED_BYTES];
     directory.finding.count = 0;
     if (!record)
         return;

@@ -103,7 +103,8 @@ static size_t claim_slot(bool large, uint32_t *claimed)
     return CHANNEL_SLOTS;
 }
 
-/* Yama lets only ancestors attach, and gdb is a child of the launcher. In another namespace the ID is someone else's. */
+/* Yama lets only ancestors attach, and gdb is a child of the launcher. In another namespace the ID is someone else's.
+ */
 static void admit_debugger(void)
 {
     if (channel->tracer > 0 && !agent.options.allow_attach && channel->tracer_namespace == channel_pid_namespace())

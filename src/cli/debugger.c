@@ -74,7 +74,11 @@ static int spawn(const Debugger *debugger, char *const *arguments, int terminal,
     if (terminal >= 0)
         posix_spawn_file_actions_addtcsetpgrp_np(&actions, terminal);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        posix_spawn_file_actions_adddup2(&actions, terminal >= 0 ? terminal : fd == STDIN_FILENO ? debugger->input : STDERR_FILENO, fd);
+        posix_spawn_file_actions_adddup2(&actions,
+                                         terminal >= 0        ? terminal
+                                         : fd == STDIN_FILENO ? debugger->input
+                                                              : STDERR_FILENO,
+                                         fd);
     int code = posix_spawn(gdb, debugger->program, &actions, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -86,7 +90,8 @@ static Error *run_to_end(const Debugger *debugger, int pid, const Finding *findi
 {
     const CallStack *stack = &finding->stacks[ROLE_ACCESS];
     AUTO_FREE char *process = format_text("%d", pid),
-                   *greeting = format_text("inquest-parked %d 0x%lx", outer_thread(pid, stack->tid), faulty_frame(stack));
+                   *greeting =
+                       format_text("inquest-parked %d 0x%lx", outer_thread(pid, stack->tid), faulty_frame(stack));
     char *arguments[] = {"gdb", "-q", "-ix", debugger->script, "-p", process, "-ex", greeting, NULL};
     pid_t gdb;
     int code = spawn(debugger, arguments, terminal, &gdb), status = 0;
@@ -129,7 +134,8 @@ Error *debugger_run(const Debugger *debugger, int pid, const Finding *finding)
 {
     CLEANUP(system_close) int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
     child_wait_hold();
-    Error *error = terminal >= 0 ? run_on_terminal(debugger, pid, finding, terminal) : run_to_end(debugger, pid, finding, -1);
+    Error *error =
+        terminal >= 0 ? run_on_terminal(debugger, pid, finding, terminal) : run_to_end(debugger, pid, finding, -1);
     child_wait_release();
     return error;
 }

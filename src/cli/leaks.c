@@ -51,19 +51,21 @@ static const Option options[] = {
      FIELD(symbols)},
     {"file", "FILE", "a file to read, even if its name is a number", OPTION_TEXT, 'f', FIELD(file)},
     {"binary", "BINARY", "the program that a GuardRails track is of", OPTION_TEXT, 'b', FIELD(binary)},
-    {"registers", "FILE", "for --lost: the registers of a process that a debugger holds", OPTION_TEXT, FIELD(registers)},
+    {"registers", "FILE", "for --lost: the registers of a process that a debugger holds", OPTION_TEXT,
+     FIELD(registers)},
     {0},
 };
 
-static const Syntax syntax = {"leaks",
-                              "[OPTION]... PID | FILE... [PID]\n\n"
-                              "Lists the blocks in use by allocation stack: of a process that runs under inquest, of its "
-"core, of a snapshot, or of a\n"
-"GuardRails track. Given several, it ranks the stacks that grow steadily.",
-USUAL_STATUSES,
-                              options,
-                              false,
-                              false};
+static const Syntax syntax = {
+    "leaks",
+    "[OPTION]... PID | FILE... [PID]\n\n"
+    "Lists the blocks in use by allocation stack: of a process that runs under inquest, of its "
+    "core, of a snapshot, or of a\n"
+    "GuardRails track. Given several, it ranks the stacks that grow steadily.",
+    USUAL_STATUSES,
+    options,
+    false,
+    false};
 
 typedef struct {
     Settings settings;
@@ -158,11 +160,14 @@ static Error *plan(Job *job, const Arguments *arguments)
             job->pid = pid;
     }
     if (!job->pid && job->files.count == (settings->since != NULL))
-        return usage_error(&syntax, arguments->operand_count ? "those are records of findings, for 'inquest symbolize'; give a snapshot" : "give a process ID, a core or a snapshot");
+        return usage_error(&syntax, arguments->operand_count
+                                        ? "those are records of findings, for 'inquest symbolize'; give a snapshot"
+                                        : "give a process ID, a core or a snapshot");
     if (job->files.count > MAX_SNAPSHOTS)
         return usage_error(&syntax, "give at most 10,000 snapshots");
     if (settings->output && !job->pid && settings->format == FORMAT_TEXT && !has_one_core(job))
-        return usage_error(&syntax, "-o keeps a snapshot of a process, or of one core; to keep this report, redirect it");
+        return usage_error(&syntax,
+                           "-o keeps a snapshot of a process, or of one core; to keep this report, redirect it");
     if (settings->registers && (!job->pid || !settings->lost))
         return usage_error(&syntax, "--registers goes with a process ID and --lost");
     if (settings->binary && settings->symbols.count < MAX_LIST_ITEMS)
@@ -224,7 +229,9 @@ static Error *read_file(Job *job, const char *path, Result *output)
     }
     CLEANUP(line_reader_close) LineReader *lines;
     Error *error = line_reader_open(path, &lines);
-    return error ? error : snapshot_read(lines, &(SnapshotFilter){job->settings.lost, job->settings.binary}, VECTOR_ADD(&job->snapshots));
+    return error ? error
+                 : snapshot_read(lines, &(SnapshotFilter){job->settings.lost, job->settings.binary},
+                                 VECTOR_ADD(&job->snapshots));
 }
 
 static Error *read_files(Job *job, Result *output)

@@ -65,7 +65,7 @@ static ParsedRecord *read_published(const Inquiry *inquiry)
     const Table *table = inquiry->agent ? &guarded_heap_directory(inquiry->agent)->finding : NULL;
     const void *json;
     ParsedRecord *parsed = NULL;
-    if (table && table->count > 0 && table->count <= MAX_RECORD_BYTES &&
+    if (table && table->count > 0 && table->count <= MAX_PUBLISHED_BYTES &&
         view_table(guarded_heap_view(inquiry->agent), table, 1, &json))
         error_destroy(record_parse(json, table->count, &parsed));
     return parsed;
@@ -119,16 +119,11 @@ static Finding finding_about(const Subject *subject, Incident incident)
 /* A call to where there is no code has left only its return address. */
 static CallStack stack_at_fault(const Inquiry *inquiry, SubjectThread *thread, const Incident *incident)
 {
-    const Scene *scene = &inquiry->subject->scene;
     SubjectThread caller = *thread;
     caller.is_unwound = false;
-    if (incident->access != ACCESS_CALL || !registers_before_call(scene, &caller.thread.registers))
-        return stack_of(inquiry, thread);
-    CallStack stack = stack_of(inquiry, &caller);
-    *VECTOR_ADD(&stack.frames) = (Frame){0};
-    memmove(stack.frames.items + 1, stack.frames.items, (stack.frames.count - 1) * sizeof(Frame));
-    stack.frames.items[0] = (Frame){.address = incident->address};
-    return stack;
+    bool is_lost =
+        incident->access == ACCESS_CALL && registers_before_call(&inquiry->subject->scene, &caller.thread.registers);
+    return stack_of(inquiry, is_lost ? &caller : thread);
 }
 
 static void explain_signal(const Inquiry *inquiry, SubjectThread *thread, const siginfo_t *signal, Finding *finding)

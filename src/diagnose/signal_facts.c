@@ -30,7 +30,9 @@ bool signal_is_crash(const Subject *subject, const SubjectThread *thread, const 
 static void find_mapping(SignalFacts *facts, const Subject *subject)
 {
     const Mapping *mapping = mappings_find(&subject->scene.mappings, facts->incident.address);
-    facts->crash.mapped = mapping ? MAPPED_SOMETHING : facts->crash.code == SEGV_MAPERR ? MAPPED_NOTHING : MAPPED_UNKNOWN;
+    facts->crash.mapped = mapping                            ? MAPPED_SOMETHING
+                          : facts->crash.code == SEGV_MAPERR ? MAPPED_NOTHING
+                                                             : MAPPED_UNKNOWN;
     if (!mapping)
         return;
     crash_set_mapping(&facts->crash, mapping, facts->permissions);

@@ -19,7 +19,7 @@
 typedef struct {
     const GuardedHeap *heap;
     Census *census;
-    Stop *stop; /* NULL if it is still without us */
+    Stop *stop;          /* NULL if it is still without us */
     const char *missing; /* what a core lacks */
     MappingList mappings;
     MappingList joined; /* whose paths are those of `mappings` */
@@ -48,7 +48,8 @@ static void add_word(void *judge, uint64_t word)
 static void add_thread(Judge *judge, const TargetThread *thread, int64_t stacks_offset)
 {
     uint64_t vectors[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)];
-    for (size_t i = 0, size = judge->stop ? thread_read_vectors(thread->tid, vectors) : 0; i < size / sizeof *vectors; i++)
+    for (size_t i = 0, size = judge->stop ? thread_read_vectors(thread->tid, vectors) : 0; i < size / sizeof *vectors;
+         i++)
         add_word(judge, vectors[i]);
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         add_word(judge, thread->registers.values[i]);
@@ -62,7 +63,8 @@ static void mark_memory(const Judge *judge, const Marker *marker)
 {
     Roots roots = {marker, judge->threads.items, judge->threads.count, {judge->excluded[0], judge->excluded[1]}};
     roots_mark_alternate_stacks(&roots);
-    VECTOR_EACH (thread, &judge->threads) /* one that reports a crash has left its alternate stack for the agent's own */
+    VECTOR_EACH (thread,
+                 &judge->threads) /* one that reports a crash has left its alternate stack for the agent's own */
         if (range_holds(judge->excluded[1], thread->lowest_live))
             marker_add_roots(marker, thread->stacks.alternate);
     VECTOR_EACH (mapping, &judge->joined)
@@ -131,7 +133,8 @@ static Error *judge_while_still(Stop *stop, const ThreadList *threads, void *con
     RootFinder finder = {word_cache_pointers(judge->cache), mark_roots, judge};
     if (census_judge(judge->census, view, &finder))
         return NULL;
-    return judge->missing ? error_create(0, "lost blocks cannot be found: %s", judge->missing) : guarded_heap_unreadable(judge->heap);
+    return judge->missing ? error_create(0, "lost blocks cannot be found: %s", judge->missing)
+                          : guarded_heap_unreadable(judge->heap);
 }
 
 static Error *judge_blocks(const GuardedHeap *heap, const Handover *handover, Census *census, uint64_t *pause)
@@ -182,7 +185,8 @@ static Error *write_snapshot(const GuardedHeap *heap, const Census *census, bool
     struct utsname machine = {.nodename = "unknown"};
     if (!core)
         uname(&machine);
-    SnapshotHeader header = {target_pid(target), machine.nodename, core ? core->time : system_nanoseconds(CLOCK_REALTIME), judged};
+    SnapshotHeader header = {target_pid(target), machine.nodename,
+                             core ? core->time : system_nanoseconds(CLOCK_REALTIME), judged};
     AUTO_FREE Sink *sink = NEW(Sink);
     sink_init(sink, fd);
     if (!snapshot_write(sink, &header, census, guarded_heap_view(heap)))
@@ -207,8 +211,9 @@ Error *capture_snapshot(Target **target, bool judge, const Handover *handover, C
 
     capture->pid = target_is_live(*target) ? target_pid(*target) : 0;
     char *note = capture->pid ? note_children(capture->pid)
-                 : judge      ? copy_text("a core lacks the data of epoll sets, so a block that only they point to seems lost")
-                              : NULL;
+                 : judge
+                     ? copy_text("a core lacks the data of epoll sets, so a block that only they point to seems lost")
+                     : NULL;
     if (note)
         *VECTOR_ADD(&capture->notes) = note;
     return write_snapshot(heap, &census, judge, capture->fd);

@@ -32,7 +32,8 @@ static bool read_table(const Target *target, Address address, char *out, size_t 
 {
     const Core *core = target_core(target);
     for (size_t done = 0; (done += target_read(target, address + done, out + done, size - done)) < size;) {
-        if (!core || core->truncated || !mappings_find(&core->mappings, address + done))
+        const Mapping *mapping = core && !core->truncated ? mappings_find(&core->mappings, address + done) : NULL;
+        if (!mapping || mapping->inode)
             return false;
         size_t gap = min_u64(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
         if (!is_zeros)
@@ -47,9 +48,7 @@ static const void *fetch(void *context, Address address, size_t size, bool keep)
 {
     GuardedHeap *heap = context;
     bool is_new = keep || size > sizeof heap->latest;
-    void *copy = is_new ? take(heap, size)
-                 : size <= sizeof heap->small       ? (void *)heap->small
-                                                    : &heap->latest;
+    void *copy = is_new ? take(heap, size) : size <= sizeof heap->small ? (void *)heap->small : &heap->latest;
     return copy && read_table(heap->target, address, copy, size, is_new) ? copy : NULL;
 }
 

@@ -173,7 +173,8 @@ static bool find_culprit(GuardedBlocks *blocks, const Registers *registers, Inci
     Address address = incident->address;
     Block here;
     if (is_poison(blocks, address)) {
-        *found = block_of_poison(find_block, &blocks->graph, address, registers ? registers->values : NULL, registers ? REGISTER_COUNT : 0, block);
+        *found = block_of_poison(find_block, &blocks->graph, address, registers ? registers->values : NULL,
+                                 registers ? REGISTER_COUNT : 0, block);
         incident->kind = KIND_USE_AFTER_FREE;
         incident->noticed = NOTICED_BY_POISON;
         return true;

@@ -57,7 +57,7 @@ static void offer_process(const Session *session, const Finding *finding)
         tell(session, error_create(0,
                                    "cannot %s process %d: it has ended, may not be read, or shares that ID with one "
                                    "in another PID namespace",
-session->options->dump ? "dump" : "debug", finding->pid));
+                                   session->options->dump ? "dump" : "debug", finding->pid));
 }
 
 /* The record comes first, since printing may block. */

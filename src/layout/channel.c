@@ -1,8 +1,8 @@
 #include "layout/channel.h"
 
-#include <fcntl.h>
 #include "base/system.h"
 #include "base/text.h"
+#include <fcntl.h>
 
 void channel_address_write(Writer *writer, const ChannelAddress *address)
 {

@@ -55,10 +55,10 @@ typedef struct {
     /* Held by the launcher while it serves. It is robust, so the kernel marks it if the launcher is killed. */
     pthread_mutex_t life;
     _Atomic uint32_t bell;
-    bool slow;            /* the launcher writes a core or runs gdb before it answers, so no deadline applies */
-    int32_t tracer; /* for --gdb: the process whose descendants are to be let attach; or 0 */
+    bool slow;                 /* the launcher writes a core or runs gdb before it answers, so no deadline applies */
+    int32_t tracer;            /* for --gdb: the process whose descendants are to be let attach; or 0 */
     uint64_t tracer_namespace; /* as channel_pid_namespace */
-    _Atomic bool crowded; /* some client has found no free slot */
+    _Atomic bool crowded;      /* some client has found no free slot */
     _Atomic uint64_t counters[COUNTER_COUNT];
     ChannelSlot slots[CHANNEL_SLOTS];
     _Atomic uint64_t tallies[CHANNEL_TALLIES];

@@ -99,7 +99,8 @@ static void write_sent(Writer *writer, const Incident *incident, const CrashFact
 void crash_write_cause(Writer *writer, const Incident *incident, const CrashFacts *crash)
 {
     if (!crash->sender && (incident->signal == SIGXCPU || incident->signal == SIGXFSZ) && crash->code != SI_TKILL)
-        writer_format(writer, "it passed its limit on %s", incident->signal == SIGXCPU ? "processor time" : "file size");
+        writer_format(writer, "it passed its limit on %s",
+                      incident->signal == SIGXCPU ? "processor time" : "file size");
     else if (crash->code <= 0 || incident->signal == SIGABRT || incident->signal == SIGQUIT)
         write_sent(writer, incident, crash);
     else if (incident->signal == SIGSEGV || incident->signal == SIGBUS)

@@ -38,6 +38,9 @@ typedef struct {
     _Atomic Focus focus;
 } Site;
 
+/* Of a record, which lists a thread only if there is ample room. */
+enum { MAX_PUBLISHED_BYTES = 3 * MAX_RECORD_BYTES };
+
 /* An array that grows. */
 typedef struct {
     const void *items;

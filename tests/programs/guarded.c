@@ -27,7 +27,7 @@ CASE(states)
     pthread_t thread;
     kept = malloc(96);   // kept
     freed = malloc(200); // allocated
-    reused = malloc(300);
+    reused = malloc(700);
     free(OPAQUE(reused));
     for (int i = 0; i < 4000; i++) /* pushes it through a small quarantine */
         free(OPAQUE(malloc(1000)));
