@@ -257,6 +257,13 @@ static void weighty(void)
         malloc_trim(0);
 }
 
+/* Leftovers in the red zone would keep blocks alive. */
+__attribute__((noinline)) static void wipe_stack(void)
+{
+    char frame[16 * KIB];
+    opaque(memset(frame, 0, sizeof frame));
+}
+
 static void report(void)
 {
     size_t bytes = 0;
@@ -297,6 +304,7 @@ int main(int argc, char **argv)
         report();
     else
         say("%d\n{%s\"blocks\": %zu}\n", getpid(), facts, (size_t)held_count);
+    wipe_stack();
     for (char byte; read(STDIN_FILENO, &byte, 1) == 1; say("grown\n")) {
         for (int count = 0; count < 1000; count++)
             filled(20008);

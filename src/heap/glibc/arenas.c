@@ -153,13 +153,13 @@ static int rate_parameters(const GlibcHeap *heap, const uint8_t *bytes, const Pa
              most = field_at(bytes, layout->mapped_bytes + 8, 8), start = field_at(bytes, layout->first_break, 8);
     const Mapping *mapping = mappings_find(&heap->subject->scene.mappings, start);
     if (test == 0 || test > UINT32_MAX || count > INT32_MAX || peak > INT32_MAX ||
-        field_at(bytes, layout->mapped_count + 12, 4) > 1 || (mapped | most) % PAGE_BYTES != 0 ||
+        field_at(bytes, layout->mapped_count + 12, 4) > 1 || (mapped | most) % CHUNK_ALIGNMENT != 0 ||
         (arena->system_bytes ? !mapping || !mapping->writable : start != 0))
         return 0;
     Address top_end = arena->top + (glibc_peek(heap, arena->top + SIZE_OFFSET) & ~(uint64_t)SIZE_FLAGS);
     return 1 + 4 * (start + arena->system_bytes == top_end) + 2 * (test == USUAL_ARENA_TEST) +
            (field_at(bytes, layout->mapped_count + 4, 4) != 0) + (field_at(bytes, MAPPING_THRESHOLD_OFFSET, 8) != 0) +
-           (count <= peak && mapped <= most && !count == !mapped);
+           (count <= peak && mapped <= most && count <= mapped / PAGE_BYTES && !peak == !most);
 }
 
 /* They are defined in one source file with the main arena, so they lie near it. */
@@ -178,6 +178,7 @@ static bool read_parameters(GlibcHeap *heap)
                 continue;
             best = rating;
             heap->first_break = field_at(bytes, parameter_layouts[i].first_break, 8);
+            heap->mapped_count = field_at(bytes, parameter_layouts[i].mapped_count, 4);
             heap->mapped_bytes = field_at(bytes, parameter_layouts[i].mapped_bytes, 8);
         }
     }
@@ -196,7 +197,7 @@ Error *arenas_read(GlibcHeap *heap, Address main_arena)
 
 bool arenas_are_unused(const GlibcHeap *heap)
 {
-    return heap->arenas.count == 1 && heap->arenas.items->system_bytes == 0 && heap->mapped_bytes == 0;
+    return heap->arenas.count == 1 && heap->arenas.items->system_bytes == 0 && heap->mapped_count == 0;
 }
 
 bool arena_has_bin(const GlibcHeap *heap, const Arena *arena, Address link)

@@ -15,22 +15,23 @@ typedef struct {
 } Allocator;
 
 static const Allocator allocators[] = {
-    {"jemalloc", "libjemalloc", "mallctl"},
-    {"tcmalloc", "libtcmalloc", "tc_malloc"},
-    {"mimalloc", "libmimalloc", "mi_malloc"},
-    {"the allocator of TBB", "libtbbmalloc", "scalable_malloc"},
-    {"snmalloc", "libsnmalloc", "sn_malloc"},
-    {"hardened_malloc", "libhardened_malloc", "h_malloc"},
-    {"the allocator of AddressSanitizer", "libasan", "__asan_init"},
-    {"the allocator of ThreadSanitizer", "libtsan", "__tsan_init"},
-    {"musl's malloc", "ld-musl", "__init_ssp"},
-    {"musl's malloc", "libc.musl", "__init_ssp"},
+    {"jemalloc", "/libjemalloc", "mallctl"},
+    {"tcmalloc", "/libtcmalloc", "tc_malloc"},
+    {"mimalloc", "/libmimalloc", "mi_malloc"},
+    {"the allocator of TBB", "/libtbbmalloc", "scalable_malloc"},
+    {"snmalloc", "/libsnmalloc", "sn_malloc"},
+    {"hardened_malloc", "/libhardened_malloc", "h_malloc"},
+    {"the allocator of AddressSanitizer", "/libasan", "__asan_init"},
+    {"the allocator of ThreadSanitizer", "/libtsan", "__tsan_init"},
+    {"musl's malloc", "/ld-musl", "__init_ssp"},
+    {"musl's malloc", "musl/libc.so", "__init_ssp"},
 };
 
 static const Allocator *allocator_by_file(const RecordModule *module)
 {
+    const char *found;
     for (size_t i = 0; i < COUNT_OF(allocators); i++)
-        if (text_after(path_basename(module->path), allocators[i].file))
+        if ((found = strstr(module->path, allocators[i].file)) && !strchr(found + strlen(allocators[i].file), '/'))
             return &allocators[i];
     return NULL;
 }

@@ -42,28 +42,37 @@ static Address next_link(const GlibcHeap *heap, Chunk chunk, bool is_mixed)
     return glibc_word(heap, slot) ^ (is_mixed ? slot >> LINK_KEY_SHIFT : 0);
 }
 
-static size_t length_if(const GlibcHeap *heap, const FreeList *list, bool is_mixed)
+typedef struct {
+    size_t length;
+    bool is_whole;
+} Reach;
+
+static Reach reach_if(const GlibcHeap *heap, const FreeList *list, bool is_mixed)
 {
-    size_t length = 0,
-           most = list->kind == CHUNK_CACHED ? min_u64(MAX_CACHED_CHUNKS, heap->chunks.count) : heap->chunks.count;
+    size_t length = 0, most = min_u64(heap->chunks.count, list->kind == CHUNK_CACHED ? MAX_CACHED_CHUNKS : SIZE_MAX);
     Chunk chunk;
     LinkState state = follow(heap, list, list->first, &chunk);
     for (; state == LINK_SOUND && length < most; length++)
         state = follow(heap, list, next_link(heap, chunk, is_mixed), &chunk);
-    return state == LINK_ENDS ? length : 0;
+    return (Reach){length, state == LINK_ENDS};
 }
 
-/* The list itself tells, where the version does not or a distribution has added safe-linking to an older one. */
+/* The list itself tells, as some distributions have added safe-linking to older versions. */
 static bool has_mixed_links(const GlibcHeap *heap, const FreeList *list)
 {
     if (heap->version >= FIRST_SAFE_LINKING)
         return true;
-    return heap->version ? length_if(heap, list, true) > 0 : length_if(heap, list, false) == 0;
+    Reach plain = reach_if(heap, list, false);
+    if (plain.is_whole)
+        return false;
+    Reach mixed = reach_if(heap, list, true);
+    return mixed.is_whole || mixed.length > plain.length;
 }
 
 size_t list_length(const GlibcHeap *heap, const FreeList *list)
 {
-    return length_if(heap, list, has_mixed_links(heap, list));
+    Reach reach = reach_if(heap, list, has_mixed_links(heap, list));
+    return reach.is_whole ? reach.length : 0;
 }
 
 static const char *list_name(ChunkKind kind)

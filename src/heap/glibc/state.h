@@ -43,9 +43,10 @@ typedef struct {
     unsigned version; /* the minor number, or 0 if it is not known */
 
     const ArenaLayout *layout;
-    VECTOR(Arena) arenas; /* the main one first */
-    Address first_break;  /* where the main arena's memory began, or 0 */
-    uint64_t mapped_bytes;
+    VECTOR(Arena) arenas;  /* the main one first */
+    Address first_break;   /* where the main arena's memory began, or 0 */
+    uint64_t mapped_count; /* of the chunks that have mappings of their own */
+    uint64_t mapped_bytes; /* 2.43 counts 16 too many at each realloc */
     VECTOR(int) threads_in_malloc;
 
     ChunkIndex chunks;

@@ -24,7 +24,8 @@ typedef struct {
     GlibcHeap *heap;
     VECTOR(Range) anonymous; /* in order, with neighbours joined */
     Pagemap pagemap;
-    uint64_t mapped_bytes; /* that have been found */
+    uint64_t mapped_count; /* these three have been found */
+    uint64_t mapped_bytes;
     uint64_t main_bytes;
     uint64_t steps;
 } Search;
@@ -182,6 +183,7 @@ static Address take_mapped_chunk(Search *search, Range room)
     chunks_begin_run(&heap->chunks, room.start + offset)->is_mapped = true;
     chunks_add(&heap->chunks, glibc_peek(heap, room.start + offset + SIZE_OFFSET) - IS_MAPPED, CHUNK_USED);
     add_stretch(heap, NULL, (Range){room.start, room.start + size});
+    search->mapped_count++;
     search->mapped_bytes += size;
     return room.start + size;
 }
@@ -195,7 +197,7 @@ static bool lacks_main_stretch(const Search *search)
 
 static bool lacks_mapped_chunk(const Search *search)
 {
-    return search->mapped_bytes < search->heap->mapped_bytes;
+    return search->mapped_count < search->heap->mapped_count;
 }
 
 static Address take_whatever_begins(Search *search, Range room)
@@ -247,9 +249,9 @@ static void note_what_is_missing(const Search *search)
         glibc_note_gap(heap, copy_text("a part of the main arena was not found, so some blocks are left out"));
     if (lacks_mapped_chunk(search))
         *VECTOR_ADD(&heap->provider.notes) =
-            format_text("malloc counts %lu more bytes in mappings of their own than were found: a block's header is "
-                        "damaged or missing, or is just being made",
-                        heap->mapped_bytes - search->mapped_bytes);
+            format_text("only %lu of the %lu blocks that have mappings of their own were found: a header is damaged or "
+                        "missing, or is just being made",
+                        search->mapped_count, heap->mapped_count);
 }
 
 void stretches_find(GlibcHeap *heap)
