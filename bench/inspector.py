@@ -11,7 +11,7 @@ from common import INQUEST, compiled, print_rows, print_target, seconds_cell, ti
 
 COUNT = 10_000_000
 LOST_BYTES = 12345
-ALLOCATORS = {"glibc": [], "guarded": [INQUEST, "run", "--leaks=off", "--log=/dev/null", "--"]}
+ALLOCATORS: dict[str, list[str]] = {"glibc": [], "guarded": [INQUEST, "run", "--leaks=off", "--log=/dev/null", "--"]}
 SECONDS = {"dumpheap -stat": 1, "gcroot": 5}
 BYTES_A_BLOCK = 60
 
@@ -28,7 +28,7 @@ def ask(target: str, line: str) -> tuple[Answer, int]:
     return json.loads(text)["commands"][0], usage.ru_maxrss * 1024
 
 
-def questions(target: str) -> dict[str, tuple[str, Callable[[Answer], bool]]]:
+def questions(target: str) -> dict[str, tuple[str, Callable[[Answer], Any]]]:
     """Beside its entries the program has a table, a lost block and the buffers of two streams."""
     table = int(ask(target, "dumpheap -short -min 1M")[0]["blocks"][0]["address"], 16)
     first = ask(target, f"refs -out -top 1 {table:x}")[0]["out"]["references"][0]["address"]
@@ -56,8 +56,9 @@ def main(rounds: int) -> None:
     program = compiled("hold.c", "hold")
     results = {}
     for allocator, prefix in ALLOCATORS.items():
+        command = [*prefix, str(program), str(COUNT)]
         with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-                [*prefix, str(program), str(COUNT)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             pid = process.stdout.readline().strip() if process.stdout else ""
             subprocess.run([INQUEST, "dump", pid, "-o", f"{folder}/core"], check=True, capture_output=True)
             for name, target in (f"{allocator}, live", pid), (f"{allocator}, core", f"{folder}/core"):
@@ -66,5 +67,6 @@ def main(rounds: int) -> None:
                 *([name, job, seconds_cell(times), f"{peak:.0f}"]
                   for name, jobs in results.items() for job, (times, peak) in jobs.items())])
     for job, limit in SECONDS.items():
-        print_target(f"{job}, the slowest", max(statistics.median(jobs[job][0]) for jobs in results.values()), limit, " s")
+        slowest = max(statistics.median(jobs[job][0]) for jobs in results.values())
+        print_target(f"{job}, the slowest", slowest, limit, " s")
         print_target(f"{job}, the largest", max(jobs[job][1] for jobs in results.values()), BYTES_A_BLOCK, " B a block")

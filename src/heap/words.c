@@ -26,6 +26,7 @@ typedef struct {
     Address start;
     uint64_t kept;                         /* a bit for each page */
     const PageExtract *pages[CHUNK_PAGES]; /* NULL without pointers */
+    uint16_t counts[CHUNK_PAGES];          /* of their words, to guess where one is */
 } Chunk;
 
 struct WordCache {
@@ -127,6 +128,7 @@ static void keep_page(WordCache *cache, Address page, const uint64_t *words)
     size_t size = extract_make(extract, words, cache->pointers);
     cache->used += size;
     chunk->pages[page_in_chunk(page)] = size ? extract : NULL;
+    chunk->counts[page_in_chunk(page)] = (uint16_t)(size ? (size - sizeof *extract) / sizeof *words : 0);
     chunk->kept |= 1UL << page_in_chunk(page);
 }
 
@@ -242,8 +244,13 @@ static const uint64_t *read_pointers(void *context, Range range, size_t *size)
 static void foresee_pointers(void *context, Range range)
 {
     const Chunk *chunk = find_chunk(context, range.start);
-    if (chunk)
-        __builtin_prefetch(chunk->pages[page_in_chunk(range.start)]);
+    const PageExtract *extract = chunk ? chunk->pages[page_in_chunk(range.start)] : NULL;
+    if (!extract)
+        return;
+    size_t guess = chunk->counts[page_in_chunk(range.start)] * (range.start % PAGE_BYTES) / PAGE_BYTES;
+    __builtin_prefetch(&extract->masks[range.start % PAGE_BYTES / sizeof(uint64_t) / 64]);
+    __builtin_prefetch(extract->before);
+    __builtin_prefetch(&extract->words[guess]);
 }
 
 WordSource word_cache_source(WordCache *cache)
