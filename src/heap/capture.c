@@ -48,8 +48,8 @@ static void add_word(void *judge, uint64_t word)
 static void add_thread(Judge *judge, const TargetThread *thread, int64_t stacks_offset)
 {
     uint64_t vectors[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)];
-    for (size_t i = 0, size = judge->stop ? thread_read_vectors(thread->tid, vectors) : 0; i < size / sizeof *vectors;
-         i++)
+    size_t size = judge->stop && thread_may_use_vectors(thread) ? thread_read_vectors(thread->tid, vectors) : 0;
+    for (size_t i = 0; i < size / sizeof *vectors; i++)
         add_word(judge, vectors[i]);
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         add_word(judge, thread->registers.values[i]);

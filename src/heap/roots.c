@@ -43,7 +43,7 @@ static void add_kernel_word(void *survey, uint64_t value)
     add_word(survey, (RootWord){value, ROOT_KERNEL, 0, "the data of an epoll set"});
 }
 
-/* A copy in progress may hold the only pointer in a vector register. In a system call they hold only leftovers. */
+/* A copy in progress may hold the only pointer in a vector register. */
 static void add_registers(Survey *survey, const TargetThread *thread)
 {
     static const char *const names[] = {REGISTER_NAMES};
@@ -51,7 +51,8 @@ static void add_registers(Survey *survey, const TargetThread *thread)
         if (register_known(&thread->registers, i))
             add_word(survey, (RootWord){thread->registers.values[i], ROOT_REGISTER, thread->tid, names[i]});
     uint64_t vectors[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)];
-    size_t size = survey->subject->stop && thread->call.number < 0 ? thread_read_vectors(thread->tid, vectors) : 0;
+    size_t size =
+        survey->subject->stop && thread_may_use_vectors(thread) ? thread_read_vectors(thread->tid, vectors) : 0;
     for (size_t i = 0; i < size / sizeof *vectors; i++)
         add_word(survey, (RootWord){vectors[i], ROOT_REGISTER, thread->tid, "a vector register"});
 }

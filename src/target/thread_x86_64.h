@@ -41,3 +41,9 @@ bool thread_save(int tid, void *saved);
 
 /* Returns how many bytes it has filled. */
 size_t thread_read_vectors(int tid, uint64_t state[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)]);
+
+/* No vector register survives a call, so in a system call they hold only leftovers. */
+static inline bool thread_may_use_vectors(const TargetThread *thread)
+{
+    return thread->call.number < 0;
+}
