@@ -44,6 +44,7 @@ function(inquest_folder name)
   target_link_libraries(${name} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
   target_compile_options(${name} PUBLIC ${SANITIZE})
   target_link_options(${name} PUBLIC ${SANITIZE})
+  set_property(GLOBAL APPEND PROPERTY INQUEST_FOLDERS ${name})
 endfunction()
 
 find_package(PkgConfig REQUIRED)
@@ -74,11 +75,12 @@ inquest_folder(heap USES stacks symbols target model census mark unwind layout b
 inquest_folder(footprint USES heap stacks target model base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(diagnose USES heap stacks symbols target model census unwind layout base LIBRARIES PkgConfig::JANSSON
                ${ZYDIS})
+inquest_folder(analyze USES diagnose heap waits stacks target model layout base)
 inquest_folder(launch USES diagnose symbols target model layout base LIBRARIES Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON PkgConfig::COMPRESSION)
 inquest_folder(logs USES report diagnose symbols model layout base LIBRARIES PkgConfig::JANSSON)
-inquest_folder(cli USES values logs report launch diagnose profile footprint heap waits stacks dump symbols target model unwind layout base
-               LIBRARIES PkgConfig::EDIT)
+get_property(ALL_FOLDERS GLOBAL PROPERTY INQUEST_FOLDERS)
+inquest_folder(cli USES ${ALL_FOLDERS} LIBRARIES PkgConfig::EDIT)
 include(src/report/html/embed.cmake)
 target_include_directories(symbols SYSTEM PRIVATE ${IBERTY_HEADERS})
 target_compile_definitions(cli PRIVATE INQUEST_VERSION="${PROJECT_VERSION}")

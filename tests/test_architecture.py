@@ -9,6 +9,7 @@ from harness import AGENT, ROOT, execute
 def test_includes_follow_the_declared_uses():
     declared = re.findall(r"^inquest_folder\((\w+)(?: USES ([a-z ]+))?", (ROOT / "CMakeLists.txt").read_text(), re.M)
     uses = {name: {name, *used.split()} for name, used in declared}
+    uses["cli"] = set(uses)
     uses["agent"] = {"agent", "census", "mark", "unwind", "layout", "base"}
     sources = list((ROOT / "src").glob("*/**/*.[ch]"))
     assert len(sources) > 50

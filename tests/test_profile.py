@@ -1,5 +1,4 @@
 """inquest profile: what it finds, and that the program cannot tell."""
-import contextlib
 import json
 import os
 import random
@@ -11,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, NAMESPACE, ROOT, SANITIZED, build, functions, fuzz
-from waiter import await_rest, command, gdb, named, places, places_by_gdb, stacks, tasks, waiting
+from harness import INQUEST, NAMESPACE, ROOT, build, functions, fuzz
+from waiter import await_rest, command, command_in_background, gdb, named, places, places_by_gdb, stacks, tasks, waiting
 
 SAMPLES = ROOT / "tests" / "samples"
 QUICK = ["--interval", "5ms", "--probes", "60"]
@@ -32,16 +31,8 @@ def entries(result, activity):
     return [entry for entry in result["entries"] if entry["activity"] == activity]
 
 
-@contextlib.contextmanager
-def profiling(*words, inquest=SANITIZED):
-    """From when it has begun."""
-    with subprocess.Popen([str(word) for word in [inquest, "profile", *words]], stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert " process " in process.stderr.readline()
-            yield process
-        finally:
-            process.kill()
+def profiling(*words, **options):
+    return command_in_background("profile", *words, **options)
 
 
 def await_probes(process, count):

@@ -47,6 +47,18 @@ def command(*words, prefix=(), **options):
     return done
 
 
+@contextlib.contextmanager
+def command_in_background(*words, inquest=SANITIZED):
+    """From when it says that it has begun on its process."""
+    with subprocess.Popen([str(word) for word in [inquest, *words]], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                          text=True) as process:
+        try:
+            assert " process " in process.stderr.readline()
+            yield process
+        finally:
+            process.kill()
+
+
 def stacks(*words):
     done = command("stacks", *words, "--json", "-")
     assert done.returncode == 0, done.stderr

@@ -22,6 +22,7 @@ static const struct {
     {"stacks", "show what every thread of a process or core is doing", command_stacks},
     {"profile", "show where threads spend their time, and on which locks", command_profile},
     {"dump", "write a core of a process, which carries on", command_dump},
+    {"analyze", "say what is wrong with a process or core, with the evidence", command_analyze},
     {"inspect", "a shell for the threads, variables, heap and locks of a process or core", command_inspect},
     {"ps", "list the processes that can be looked at", command_ps},
     {"gdb-script", "print the path of the file with inquest's commands for gdb", command_gdb_script},

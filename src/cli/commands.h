@@ -15,6 +15,7 @@ int command_stacks(char **words);
 int command_profile(char **words);
 int command_dump(char **words);
 int command_inspect(char **words);
+int command_analyze(char **words);
 int command_ps(char **words);
 int command_gdb_script(char **words);
 

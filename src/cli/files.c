@@ -123,3 +123,14 @@ bool is_standard_output(const char *path)
 {
     return path && text_equal(path, "-");
 }
+
+Error *results_open(char *const *inputs, const char *report_path, const char *json_path, Result *report, Result *json)
+{
+    for (; *inputs; inputs++)
+        if ((report_path && is_same_file(report_path, *inputs)) || (json_path && is_same_file(json_path, *inputs)))
+            return error_create(0, "the report would overwrite %s; give it another file", *inputs);
+    if (report_path && json_path && text_equal(report_path, json_path))
+        return error_create(0, "-o and --json cannot both be %s", json_path);
+    Error *error = result_open(report, report_path ? report_path : is_standard_output(json_path) ? NULL : "-", false);
+    return error ? error : result_open(json, json_path, false);
+}

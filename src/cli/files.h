@@ -23,6 +23,10 @@ Error *result_open(Result *result, const char *path, bool is_private);
 /* A private one, under a name that is not in use. `folder` may be NULL. */
 Error *result_open_numbered(Result *result, const char *folder, int pid, const char *suffix);
 
+/* For a report, which goes to standard output unless the JSON does, and its JSON. Neither may be one of `inputs`, which
+ * ends with NULL. */
+Error *results_open(char *const *inputs, const char *report_path, const char *json_path, Result *report, Result *json);
+
 Error *result_commit(Result *result);
 
 /* For CLEANUP. Drops it, unless it has been committed. */

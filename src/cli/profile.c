@@ -150,15 +150,10 @@ static Error *publish(const Settings *settings, Profile *profile, Result *report
 
 static Error *open_results(const Settings *settings, const Arguments *arguments, Result *report, Result *json)
 {
-    for (size_t i = 0; i < arguments->operand_count; i++)
-        if ((settings->output && is_same_file(settings->output, arguments->operands[i])) ||
-            (settings->json && is_same_file(settings->json, arguments->operands[i])))
-            return error_create(0, "the report would overwrite %s; give it another file", arguments->operands[i]);
-    const char *path = settings->output ? settings->output : is_standard_output(settings->json) ? NULL : "-";
-    Error *error = result_open(report, path, false);
+    Error *error = results_open(arguments->operands, settings->output, settings->json, report, json);
     if (!error && report->stream && settings->format >= FORMAT_PPROF && isatty(fileno(report->stream)))
         return error_create(0, "that format is not for a terminal; give a file with -o");
-    return error ? error : result_open(json, settings->json, false);
+    return error;
 }
 
 static Error *perform(const Settings *settings, const Arguments *arguments)
@@ -222,8 +217,7 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
         return usage_error(&syntax, "give --compact or --format, not both");
     if (settings->idle && settings->filter.drops_idle)
         return usage_error(&syntax, "give --idle or --no-idle, not both");
-    if (is_standard_output(settings->output) && is_standard_output(settings->json))
-        return usage_error(&syntax, "only one of -o and --json can be standard output");
+
     settings->format = settings->compact                    ? FORMAT_COMPACT
                        : settings->format == FORMAT_BY_NAME ? format_for(settings->output)
                                                             : settings->format;

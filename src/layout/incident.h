@@ -15,6 +15,14 @@ typedef enum {
     KIND_LEAK,
     KIND_OUT_OF_MEMORY,
     KIND_STACK_OVERFLOW,
+    KIND_END_OF_RECORDED, /* no kind: the rest are found only from outside, and no record has them */
+    KIND_DEADLOCK,
+    KIND_ORPHANED_LOCK,
+    KIND_CONTENTION,
+    KIND_HEAP_CORRUPTION,
+    KIND_FRAGMENTATION,
+    KIND_LIMIT,
+    KIND_COUNT,
 } Kind;
 
 typedef enum { ACCESS_UNKNOWN, ACCESS_READ, ACCESS_WRITE, ACCESS_CALL, ACCESS_FREE } Access;
@@ -81,7 +89,7 @@ typedef struct {
     LeakFacts leak; /* for out of memory, only the bytes that are in use */
 } Incident;
 
-/* The names that JSON uses, indexed by value. Each list ends with NULL. */
+/* The names that JSON uses, indexed by value. Each list ends with NULL; the kinds go on after theirs. */
 extern const char *const kind_names[];
 extern const char *const access_names[];
 extern const char *const noticed_names[];
@@ -103,7 +111,7 @@ static inline bool kind_is_crash(Kind kind)
 
 static inline bool kind_is_heap_error(Kind kind)
 {
-    return !kind_is_crash(kind) && kind != KIND_LEAK;
+    return !kind_is_crash(kind) && kind != KIND_LEAK && kind < KIND_END_OF_RECORDED;
 }
 
 static inline bool incident_seen_late(const Incident *incident)

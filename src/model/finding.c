@@ -67,6 +67,13 @@ void finding_deinit(Finding *finding)
     free(finding->verdict);
     free(finding->rerun);
     free(finding->next);
+    free(finding->command);
+    VECTOR_EACH (evidence, &finding->evidence) {
+        free(evidence->text);
+        call_stack_deinit(&evidence->stack);
+    }
+    free(finding->evidence.items);
+    locks_deinit(&finding->locks);
 }
 
 size_t run_result_heap_errors(const RunResult *result)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/frame.h"
+#include "model/locks.h"
 
 typedef VECTOR(char *) TextList;
 
@@ -25,6 +26,11 @@ typedef struct {
 } Crash;
 
 typedef struct {
+    char *text;
+    CallStack stack; /* may not be `present` */
+} Evidence;
+
+typedef struct {
     Incident incident;
     Crash crash;
     Growth growth;
@@ -37,6 +43,9 @@ typedef struct {
     TextList notes; /* what is missing or uncertain, and why */
     char *rerun;    /* the options that would stop it at its instruction, or NULL */
     char *next;     /* what to try */
+    VECTOR(Evidence) evidence;
+    LockList locks;
+    char *command; /* of the shell, which shows more; or NULL */
 } Finding;
 
 typedef VECTOR(Finding) FindingList;

@@ -69,3 +69,22 @@ const Frame *stack_telling_frame(const CallStack *stack, bool *is_innermost)
     }
     return unnamed ? unnamed : stack->frames.count ? stack->frames.items : NULL;
 }
+
+char *stack_thread_title(const CallStack *stack)
+{
+    char text[128];
+    Writer writer = WRITER_OVER(text);
+    record_write_thread(&writer, stack->tid, stack->thread_name);
+    return copy_text(text);
+}
+
+char *stack_site(const CallStack *stack)
+{
+    bool is_innermost = true;
+    const Frame *frame = stack_telling_frame(stack, &is_innermost);
+    if (!frame || !frame->function)
+        return format_text("in %s", frame && frame->module ? path_basename(frame->module) : "an unknown place");
+    return frame->file ? format_text("%s %s at %s:%u", is_innermost ? "in" : "under", frame->function,
+                                     path_basename(frame->file), frame->line)
+                       : format_text("%s %s", is_innermost ? "in" : "under", frame->function);
+}

@@ -46,6 +46,10 @@ uint64_t frame_hash(uint64_t hash, const Frame *frame);
 /* The innermost of the program's own that has a name; or else any of its own; or else the innermost one. */
 const Frame *stack_telling_frame(const CallStack *stack, bool *is_innermost);
 
+/* `thread 415 "worker"`, and "in parse at query.c:12". The caller frees them. */
+char *stack_thread_title(const CallStack *stack);
+char *stack_site(const CallStack *stack);
+
 void frame_deinit(Frame *frame);
 void frames_deinit(FrameList *frames);
 void call_stack_deinit(CallStack *stack);

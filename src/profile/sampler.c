@@ -1,7 +1,6 @@
 #include "profile/sampler.h"
 
 #include <stdlib.h>
-#include <sys/syscall.h>
 
 #include "base/system.h"
 #include "base/text.h"
@@ -9,7 +8,7 @@
 #include "profile/keep.h"
 #include "profile/rank.h"
 #include "profile/stall.h"
-#include "profile/throttle.h"
+#include "target/control_group.h"
 #include "target/descriptors.h"
 #include "target/proc.h"
 #include "waits/wait.h"
@@ -20,7 +19,7 @@ enum { TIMEOUT_NANOSECONDS = 100000, SOCKET_TABLE_SECONDS = 2 };
 typedef struct {
     Address address;
     Address owner_at;
-} Lock;
+} WantedLock;
 
 /* While it records, the profile's stacks are places in the store, and only the first so many have their names. */
 struct Sampler {
@@ -67,7 +66,7 @@ Error *sampler_start(Target *target, Symbolizer *symbolizer, const SamplingPlan 
                          .stall.limit = plan->stall,
                          .is_nested = proc_inner_id(target_view(target)) != 0};
     *profile = (Profile){.pid = pid, .timed = true, .interval = plan->interval};
-    profile->limited = throttled_time(target_view(target), &sampler->throttled);
+    profile->limited = cgroup_throttled(target_view(target), &sampler->throttled);
     Error *error = attach(sampler);
     return error || !plan->keep ? error : keeper_open(&sampler->keeper, plan->keep);
 }
@@ -115,8 +114,8 @@ static char *describe_descriptor(Sampler *sampler, int fd)
 /* A wait with a timeout wakes now and then, only to wait again. That is no progress. */
 static bool has_only_timed_out(const Sighting *sighting, const Wait *wait)
 {
-    return wait_is_signal(wait->kind) && wait->call.number == SYS_futex && wait->call.arguments[3] &&
-           sighting->used.turns == 1 && sighting->used.on_processor < TIMEOUT_NANOSECONDS;
+    return wait_is_signal(wait->kind) && wait_has_timeout(wait) && sighting->used.turns == 1 &&
+           sighting->used.on_processor < TIMEOUT_NANOSECONDS;
 }
 
 static void find_situation(Sampler *sampler, Sighting *sighting)
@@ -143,7 +142,7 @@ static void find_situation(Sampler *sampler, Sighting *sighting)
 }
 
 /* The locks that threads are waiting for, and which know their holder. */
-static size_t find_contended(const Sampler *sampler, Lock locks[MAX_WITNESSED])
+static size_t find_contended(const Sampler *sampler, WantedLock locks[MAX_WITNESSED])
 {
     size_t count = 0;
     VECTOR_EACH (sighting, &sampler->prober.threads) {
@@ -152,7 +151,7 @@ static size_t find_contended(const Sampler *sampler, Lock locks[MAX_WITNESSED])
         while (owner_at && known < count && locks[known].owner_at != owner_at)
             known++;
         if (owner_at && known == count && count < MAX_WITNESSED)
-            locks[count++] = (Lock){sampler->recorder.profile->situations.items[place].address, owner_at};
+            locks[count++] = (WantedLock){sampler->recorder.profile->situations.items[place].address, owner_at};
     }
     return count;
 }
@@ -172,7 +171,7 @@ static void record_holding(Sampler *sampler, const Sighting *sighting, Address l
 }
 
 /* A thread counts only if it is proved to have held the lock with the stack that it is shown with. */
-static bool catch_blocked_holder(Sampler *sampler, Lock lock)
+static bool catch_blocked_holder(Sampler *sampler, WantedLock lock)
 {
     uint32_t word = 0;
     target_read(sampler->target, lock.owner_at, &word, sizeof word);
@@ -185,7 +184,7 @@ static bool catch_blocked_holder(Sampler *sampler, Lock lock)
     return false;
 }
 
-static void catch_stopped_holder(Sampler *sampler, Lock lock, size_t index)
+static void catch_stopped_holder(Sampler *sampler, WantedLock lock, size_t index)
 {
     VECTOR_EACH (sighting, &sampler->prober.threads) {
         if (sighting->was_stopped && is_holder(sampler, sighting, sighting->witnessed[index])) {
@@ -200,7 +199,7 @@ static void look_at_all(Sampler *sampler)
     VECTOR_EACH (sighting, &sampler->prober.threads)
         if (sighting->is_fresh)
             find_situation(sampler, sighting);
-    Lock locks[MAX_WITNESSED];
+    WantedLock locks[MAX_WITNESSED];
     Address words[MAX_WITNESSED];
     size_t count = 0;
     for (size_t i = 0, contended = find_contended(sampler, locks); i < contended; i++) {
@@ -229,7 +228,7 @@ static void record_samples(Sampler *sampler)
         profile->scheduled |= sighting->schedule.turns > 0;
     }
     uint64_t throttled;
-    if (profile->limited && throttled_time(sampler->prober.threads.items[0].task.tid, &throttled)) {
+    if (profile->limited && cgroup_throttled(sampler->prober.threads.items[0].task.tid, &throttled)) {
         moment->throttled = throttled - min_u64(throttled, sampler->throttled);
         sampler->throttled = throttled;
     }

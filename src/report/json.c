@@ -113,6 +113,40 @@ static void fill_crash(json_t *object, const Crash *crash)
         set_number(object, "missing_threads", crash->missing_threads);
 }
 
+static void fill_lock(json_t *object, const Lock *lock)
+{
+    set_text(object, "kind", wait_kind_names[lock->kind]);
+    set_text(object, "name", lock->name);
+    if (lock->address)
+        set_address(object, "address", lock->address);
+    set_text(object, "held_by", holder_names[lock->holder_kind]);
+    if (lock->holder)
+        set_number(object, "holder_id", (uint64_t)lock->holder);
+    json_t *waiters = add_array(object, "waiters");
+    VECTOR_EACH (tid, &lock->waiters)
+        json_array_append_new(waiters, json_integer(*tid));
+}
+
+static void fill_evidence(json_t *object, const Finding *finding)
+{
+    json_t *locks = finding->locks.count ? add_array(object, "locks") : NULL,
+           *all = finding->evidence.count ? add_array(object, "evidence") : NULL;
+    VECTOR_EACH (lock, &finding->locks)
+        fill_lock(add_object(locks, NULL), lock);
+    VECTOR_EACH (evidence, &finding->evidence) {
+        json_t *item = add_object(all, NULL);
+        set_text(item, "text", evidence->text);
+        if (!evidence->stack.present)
+            continue;
+        if (evidence->stack.tid)
+            set_number(item, "tid", (uint64_t)evidence->stack.tid);
+        set_text(item, "name", evidence->stack.thread_name);
+        add_frames(item, "frames", &evidence->stack);
+        set_text(item, "end", stack_end_names[evidence->stack.end]);
+    }
+    set_text(object, "command", finding->command);
+}
+
 void fill_finding(json_t *object, const Finding *finding)
 {
     fill_incident(object, &finding->incident);
@@ -140,6 +174,7 @@ void fill_finding(json_t *object, const Finding *finding)
     add_notes(object, &finding->notes);
     if (finding->crash.cause)
         fill_crash(object, &finding->crash);
+    fill_evidence(object, finding);
     set_text(object, "rerun", finding->rerun);
     set_text(object, "next", finding->next);
 }

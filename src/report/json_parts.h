@@ -19,6 +19,7 @@ void set_address(json_t *object, const char *key, Address address);
 json_t *add_object(json_t *object, const char *key);
 json_t *add_array(json_t *object, const char *key);
 
+void fill_finding(json_t *object, const Finding *finding);
 void fill_frame(json_t *object, const Frame *frame);
 void fill_finding(json_t *object, const Finding *finding);
 void add_frames(json_t *object, const char *key, const CallStack *stack);

@@ -71,6 +71,23 @@ static void write_other_threads(TextOutput out, const Crash *crash)
                  rest > crash->missing_threads ? "; --json has all that could be read" : " could not be read");
 }
 
+void text_write_evidence(TextOutput out, const Finding *finding)
+{
+    Columns columns = {0};
+    VECTOR_EACH (evidence, &finding->evidence)
+        columns_fit(&columns, &evidence->stack);
+    for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
+        columns_fit(&columns, &finding->stacks[role]);
+    VECTOR_EACH (evidence, &finding->evidence) {
+        put_line(out, evidence->stack.present ? BOLD : PLAIN, evidence->text, evidence->stack.present ? ":" : "");
+        if (evidence->stack.present)
+            put_frames(out, &evidence->stack, columns);
+    }
+    for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
+        if (finding->stacks[role].present)
+            write_stack(out, finding, role, columns);
+}
+
 void text_write_finding(TextOutput out, const Finding *finding)
 {
     put(out, BOLD, "inquest: ");
@@ -81,12 +98,7 @@ void text_write_finding(TextOutput out, const Finding *finding)
     if (finding->crash.cause)
         put_line(out, BOLD, "cause: ", finding->crash.cause);
     fputc('\n', out.stream);
-    Columns columns = {0};
-    for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
-        columns_fit(&columns, &finding->stacks[role]);
-    for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
-        if (finding->stacks[role].present)
-            write_stack(out, finding, role, columns);
+    text_write_evidence(out, finding);
     write_other_threads(out, &finding->crash);
     fputc('\n', out.stream);
     VECTOR_EACH (note, &finding->notes)

@@ -12,6 +12,9 @@ typedef struct {
 
 void text_write_finding(TextOutput out, const Finding *finding);
 
+/* Only its stacks, and what else it rests on. */
+void text_write_evidence(TextOutput out, const Finding *finding);
+
 /* The largest leaks, at most `leak_limit` unless that is 0, and then the totals. */
 void text_write_summary(TextOutput out, const RunResult *result, size_t leak_limit);
 

@@ -158,3 +158,14 @@ int wait_holder(uint32_t word)
 {
     return (int)(word & FUTEX_TID_MASK);
 }
+
+bool wait_has_timeout(const Wait *wait)
+{
+    return wait->call.number == SYS_futex && wait->call.arguments[3];
+}
+
+/* The lowest bit says that it is the writers' turn, and readers are counted from the fourth. */
+bool rwlock_is_read(uint32_t word)
+{
+    return !(word & 1) && word >> 3;
+}

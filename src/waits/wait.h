@@ -22,5 +22,10 @@ char *wait_variable(const Scene *scene, const Wait *wait);
 /* The holder, from the 32 bits at `owner_at`, by its ID in the target's PID namespace. 0: none, or readers. */
 int wait_holder(uint32_t word);
 
+bool wait_has_timeout(const Wait *wait);
+
+/* From the first 32 bits of an rwlock. */
+bool rwlock_is_read(uint32_t word);
+
 /* The kind of wait that a function of libc makes, or WAIT_NONE. */
 WaitKind wait_kind_of_function(const char *name);

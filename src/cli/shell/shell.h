@@ -34,7 +34,7 @@ typedef enum {
     NEEDS_STILLNESS /* it runs within subject_hold. Its output is kept back until a process has been let go */
 } ShellNeed;
 
-/* A table of these ends with zeros. */
+/* A table of these ends with zeros. cli/shell/table.c lists the tables. */
 typedef struct ShellCommand {
     const char *names; /* such as "dumpobj do"; the first is its own */
     const char *usage; /* what follows the name */
@@ -44,11 +44,6 @@ typedef struct ShellCommand {
     Error *(*run)(Shell *shell, const Request *request);
     const Option *options; /* or NULL */
 } ShellCommand;
-
-/* cli/shell/table.c lists the groups. */
-extern const ShellCommand session_commands[], value_commands[], thread_commands[], memory_commands[], search_commands[],
-    process_commands[];
-extern const ShellCommand heap_commands[], reference_commands[], fault_commands[], vmstat_commands[];
 
 /* Says how the command is used, after the reason. */
 Error *request_misused(const Request *request, const char *reason);
@@ -60,7 +55,8 @@ Error *request_parse(const Request *request, void *values, size_t least, size_t 
 /* In decimal, or with "0x". */
 Error *request_number(const Request *request, const char *word, uint64_t *number);
 
-/* Hex digits, with or without "0x"; "$rsp" of the current frame; the name of a variable or function; or an expression. */
+/* Hex digits, with or without "0x"; "$rsp" of the current frame; the name of a variable or function; or an expression.
+ */
 Error *shell_address(Shell *shell, const char *word, Address *address);
 
 /* For a command that needs threads or stillness. Fails if the thread has ended. */

@@ -5,17 +5,27 @@
 
 #include "base/text.h"
 
+#define GROUPS(X)                        \
+    X("Threads", thread_commands)        \
+    X("Locks", lock_commands)            \
+    X("Variables", value_commands)       \
+    X("Memory", memory_commands)         \
+    X("The heap", heap_commands)         \
+    X("References", reference_commands)  \
+    X("Searching", search_commands)      \
+    X("The process", process_commands)   \
+    X("Memory by kind", vmstat_commands) \
+    X("The fault", fault_commands)       \
+    X("The shell", session_commands)
+
+#define AS_DECLARATION(title, commands) extern const ShellCommand commands[];
+GROUPS(AS_DECLARATION)
+
+#define AS_ROW(title, commands) {title, commands},
 static const struct {
     const char *title;
     const ShellCommand *commands;
-} groups[] = {
-    {"Threads", thread_commands},       {"Variables", value_commands},
-    {"Memory", memory_commands},    {"The heap", heap_commands},
-    {"References", reference_commands}, {"Searching", search_commands}, {"The process", process_commands},
-    {"Memory by kind", vmstat_commands},
-    {"The fault", fault_commands},
-    {"The shell", session_commands},
-};
+} groups[] = {GROUPS(AS_ROW)};
 
 #define EACH_COMMAND(command)                                    \
     for (size_t group_ = 0; group_ < COUNT_OF(groups); group_++) \

@@ -1,0 +1,120 @@
+#include "analyze/analyze.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "analyze/rules.h"
+#include "base/progress.h"
+
+typedef enum { USES_NO_HEAP, USES_STILL_HEAP, USES_HEAP } HeapUse;
+
+/* The worst first. Those that need the process to stand still come before the first that does not. */
+static const struct {
+    const char *name;
+    HeapUse use;
+    Rule *rule;
+} rules[] = {
+    {"crash", USES_NO_HEAP, rule_crash},
+    {"deadlocks", USES_NO_HEAP, rule_deadlocks},
+    {"locks whose holder is gone", USES_NO_HEAP, rule_lost_holders},
+    {"contention", USES_NO_HEAP, rule_contention},
+    {"heap corruption", USES_STILL_HEAP, rule_corruption},
+    {"leaks", USES_HEAP, rule_leaks},
+    {"owners of memory", USES_HEAP, rule_owners},
+    {"fragmentation", USES_HEAP, rule_fragmentation},
+    {"limits", USES_NO_HEAP, rule_limits},
+};
+
+Error *checked(Examination *examination, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *result;
+    if (vasprintf(&result, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    *VECTOR_ADD(&examination->analysis->checks) = (Check){examination->check, true, result};
+    return NULL;
+}
+
+Error *not_checked(Examination *examination, const char *reason)
+{
+    *VECTOR_ADD(&examination->analysis->checks) = (Check){examination->check, false, copy_text(reason)};
+    return NULL;
+}
+
+Finding *add_finding(Examination *examination, Kind kind, char *verdict, char *command, const char *next)
+{
+    Analysis *analysis = examination->analysis;
+    Finding *finding = VECTOR_ADD(&analysis->findings);
+    *finding = (Finding){.incident.kind = kind,
+                         .pid = analysis->pid,
+                         .program = copy_text(analysis->program),
+                         .count = 1,
+                         .verdict = verdict,
+                         .command = command,
+                         .next = copy_text(next)};
+    return finding;
+}
+
+void add_evidence(Examination *examination, Finding *finding, char *text, int tid)
+{
+    SubjectThread *thread = tid ? subject_thread(examination->subject, tid) : NULL;
+    *VECTOR_ADD(&finding->evidence) =
+        (Evidence){text, thread ? subject_named_stack(examination->subject, thread) : (CallStack){0}};
+}
+
+static Error *examine(Subject *subject, void *context)
+{
+    Examination examination = {.subject = subject, .analysis = context, .waits = wait_graph_take(subject)};
+    VECTOR_EACH (thread, &subject->threads)
+        subject_stack(subject, thread);
+    Error *no_heap = heap_open(subject, HEAP_USUAL, &examination.heap);
+    if (no_heap)
+        heap_close(&examination.heap), examination.heap = NULL;
+    bool is_released = false;
+    for (size_t i = 0; i < COUNT_OF(rules) && !progress_is_cancelled(); i++) {
+        examination.check = rules[i].name;
+        if (rules[i].use == USES_HEAP && !is_released && (is_released = true))
+            no_heap ? subject_release(subject) : heap_release_subject(examination.heap);
+        Error *error = rules[i].use != USES_NO_HEAP && no_heap ? not_checked(&examination, no_heap->message)
+                                                               : rules[i].rule(&examination);
+        if (error)
+            not_checked(&examination, error->message);
+        error_destroy(error);
+    }
+    if (examination.heap)
+        VECTOR_EACH (note, &heap_provider(examination.heap)->notes)
+            text_list_add_once(&subject->notes, copy_text(*note));
+    error_destroy(no_heap);
+    heap_close(&examination.heap);
+    wait_graph_deinit(&examination.waits);
+    return progress_error();
+}
+
+static char *verdict_of(const Analysis *analysis)
+{
+    size_t count = analysis->findings.count, missed = 0;
+    VECTOR_EACH (check, &analysis->checks)
+        missed += !check->was_made;
+    if (count == 0)
+        return missed ? format_text("nothing wrong was found, but %zu of %zu checks could not be made", missed,
+                                    analysis->checks.count)
+                      : copy_text("healthy: nothing wrong was found");
+    const Finding *worst = analysis->findings.items;
+    return count == 1 ? format_text("1 problem: %s", incident_title(&worst->incident))
+                      : format_text("%zu problems; the worst: %s", count, incident_title(&worst->incident));
+}
+
+Error *analyze(Subject *subject, Analysis *analysis)
+{
+    *analysis = (Analysis){.pid = target_pid(subject->target), .program = copy_text(scene_program(&subject->scene))};
+    bool stops_it = !subject->is_still;
+    Error *error = subject_hold(subject, examine, analysis);
+    analysis->verdict = verdict_of(analysis);
+    analysis->pause = stops_it ? subject->pause : 0;
+    analysis->notes = subject->notes;
+    subject->notes = (TextList){0};
+    return error;
+}

@@ -1,0 +1,166 @@
+/* The rules about locks. */
+#include "analyze/rules.h"
+
+#include <stdlib.h>
+
+#include "waits/wait.h"
+
+enum { SHOWN_WAITERS = 3 };
+
+static char *thread_title(const Examination *examination, int tid)
+{
+    const SubjectThread *thread = subject_thread(examination->subject, tid);
+    return stack_thread_title(
+        &(CallStack){.tid = tid, .thread_name = thread && thread->name[0] ? (char *)thread->name : NULL});
+}
+
+static void add_lock(Finding *finding, const Lock *lock)
+{
+    Lock copy = lock_copy(lock);
+    *VECTOR_ADD(&finding->locks) = copy;
+}
+
+static char *cycle_verdict(const Examination *examination, const WaitCycle *cycle)
+{
+    const Lock *locks = examination->waits.locks.items;
+    AUTO_FREE char *first = lock_title(&locks[cycle->items[0].lock]),
+                   *who = thread_title(examination, cycle->items[0].tid),
+                   *last = lock_title(&locks[cycle->items[cycle->count - 1].lock]);
+    return cycle->count == 1 ? format_text("%s waits for %s, which it holds itself", who, first)
+           : cycle->count == 2
+               ? format_text("2 threads wait for each other, through %s and %s", first, last)
+               : format_text("%zu threads wait for each other in a ring, from %s to %s", cycle->count, first, last);
+}
+
+static void report_cycle(Examination *examination, const WaitCycle *cycle)
+{
+    const WaitGraph *graph = &examination->waits;
+    bool joins = false;
+    VECTOR_EACH (edge, cycle)
+        joins |= graph->locks.items[edge->lock].kind == WAIT_JOIN;
+    Finding *finding = add_finding(
+        examination, KIND_DEADLOCK, cycle_verdict(examination, cycle), copy_text("locks -stacks"),
+        joins               ? "hold no lock while joining a thread that may need it"
+        : cycle->count == 1 ? "find the caller that has locked it already, or the path that left without unlocking"
+                            : "take these locks in one order everywhere, or let go of one before taking the next");
+    VECTOR_EACH (edge, cycle) {
+        const Lock *lock = &graph->locks.items[edge->lock];
+        AUTO_FREE char *waiter = thread_title(examination, edge->tid), *title = lock_title(lock),
+                       *holder = thread_title(examination, lock->holder);
+        add_lock(finding, lock);
+        add_evidence(examination, finding,
+                     lock->kind == WAIT_JOIN ? format_text("%s waits for %s to end", waiter, holder)
+                                             : format_text("%s waits for %s, held by %s", waiter, title, holder),
+                     edge->tid);
+    }
+    size_t stuck = 0;
+    VECTOR_EACH (edge, &graph->edges)
+        stuck += wait_cycle_has(cycle, wait_graph_end(graph, edge));
+    if (stuck > cycle->count)
+        add_evidence(examination, finding,
+                     format_text("threads that are stuck behind these: %zu", stuck - cycle->count), 0);
+}
+
+Error *rule_deadlocks(Examination *examination)
+{
+    VECTOR_EACH (cycle, &examination->waits.cycles)
+        report_cycle(examination, cycle);
+    return checked(examination, "%s, among %zu thread%s", examination->waits.cycles.count ? "found" : "none",
+                   examination->subject->threads.count, examination->subject->threads.count == 1 ? "" : "s");
+}
+
+/* Of waiters with equal stacks, only the first. */
+static void add_waiters(Examination *examination, Finding *finding, const Lock *lock)
+{
+    CLEANUP(index_deinit) Index stacks = {0};
+    VECTOR_EACH (tid, &lock->waiters) {
+        size_t stack = subject_thread(examination->subject, *tid)->stack, twins = 0;
+        if (stacks.count == SHOWN_WAITERS || index_intern(&stacks, stack, (size_t)*tid) != (size_t)*tid)
+            continue;
+        VECTOR_EACH (other, &lock->waiters)
+            twins += other != tid && subject_thread(examination->subject, *other)->stack == stack;
+        AUTO_FREE char *title = thread_title(examination, *tid);
+        add_evidence(examination, finding,
+                     twins ? format_text("%s and %zu more wait for it", title, twins)
+                           : format_text("%s waits for it", title),
+                     *tid);
+    }
+}
+
+Error *rule_lost_holders(Examination *examination)
+{
+    size_t count = 0;
+    VECTOR_EACH (lock, &examination->waits.locks) {
+        if (lock->holder_kind != HOLDER_GONE)
+            continue;
+        AUTO_FREE char *title = lock_title(lock);
+        Finding *finding = add_finding(
+            examination, KIND_ORPHANED_LOCK, format_text("%s is held by thread %d, which is gone", title, lock->holder),
+            copy_text("locks -stacks"),
+            "find where a thread ends, is cancelled or forks with it held; or else its memory was overwritten");
+        add_lock(finding, lock);
+        add_waiters(examination, finding, lock);
+        count++;
+    }
+    return checked(examination, "%s", count ? "found" : "none");
+}
+
+static bool is_explained(const WaitGraph *graph, const Lock *lock)
+{
+    size_t end = wait_graph_end(graph, wait_graph_edge(graph, lock->waiters.items[0]));
+    bool is_in_cycle = false;
+    VECTOR_EACH (cycle, &graph->cycles)
+        is_in_cycle |= wait_cycle_has(cycle, end);
+    return is_in_cycle || graph->locks.items[end].holder_kind == HOLDER_GONE;
+}
+
+/* One thread that waits for a busy holder is the normal use of a lock. */
+static bool is_contended(const Examination *examination, const Lock *lock)
+{
+    const SubjectThread *holder =
+        lock->holder_kind == HOLDER_THREAD ? subject_thread(examination->subject, lock->holder) : NULL;
+    return wait_is_lock(lock->kind) && !is_explained(&examination->waits, lock) &&
+           (lock->waiters.count > 1 || (holder && holder->thread.call.number != NO_CALL) ||
+            lock->holder_kind == HOLDER_PROCESS || lock->holder_kind == HOLDER_READERS || lock->kind == WAIT_FILE_LOCK);
+}
+
+static int compare_waiters(const void *left, const void *right)
+{
+    size_t a = ((const Finding *)left)->locks.items->waiters.count,
+           b = ((const Finding *)right)->locks.items->waiters.count;
+    return (a < b) - (a > b);
+}
+
+static void report_contention(Examination *examination, const Lock *lock)
+{
+    AUTO_FREE char *title = lock_title(lock), *holder = thread_title(examination, lock->holder);
+    Finding *finding =
+        add_finding(examination, KIND_CONTENTION,
+                    format_text("%zu thread%s for %s at this moment", lock->waiters.count,
+                                lock->waiters.count == 1 ? " waits" : "s wait", title),
+                    copy_text("locks -stacks"), "'inquest profile' shows whether that lasts, and what it costs");
+    add_lock(finding, lock);
+    if (lock->holder_kind == HOLDER_THREAD)
+        add_evidence(examination, finding, format_text("%s holds it", holder), lock->holder);
+    else
+        add_evidence(examination, finding,
+                     lock->holder_kind == HOLDER_PROCESS
+                         ? format_text("process %d holds it", lock->holder)
+                         : copy_text(lock->holder_kind == HOLDER_READERS
+                                         ? "readers hold it, and it keeps no record of them"
+                                         : "its holder is unknown"),
+                     0);
+    add_waiters(examination, finding, lock);
+}
+
+Error *rule_contention(Examination *examination)
+{
+    FindingList *findings = &examination->analysis->findings;
+    size_t before = findings->count;
+    VECTOR_EACH (lock, &examination->waits.locks)
+        if (is_contended(examination, lock))
+            report_contention(examination, lock);
+    if (findings->count > before)
+        qsort(findings->items + before, findings->count - before, sizeof(Finding), compare_waiters);
+    return checked(examination, "%s", findings->count > before ? "found" : "none on mutexes, rwlocks or file locks");
+}

@@ -1,0 +1,29 @@
+/* The rules of `analyze`. Each is a function and a row in the table of analyze.c. */
+#pragma once
+
+#include "heap/heap.h"
+#include "model/analysis.h"
+#include "waits/graph.h"
+
+typedef struct {
+    Subject *subject;
+    Analysis *analysis;
+    WaitGraph waits;
+    Heap *heap;        /* NULL if it cannot be read; then a rule that needs it is not called */
+    const char *check; /* the name of the rule at work */
+} Examination;
+
+/* It adds its findings, and then calls one of the next two. An error counts as "not checked". */
+typedef Error *Rule(Examination *examination);
+
+PRINTF_LIKE(2) Error *checked(Examination *examination, const char *format, ...);
+Error *not_checked(Examination *examination, const char *reason);
+
+/* Takes over the verdict and the shell's command that shows more. The result holds until the next call. */
+Finding *add_finding(Examination *examination, Kind kind, char *verdict, char *command, const char *next);
+
+/* Takes over the text. `tid` is the thread whose stack goes with it, or 0. */
+void add_evidence(Examination *examination, Finding *finding, char *text, int tid);
+
+Rule rule_crash, rule_deadlocks, rule_lost_holders, rule_contention, rule_corruption, rule_leaks, rule_owners,
+    rule_fragmentation, rule_limits;

@@ -1,0 +1,152 @@
+"""inquest analyze, on processes that never saw the agent, and on their cores."""
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from browser import chromium
+from harness import NAMESPACE, build, functions, line_in, marked_line
+from waiter import await_rest, command, command_in_background, gdb, tasks, waiting
+
+
+def troubled(*words, **options):
+    return waiting(*words, program=build("troubled.c"), **options)
+
+
+def analyze(*words):
+    done = command("analyze", *words, "--json", "-")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def findings(tmp_path, *case):
+    """They have to be the same live and in a core."""
+    with troubled(*case) as process:
+        while case == ("ring",) and len(tasks(process.pid)) < 4:
+            continue
+        await_rest(process.pid)
+        live = analyze(process.pid)
+        await_rest(process.pid)
+        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+        assert process.communicate("x")[0] == "alive\ndone\n"
+    assert analyze(tmp_path / "core")["findings"] == live["findings"]
+    return live["findings"]
+
+
+def test_a_deadlock_has_its_locks_and_each_threads_stack(tmp_path):
+    [finding] = findings(tmp_path, "deadlock")
+    first, second, behind = finding["evidence"]
+    assert (finding["kind"], [lock["name"] for lock in finding["locks"]]) == ("deadlock", ["ledger", "accounts"])
+    assert [lock["holder_id"] for lock in finding["locks"]] == [second["tid"], first["tid"]]
+    assert line_in(first["frames"], "troubled.c") == marked_line("troubled.c", None, "transfer")
+    assert "audit" in functions(second["frames"]) and behind["text"].endswith("behind these: 1")
+    text = command("analyze", tmp_path / "core").stdout
+    assert f"more: inquest inspect {tmp_path}/core -c 'locks -stacks'" in text and "\033" not in text
+
+
+@pytest.mark.parametrize("case, kinds", [("ring", {"join", "mutex", "rwlock"}), ("relock", {"mutex"})])
+def test_cycles_of_other_shapes(tmp_path, case, kinds):
+    [finding] = findings(tmp_path, case)
+    assert finding["kind"] == "deadlock" and {lock["kind"] for lock in finding["locks"]} == kinds
+    assert len(finding["locks"]) == len(kinds)
+
+
+def test_a_cycle_that_will_time_out_is_no_deadlock(tmp_path):
+    assert {finding["kind"] for finding in findings(tmp_path, "deadlock", "timed")} == {"contention"}
+
+
+def test_a_lock_whose_holder_is_gone(tmp_path):
+    [finding] = findings(tmp_path, "orphan")
+    assert (finding["kind"], finding["locks"][0]["name"], finding["locks"][0]["held_by"]) == (
+        "orphaned-lock", "accounts", "gone")
+
+
+def test_contention_shows_the_holder(tmp_path):
+    [finding] = findings(tmp_path, "contention")
+    assert (finding["kind"], len(finding["locks"][0]["waiters"])) == ("contention", 5)
+    assert "serve" in functions(finding["evidence"][0]["frames"]) and "and 4 more" in finding["evidence"][1]["text"]
+
+
+def test_a_holder_in_another_process_is_not_gone(tmp_path):
+    (tmp_path / "file").touch()
+    with troubled("other_process", tmp_path / "file") as process:
+        child = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+        locks = [finding["locks"][0] for finding in analyze(process.pid)["findings"] if finding["kind"] == "contention"]
+    assert {(lock["kind"], lock.get("name"), lock["held_by"], lock["holder_id"]) for lock in locks} == {
+        ("mutex", None, "process", child), ("file-lock", str(tmp_path / "file"), "process", child)}
+
+
+def test_holders_are_right_in_another_pid_namespace_even_in_gcores_core(tmp_path):
+    with troubled("deadlock", prefix=[*NAMESPACE, "--kill-child"], rests=False) as process:
+        inner = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+        await_rest(inner)
+        gdb("-p", inner, "-ex", f"gcore {tmp_path}/core")
+        await_rest(inner)
+        for target in inner, tmp_path / "core":
+            assert [finding["kind"] for finding in analyze(target)["findings"]] == ["deadlock"]
+
+
+def test_a_leak(tmp_path):
+    [finding] = findings(tmp_path, "leak")
+    assert (finding["kind"], finding["class"], finding["blocks"], finding["bytes"]) == ("leak", "direct", 100, 20000)
+    assert command("inspect", tmp_path / "core", "-c", finding["command"]).returncode == 0
+
+
+def test_corruption_names_the_neighbour(tmp_path):
+    [finding] = findings(tmp_path, "corruption")
+    answer = command("inspect", tmp_path / "core", "-c", "dq kept 5", "--json", "-").stdout
+    suspect = json.loads(answer)["commands"][0]["words"][4]["value"]
+    assert finding["kind"] == "heap-corruption" and suspect in finding["evidence"][0]["text"]
+    assert not next(check for check in analyze(tmp_path / "core")["checks"] if check["name"] == "leaks")["made"]
+
+
+def test_fragmentation(tmp_path):
+    assert [finding["kind"] for finding in findings(tmp_path, "fragmentation")] == ["fragmentation"]
+
+
+def test_nearness_to_the_limit_of_descriptors():
+    with troubled("descriptors") as process:
+        [finding] = analyze(process.pid)["findings"]
+    assert (finding["kind"], finding["verdict"]) == ("limit", "it has 91 descriptors, of at most 100")
+    assert finding["evidence"][0]["text"].endswith("are like /dev/null")
+
+
+def test_a_crash_comes_first(tmp_path):
+    with troubled("deadlock") as process:
+        with command_in_background("dump", process.pid, "--on", "crash", "-o", tmp_path / "core") as dumper:
+            process.send_signal(signal.SIGABRT)
+            assert dumper.wait() == 0
+    crash, deadlock = analyze(tmp_path / "core")["findings"]
+    assert (crash["kind"], crash["signal"], deadlock["kind"]) == ("crash", "SIGABRT", "deadlock")
+
+
+def test_a_healthy_process_gets_an_all_clear_and_fail_on_gives_99():
+    with troubled("healthy") as process:
+        done = command("analyze", process.pid, "--fail-on", "any")
+        owner = analyze(process.pid)["owners"][0]
+    assert done.returncode == 0 and done.stdout.startswith("inquest: healthy") and done.stdout.count("\n") < 25
+    assert all(f"  {name}: " in done.stdout for name in ["deadlocks", "leaks", "heap corruption", "limits"])
+    assert "kept" in owner["name"] and owner["blocks"] == 100
+    with troubled("relock") as process:
+        assert [command("analyze", process.pid, "--fail-on", kinds).returncode
+                for kinds in ("leak,Deadlock", "leak", "hang")] == [99, 0, 2]
+
+
+def test_a_mini_dump_says_what_it_cannot_tell(tmp_path):
+    with troubled("leak") as process:
+        command("dump", process.pid, "--mini", "-o", tmp_path / "core")
+    result = analyze(tmp_path / "core")
+    assert result["findings"] == [] and "could not be made" in result["verdict"]
+
+
+def test_the_page_shows_it_all_as_text(tmp_path):
+    with troubled("deadlock") as process:
+        assert command("analyze", process.pid, "-o", tmp_path / "page.html").returncode == 0
+    with chromium(tmp_path) as browser:
+        browser.open(tmp_path / "page.html")
+        assert browser.complaints() == [] and len(browser.requests()) == 1
+        assert browser.text("#verdict") == "1 problem: deadlock"
+        assert all(word in browser.text(".finding") for word in ["</script>", "transfer", "troubled.c:",
+                                                                 "locks -stacks"])
+        assert "heap corruption" in browser.text("#checks")
