@@ -140,10 +140,12 @@ def handover() -> Iterator[List[str]]:
 
 
 def ask_about(address: int) -> Dict[str, Any]:
-    """What inquest knows of an address. It is an error if the heap cannot be read."""
-    answer: Dict[str, Any] = json.loads(inquest("inspect", "-c", "eeheap", "-c", f"whatis {address:#x}", "--json",
-                                                "-").stdout)["commands"][-1]
-    return answer
+    """What the guarded heap knows of an address."""
+    done = inquest("inspect", "-c", "eeheap", "-c", f"whatis {address:#x}", "--json", "-")
+    answers: List[Dict[str, Any]] = json.loads(done.stdout)["commands"]
+    if "guarded" not in answers[0]["allocator"]:
+        raise gdb.GdbError(f"its heap is {answers[0]['allocator']}, not the guarded one; try inquest-why ADDRESS")
+    return answers[1]
 
 
 def block(argument: str) -> None:

@@ -135,7 +135,7 @@ def test_the_names_of_guardrails(tmp_path):
 
 @pytest.mark.parametrize("verb, source, case, status", [
     ("run", "bugs.c", "freed_read", 99), ("run", "bugs.c", "double_free", 99),
-    ("catch", "crashes.c", "null_write", 139)])
+    ("catch", "crashes.c", "overflow_in_thread", 139)])
 def test_gdb_stops_at_the_faulty_frame_and_reads_standard_input(verb, source, case, status):
     result = run(build(source), case, verb=verb, inquest=SANITIZED, options=["--gdb"], start_new_session=True,
                  input='continue\npython print("at line", gdb.selected_frame().find_sal().line)\ninquest-why\n')
@@ -174,6 +174,15 @@ def test_gdb_gets_the_terminal_and_its_ctrl_c():
         assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 99
     finally:
         os.close(terminal)
+
+
+def test_the_process_lets_the_launchers_gdb_attach(tmp_path):
+    (tmp_path / "gdb").symlink_to(shutil.which("true"))
+    result = run(build("bugs.c"), "freed_read", options=["--gdb"], start_new_session=True,
+                 prefix=["strace", "-f", "-e", "trace=prctl,execve", "-o", tmp_path / "calls"],
+                 env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    calls = (tmp_path / "calls").read_text()
+    assert result.status == 99 and f"PR_SET_PTRACER, {calls.split()[0]}" in calls
 
 
 def test_a_missing_gdb_is_told_before_the_program_runs(tmp_path):

@@ -1,6 +1,8 @@
 """The guarded heap as `inspect` and `leaks` read it from outside: live, and in cores."""
 import contextlib
 import json
+import random
+import struct
 import subprocess
 
 import pytest
@@ -136,6 +138,31 @@ def test_a_core_that_lacks_memory_says_so(cores, tmp_path):
     assert inspect(folder / "gcore", "verifyheap")[0].get("damage", []) == []
     done = leaks_command(folder / "gcore", "--lost", "--json", "-")  # an old kernel has no guard regions to trip over
     assert "gcore leaves out" in done.stderr or by_command(json.loads(done.stdout)) == by_command(lost)
+
+
+def table_words(core):
+    """The places in a core of the words that are not zero, in the agent's directory and in its tables."""
+    directory = core.index(b"inquest tables\0\1")
+    yield from range(directory + 32, directory + 320, 8)
+    start, count = struct.unpack_from("<Q", core, 32)[0], struct.unpack_from("<H", core, 56)[0]
+    for kind, _, offset, address, _, size, _, _ in struct.iter_unpack("<IIQQQQQQ", core[start:start + 56 * count]):
+        if kind == 1 and 1 << 40 < address < 0x550000000000:
+            words = (at for at in range(offset, offset + min(size, 8192), 8) if core[at:at + 8].strip(b"\0\xc1"))
+            yield from list(words)[:200]
+
+
+def test_damaged_tables_do_no_harm(cores, tmp_path, rounds=8):
+    core = (cores[0] / "full").read_bytes()
+    places = list(table_words(core))
+    assert len(places) > 500
+    for seed in range(rounds):
+        chance, damaged = random.Random(seed), bytearray(core)
+        for place in chance.sample(places, 12):
+            damaged[place + chance.randrange(8)] = chance.choice([0, 1, 0x7f, 0xff, chance.randrange(256)])
+        (tmp_path / "core").write_bytes(damaged)
+        assert command("inspect", tmp_path / "core", "-c", "dumpheap -dead -stat", "-c", "verifyheap", "-c",
+                       "why").returncode in (0, 1)
+        assert leaks_command(tmp_path / "core", "--lost").returncode in (0, 1)
 
 
 def test_records_beside_snapshots_are_passed_over(tmp_path):
