@@ -7,7 +7,7 @@ enum { MAX_DAMAGE = 10000 };
 typedef struct {
     const Target *target;
     Range held;
-    uint64_t words[16 * PAGE_BYTES / sizeof(uint64_t)];
+    uint64_t words[16UL * PAGE_BYTES / sizeof(uint64_t)];
 } Window;
 
 static bool slide(Window *window, Address at)
