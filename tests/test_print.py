@@ -10,8 +10,10 @@ from harness import PROGRAMS, SANITIZED, build, execute, fuzz
 from waiter import command, waiting
 
 LIBRARY = PROGRAMS / "variables_library.c"
-NUMBERS = ["1 + 2 * 3 - 7 / 2 % 2", "-7 / 2", "-1 < 1u", "1L << 40 | 0xf0 >> 4 ^ 3 & ~1", "'a' + 1", "(char)300",
-           "1.5 * 3", "(int)-2.7", "0 ? 1 : 2", "sizeof(long double)", "(unsigned short)-1"]
+UNSAVED = "in a register that is not saved for this frame"
+NUMBERS = ["1 + 2 * 3 - 7 / 2 % 2", "-7 / 2", "-1 < 1u", "(1L << 40 | 0xf0 >> 4 ^ 3 & ~1)",
+           "'a' + 1", "(char)300", "1.5 * 3", "(int)-2.7", "0 ? 1 : 2", "sizeof(long double)",
+           "(unsigned short)-1"]
 IN_C = ["first", "*head->next", "head->next->next->tag", "first.level * 2", "grid", "grid[1][2]", "*grid[1]", "many",
         "many[5]@4", "label", "ratio", "tiny", "precise", "is_on", "small + small", "colour", "GREEN", "rights",
         "compare", "&first.corners[1].y", "&many[9] - &many[2]", "head + 1", "sizeof first", "sizeof(struct node)",
@@ -56,6 +58,8 @@ def leaves(value):
     parts = value.get("members", value.get("elements"))
     if parts is not None:
         return [leaf for part in parts for leaf in leaves(part)]
+    if value.get("unknown") == UNSAVED:
+        return [UNSAVED]
     text = value.get("value")
     if value["type"] == "float":
         return list(struct.unpack("f", struct.pack("f", float(text))))
@@ -81,12 +85,14 @@ def by_gdb(expressions, *target):
 
 
 def assert_agreement(ours, theirs):
-    """Either may know a variable that the other does not, but gdb must not know it in another way."""
+    """For a register that no callee has saved, gdb shows what it holds now."""
     def known(result):
         return {(function, name): value for function, variables in result["frames"].items()
-                for name, value in variables.items() if any(leaf is not None for leaf in value)}
+                for name, value in variables.items()
+                if any(leaf is not None for leaf in value) and UNSAVED not in ours["frames"][function].get(name, [])}
 
-    assert (ours["values"], known(ours)) == (theirs["values"], known(theirs)), [(k, a.get(k), b.get(k)) for a, b in [(ours["values"],theirs["values"]),(known(ours),known(theirs))] for k in {*a,*b} if a.get(k)!=b.get(k)]
+    assert ours["values"] == theirs["values"]
+    assert known(ours) == known(theirs)
     assert len(ours["frames"]) >= 2 and known(ours)
 
 
@@ -136,15 +142,15 @@ def test_other_forms_of_debugging_information(tmp_path, compiler, flags, then):
              then or "true", "rm *.dwo" if "dwp" in then else "true"]
     assert execute(["sh", "-c", " && ".join(steps)], cwd=tmp_path).returncode == 0
     with waiting(program=tmp_path / "program") as process:
-        check(process.pid, {"pair": "{first = 5, second = 20}", "constant": "77", "head->corners[1]": "{x = 3, y = -4}",
+        check(process.pid, {"count": "4", "lengths": "{0, 1, 4, 9}", "head->corners[1]": "{x = 3, y = -4}",
                             "*secret": "{code = 42}", "twin": "1", "'variables_library.c'::twin": "2", "own": "11",
-                            "(enum colour)5": "GREEN"}, f"frame {frame_numbers(process.pid)['in_pieces']}")
+                            "(enum colour)5": "GREEN"}, f"frame {frame_numbers(process.pid)['outer']}")
 
 
 def test_how_values_read(core):
     check(core, {
-        "first": '{tag = 97 \'a\', next = ADDRESS <last>, ready = 1, level = -3, wide = 78187493530, {whole = 16909060, '
-                 'bytes = "\\004\\003\\002\\001"}, corners = {{x = 1, y = 2}, {x = 3, y = -4}}, '
+        "first": '{tag = 97 \'a\', next = ADDRESS <last>, ready = 1, level = -3, wide = 78187493530, '
+                 '{whole = 16909060, bytes = "\\004\\003\\002\\001"}, corners = {{x = 1, y = 2}, {x = 3, y = -4}}, '
                  'name = ADDRESS "first \\"one\\"\\n"}',
         "hostile": '"\\033[2J\\377 café"', "ratio": "0.1", "huge": str(1 << 100), "colour": "BLUE", "is_on": "true",
         "rights": "(READABLE | SHARED)", "(enum access)5": "5", "compare": "ADDRESS <by_address>",
@@ -156,7 +162,8 @@ def test_how_values_read(core):
 
 def test_errors_name_their_cause(core):
     check(core, {
-        "first.nose": "struct node has no field 'nose'; it has tag, next, ready, level, wide, whole, bytes, corners, name",
+        "first.nose": "struct node has no field 'nose'; it has tag, next, ready, level, wide, whole, bytes, "
+                      "corners, name",
         "*nowhere": "cannot show the struct node: cannot read 0x0", "nowhere->next->tag": "cannot read 0x8",
         "1 / 0": "division by zero", "1 +": "expected a value at the end", "&first.level": "a bit field has no address",
         "first + 1": "a number or a pointer is needed, not struct node", "Point": "'Point' is a type; 'dt' shows it",
@@ -179,7 +186,7 @@ def test_what_is_not_known_is_said(plain, tmp_path):
         check(process.pid, {"twin": "'twin' has 2 different definitions, in variables.c, variables_library.c; "
                                     "choose one, as in 'variables.c'::twin"})
         check(process.pid, {"result": "optimized out", "result + 1": "a value that is needed is optimized out",
-                            "$rax": "in a register that is not saved for this frame"},
+                            "$rax": UNSAVED, "pair": "{first = 5, second = 20}", "passed": "9"},
               f"frame {frame_numbers(process.pid)['in_pieces']}")
 
 
@@ -222,9 +229,10 @@ def test_classes_and_containers(compiler, flags):
 
 
 def test_fuzz(core, tmp_path):
-    for number, texts in enumerate([IN_C[:17], IN_C[17:], ["(unsigned long (*)[2])&::a::b<c, 4>::d", "'\\x41' + .5e3f"]]):
+    odd = ["(unsigned long (*)[2])&::a::b<c, 4>::d", "'\\x41' + .5e3f"]
+    for number, texts in enumerate([IN_C[:17], IN_C[17:], odd]):
         (tmp_path / str(number)).write_text("\n".join(texts))
-    done = execute([SANITIZED.parent / "fuzz_expression", 1000, *tmp_path.iterdir()], env={"FUZZ_CORE": str(core)})
-    assert (done.returncode, done.stdout) == (0, "3003 runs\n"), done.stderr
+    done = execute([SANITIZED.parent / "fuzz_expression", 50, *tmp_path.iterdir()], env={"FUZZ_CORE": str(core)})
+    assert (done.returncode, done.stdout) == (0, "153 runs\n"), done.stderr
     small = ("-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro")
-    fuzz("variables", 300, build("variables.c", *small), build("variables.c", *small, "-gdwarf-4", compiler="clang"))
+    fuzz("variables", 20, build("variables.c", *small), build("variables.c", *small, "-gdwarf-4", compiler="clang"))

@@ -261,6 +261,15 @@ size_t image_segments(Image *image, const Elf64_Phdr **segments)
     return image->segments.count;
 }
 
+bool image_thread_segment(const Image *image, Elf64_Phdr *segment)
+{
+    Elf *elf = image->binary.file.elf ? image->binary.file.elf : image->debug.file.elf;
+    for (int i = 0; gelf_getphdr(elf, i, segment); i++)
+        if (segment->p_type == PT_TLS)
+            return true;
+    return false;
+}
+
 const uint8_t *image_contents(Image *image, Address address, size_t size)
 {
     find_binary_by_content(&image->binary, &image->sources->debug.inventory, &image->module);

@@ -43,6 +43,9 @@ const char *image_problem(const Image *image);
 bool image_find_function(Image *image, const char *name, Address *address);
 size_t image_segments(Image *image, const Elf64_Phdr **segments);
 
+/* The segment of its thread-local variables. Returns false if it has none. */
+bool image_thread_segment(const Image *image, Elf64_Phdr *segment);
+
 /* Only from a binary that is proved to be the one. */
 const uint8_t *image_contents(Image *image, Address address, size_t size);
 

@@ -19,10 +19,11 @@ static bool read_memory(void *evaluator, Address address, void *out, size_t size
     return evaluator_read(evaluator, address, out, size);
 }
 
-static Lack find_thread_storage(void *context, int module, Address *start)
+static Lack find_thread_local(void *context, int module, ThreadOffset offset, Address *address)
 {
     const Evaluator *evaluator = context;
-    return thread_storage_find(&evaluator->subject->scene, evaluator->thread->thread.thread_pointer, module, start);
+    return thread_storage_find(&evaluator->subject->scene, evaluator->thread->thread.thread_pointer, module, offset,
+                               address);
 }
 
 static Type *find_definition(void *evaluator, Type *declaration)
@@ -35,7 +36,7 @@ Evaluator *evaluator_create(Subject *subject)
 {
     Evaluator *evaluator = NEW(Evaluator);
     *evaluator = (Evaluator){.subject = subject,
-                             .machine = {read_memory, find_thread_storage, evaluator},
+                             .machine = {read_memory, find_thread_local, evaluator},
                              .types = {.find_definition = find_definition, .context = evaluator}};
     return evaluator;
 }

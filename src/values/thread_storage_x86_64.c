@@ -3,7 +3,7 @@
 #include <link.h>
 
 /* A thread's vector has an entry for each module. Its generation is in entry 0, and its length in the one before. */
-enum { VECTOR_OFFSET = 8, VECTOR_ENTRY_BYTES = 16, MAX_SLOT_LISTS = 1024, MAX_SLOTS = 4096, MAX_HEADERS = 256 };
+enum { VECTOR_OFFSET = 8, VECTOR_ENTRY_BYTES = 16, MAX_SLOT_LISTS = 1024, MAX_SLOTS = 4096 };
 
 /* The loader's list of the modules that have thread-local variables. */
 typedef struct {
@@ -49,21 +49,6 @@ static uint64_t field_offset(Reader *reader, const char *description)
     return field.offset;
 }
 
-/* The ABI puts the program's variables just below the thread pointer. */
-static Lack find_in_program(Reader *reader, Address thread_pointer, Address *start)
-{
-    const Target *target = reader->scene->target;
-    for (uint64_t i = 0; i < min_u64(target_auxiliary(target, AT_PHNUM), MAX_HEADERS); i++) {
-        Elf64_Phdr header = {0};
-        read_bytes(reader, target_auxiliary(target, AT_PHDR) + i * sizeof header, &header, sizeof header);
-        uint64_t alignment = max_u64(header.p_align, 1), skew = -header.p_vaddr & (alignment - 1);
-        *start = thread_pointer - (align_up(header.p_memsz - skew, alignment) + skew);
-        if (header.p_type == PT_TLS && !reader->failed)
-            return LACK_NONE;
-    }
-    return LACK_THREAD_STORAGE;
-}
-
 /* Returns the module's number, or 0. */
 static uint64_t find_slot(Reader *reader, Address dynamic, Slot *slot)
 {
@@ -95,13 +80,9 @@ static Lack find_in_vector(Reader *reader, Address thread_pointer, uint64_t numb
                                                  : LACK_NONE;
 }
 
-Lack thread_storage_find(const Scene *scene, Address thread_pointer, int module, Address *start)
+static Lack find_in_library(const Scene *scene, Address thread_pointer, int module, Address *start)
 {
     Reader reader = {scene, .failed = false};
-    if (!thread_pointer || module == NO_MODULE)
-        return LACK_THREAD_STORAGE;
-    if (module == scene->modules.program)
-        return find_in_program(&reader, thread_pointer, start);
     Slot slot = {0};
     uint64_t number = find_slot(&reader, scene->modules.layouts.items[module].dynamic.start, &slot);
     int64_t below =
@@ -110,4 +91,29 @@ Lack thread_storage_find(const Scene *scene, Address thread_pointer, int module,
         return LACK_THREAD_STORAGE;
     *start = thread_pointer - (uint64_t)below;
     return below > 0 ? LACK_NONE : find_in_vector(&reader, thread_pointer, number, &slot, start);
+}
+
+/* The ABI puts the program's variables just below the thread pointer. */
+static Address start_in_program(Address thread_pointer, const Elf64_Phdr *segment)
+{
+    uint64_t alignment = max_u64(segment->p_align, 1), skew = -segment->p_vaddr & (alignment - 1);
+    return thread_pointer - (align_up(segment->p_memsz - skew, alignment) + skew);
+}
+
+Lack thread_storage_find(const Scene *scene, Address thread_pointer, int module, ThreadOffset place, Address *address)
+{
+    uint64_t offset = place.number;
+    Elf64_Phdr segment;
+    if (!thread_pointer || module == NO_MODULE ||
+        !image_thread_segment(symbolizer_image(scene->symbolizer, &scene->modules.records.items[module], scene->view),
+                              &segment))
+        return LACK_THREAD_STORAGE;
+    bool is_offset = offset < segment.p_memsz,
+         is_address = place.may_be_address && offset - segment.p_vaddr < segment.p_memsz;
+    if (is_offset == is_address)
+        return LACK_METHOD;
+    Address start = start_in_program(thread_pointer, &segment);
+    Lack lack = module == scene->modules.program ? LACK_NONE : find_in_library(scene, thread_pointer, module, &start);
+    *address = start + offset - (is_offset ? 0 : segment.p_vaddr);
+    return lack;
 }

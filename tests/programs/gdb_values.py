@@ -1,4 +1,4 @@
-"""For gdb: prints, as JSON, the leaves of the expressions in $EXPRESSIONS, and of the variables of the test's frames."""
+"""For gdb: prints as JSON the leaves of the expressions in $EXPRESSIONS, and of the variables of the test's frames."""
 import json
 import os
 
@@ -24,7 +24,7 @@ def variables(frame):
     found, block = {}, frame.block()
     while True:
         for symbol in block:
-            if symbol.is_variable or symbol.is_argument:
+            if symbol.is_variable or symbol.is_argument or symbol.is_constant:
                 found.setdefault(symbol.name, leaves(symbol.value(frame)))
         if block.function:
             return found
@@ -35,8 +35,8 @@ frames, frame = {}, gdb.newest_frame()
 while frame:
     source = frame.find_sal().symtab
     if source and "variables" in source.filename:
-        frames[frame.name().split("(")[0]] = variables(frame)
         frame.select()
+        frames[frame.name().split("(")[0]] = variables(frame)
     frame = frame.older()
 values = {text: leaves(gdb.parse_and_eval(text)) for text in json.loads(os.environ["EXPRESSIONS"])}
 print("\nRESULT", json.dumps({"frames": frames, "values": values}))

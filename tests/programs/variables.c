@@ -40,8 +40,8 @@ extern int copied;
 
 struct node last = {'z', &last, 0, 7, 1, {2}, {{0, 0}, {0, 0}}, NULL};
 struct node first = {'a', &last, 1, -3, 0x123456789a, {0x01020304}, {{1, 2}, {3, -4}}, "first \"one\"\n"};
-struct node *head = &first, *nowhere;
-struct secret *secret;
+__attribute__((used)) struct node *head = &first, *nowhere;
+__attribute__((used)) struct secret *secret;
 int grid[2][3] = {{1, 2, 3}, {4, 5, 6}}, many[1000];
 char label[16] = "label", hostile[] = "\033[2J\xff caf\xc3\xa9", *long_text;
 float ratio = 0.1F;

@@ -114,9 +114,10 @@ static uint64_t relocate(Run *run, Address address)
 static uint64_t thread_address(Run *run, uint64_t offset)
 {
     const Machine *machine = run->activation->machine;
-    Address start;
-    Lack lack = machine->find_thread_storage(machine->context, run->activation->module, &start);
-    return lack ? lacking(run, lack) : start + offset;
+    Address address;
+    ThreadOffset place = {offset, run->unit->skeleton != run->unit};
+    Lack lack = machine->find_thread_local(machine->context, run->activation->module, place, &address);
+    return lack ? lacking(run, lack) : address;
 }
 
 /* The stack has no types, so a conversion is exact only between integers, and if no arithmetic follows. */

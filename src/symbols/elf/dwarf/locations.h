@@ -17,10 +17,16 @@ typedef enum {
 
 const char *lack_text(Lack lack);
 
+/* Of a variable within its module's thread-local segment. With -gsplit-dwarf, gcc gives its address in the file. */
+typedef struct {
+    uint64_t number;
+    bool may_be_address;
+} ThreadOffset;
+
 /* The process, as expressions see it. */
 typedef struct {
     bool (*read)(void *context, Address address, void *out, size_t size);
-    Lack (*find_thread_storage)(void *context, int module, Address *start);
+    Lack (*find_thread_local)(void *context, int module, ThreadOffset offset, Address *address);
     void *context;
 } Machine;
 
