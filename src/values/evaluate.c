@@ -120,7 +120,7 @@ static Datum parse_postfix(Parser *parser)
 static Type *parse_type_in_parentheses(Parser *parser)
 {
     const char *start = parser->at;
-    Parser trial = {parser->evaluator, scan_blanks(scan_text(start, "(")), parser->depth};
+    Parser trial = {parser->evaluator, scan_blanks(text_after(start, "(")), parser->depth};
     if (!trial.at || parse_constant(&trial).type)
         return NULL;
     Type *type = parser_accept(parser, "(") ? parse_type(parser, ANY_NAME) : NULL;

@@ -10,7 +10,7 @@
 
 void parser_move(Parser *parser, const char *to)
 {
-    parser->at = scan_blanks(to);
+    parser->at = to + strspn(to, " \t");
 }
 
 bool parser_accept(Parser *parser, const char *mark)

@@ -37,7 +37,7 @@ static void write_escaped(Writer *writer, uint8_t byte, char quote)
 {
     static const char meanings[] = "\a\b\f\n\r\t\v\\", letters[] = "abfnrtv\\";
     const char *meaning = byte ? strchr(meanings, byte) : NULL;
-    if (meaning || byte == quote)
+    if (meaning || byte == (uint8_t)quote)
         writer_format(writer, "\\%c", meaning ? letters[meaning - meanings] : quote);
     else if (byte < ' ' || byte > '~')
         writer_format(writer, "\\%u%u%u", byte >> 6U, byte >> 3U & 7U, byte & 7U);

@@ -5,4 +5,4 @@
 #include "symbols/elf/dwarf/locations.h"
 
 /* For a library it needs glibc 2.34 or later, whose libc.so describes the loader's tables for debuggers. */
-Lack thread_storage_find(const Scene *scene, Address thread_pointer, int module, ThreadOffset offset, Address *address);
+Lack thread_storage_find(const Scene *scene, Address thread_pointer, int module, ThreadOffset place, Address *address);

@@ -148,7 +148,7 @@ static void write_expression(const Question *question, Sheet *sheet)
 
 static Error *parse_style(const Request *request, Question *question)
 {
-    const char *at = request->text;
+    const char *at = question->text = request->text;
     while (*at == '/') {
         size_t length = strspn(at, "/xr");
         if (at[length] && at[length] != ' ')
