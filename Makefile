@@ -20,6 +20,7 @@ demo: all
 test: all
 	@scripts/packages.sh test
 	@scripts/other-glibcs.sh
+	@scripts/dotnet-tools.sh
 	@$(call build,build/sanitize,-DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_OPTIONS))
 	$(PYTHON) -m pytest -n $(JOBS) $(PYTEST_OPTIONS)
 
@@ -37,6 +38,7 @@ format:
 
 bench: all
 	@scripts/packages.sh bench
+	@scripts/dotnet-tools.sh
 	$(PYTHON) bench/run.py $(BENCH_OPTIONS)
 
 install: all

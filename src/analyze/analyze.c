@@ -114,6 +114,7 @@ Error *analyze(Subject *subject, Analysis *analysis)
     Error *error = subject_hold(subject, examine, analysis);
     analysis->verdict = verdict_of(analysis);
     analysis->pause = stops_it ? subject->pause : 0;
+    subject_gather_notes(subject);
     analysis->notes = subject->notes;
     subject->notes = (TextList){0};
     return error;

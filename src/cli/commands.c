@@ -7,6 +7,8 @@
 
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "dotnet/dac/helper.h"
+#include "dotnet/dac/protocol.h"
 #include "symbols/symbolizer.h"
 
 static const struct {
@@ -71,6 +73,8 @@ static void occupy_standard_descriptors(void)
 
 int cli_main(int argc, char **argv)
 {
+    if (argc > 1 && text_equal(argv[1], DAC_HELPER_WORD))
+        dac_helper_main(argv + 2);
     occupy_standard_descriptors();
     setvbuf(stderr, NULL, _IOFBF, 64UL * KIB); /* a report goes out in one piece, between the program's lines */
     symbols_set_progress(cli_complain);

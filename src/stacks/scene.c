@@ -1,9 +1,6 @@
 #include "stacks/scene.h"
 
-#include <string.h>
-
 #include "base/hash.h"
-#include "base/system.h"
 #include "symbols/demangle.h"
 #include "target/core.h"
 
@@ -41,6 +38,8 @@ Error *scene_refresh(Scene *scene)
     scene->unwinder = unwinder_create(scene->target, &scene->modules, scene->symbolizer);
     scene->code_hash = hash;
     scene->generation = ++generations;
+    if (!scene->runtime && runtime_module(&scene->modules))
+        scene->runtime = runtime_create(scene->target, &scene->mappings, &scene->modules, scene->symbolizer);
     return NULL;
 }
 
@@ -52,6 +51,7 @@ Error *scene_init(Scene *scene, const Target *target, Symbolizer *symbolizer)
 
 void scene_deinit(Scene *scene)
 {
+    runtime_destroy(scene->runtime);
     forget_modules(scene);
     mappings_deinit(&scene->mappings);
     *scene = (Scene){0};
@@ -103,7 +103,8 @@ static bool find_in(const Scene *scene, const RecordModule *module, const char *
 
 bool scene_find_symbol(const Scene *scene, const char *name, Address *address)
 {
-    if (scene->modules.program != NO_MODULE && find_in(scene, &scene->modules.records.items[scene->modules.program], name, address))
+    if (scene->modules.program != NO_MODULE &&
+        find_in(scene, &scene->modules.records.items[scene->modules.program], name, address))
         return true;
     VECTOR_EACH (module, &scene->modules.records)
         if (find_in(scene, module, name, address))
@@ -111,27 +112,12 @@ bool scene_find_symbol(const Scene *scene, const char *name, Address *address)
     return false;
 }
 
-static bool is_constant(Image *image, Address address)
-{
-    const Elf64_Phdr *segments;
-    for (size_t i = 0, count = image_segments(image, &segments); i < count; i++)
-        if (address - segments[i].p_vaddr < segments[i].p_filesz)
-            return !(segments[i].p_flags & PF_W);
-    return false;
-}
-
 static size_t read_from_file(const Scene *scene, Address address, void *out, size_t size)
 {
     const RecordModule *module = target_is_live(scene->target) ? NULL : scene_module_at(scene, address);
-    Image *image = module ? symbolizer_image(scene->symbolizer, module, scene->view) : NULL;
-    for (size = min_u64(size, PAGE_BYTES - address % PAGE_BYTES); image && size > 0 && is_constant(image, address - module->bias); size /= 2) {
-        const uint8_t *bytes = image_contents(image, address - module->bias, size);
-        if (bytes) {
-            memcpy(out, bytes, size);
-            return size;
-        }
-    }
-    return 0;
+    return module
+               ? image_read_constant(symbolizer_image(scene->symbolizer, module, 0), address - module->bias, out, size)
+               : 0;
 }
 
 size_t scene_read(const Scene *scene, Address address, void *out, size_t size)

@@ -1,6 +1,7 @@
 /* A target's mappings and modules as they are now, with the means to unwind and name what is in them. */
 #pragma once
 
+#include "dotnet/runtime.h"
 #include "stacks/unwinder.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     MappingList mappings;
     ModuleList modules;
     Unwinder *unwinder;
+    Runtime *runtime; /* NULL unless it has loaded .NET */
     uint64_t code_hash;
     uint64_t generation; /* differs whenever the modules do, and between scenes */
 } Scene;

@@ -35,7 +35,8 @@ static void find_inner_ids(Subject *subject)
 {
     AUTO_FREE int *ids = allocate(subject->threads.count, sizeof *ids);
     for (size_t i = 0; i < subject->threads.count; i++) {
-        target_read(subject->target, subject->threads.items[i].thread.thread_pointer + THREAD_ID_OFFSET, &ids[i], sizeof *ids);
+        target_read(subject->target, subject->threads.items[i].thread.thread_pointer + THREAD_ID_OFFSET, &ids[i],
+                    sizeof *ids);
         if (ids[i] <= 0 || ids[i] > MAX_THREAD_ID || (i > 0 && ids[i] == ids[0]))
             return;
     }
@@ -90,6 +91,8 @@ Error *subject_refresh(Subject *subject)
 static Error *begin_moment(Subject *subject)
 {
     subject->moment++;
+    if (subject->scene.runtime)
+        runtime_forget(subject->scene.runtime);
     subject->threads.count = 0;
     stack_store_deinit(&subject->store);
     subject->store = (StackStore){0};
@@ -109,12 +112,14 @@ Error *subject_survey(Subject *subject)
     Error *error = subject->is_still ? NULL : begin_moment(subject);
     if (error || subject->is_still)
         return error;
-    CLEANUP(prober_deinit) Prober prober = {.scene = &subject->scene, .store = &subject->store, .notes = &subject->notes};
+    CLEANUP(prober_deinit)
+    Prober prober = {.scene = &subject->scene, .store = &subject->store, .notes = &subject->notes};
     prober_look_quietly(&prober);
     prober_look_stopped(&prober, NULL, 0);
     VECTOR_EACH (sighting, &prober.threads) {
         SubjectThread *thread = VECTOR_ADD(&subject->threads);
-        *thread = (SubjectThread){sighting->thread, .state = sighting->state, .stack = sighting->stack, .is_unwound = true};
+        *thread =
+            (SubjectThread){sighting->thread, .state = sighting->state, .stack = sighting->stack, .is_unwound = true};
         memcpy(thread->name, sighting->name, sizeof thread->name);
     }
     finish_threads(subject);
@@ -194,6 +199,22 @@ void subject_release(Subject *subject)
     subject->is_still = false;
 }
 
+Error *subject_runtime(Subject *subject, Runtime **found)
+{
+    Runtime *runtime = *found = subject->scene.runtime;
+    for (size_t i = runtime ? runtime->threads.count : SIZE_MAX; i < subject->threads.count; i++)
+        runtime_add_thread(runtime, subject->threads.items[i].inner_tid, &subject->threads.items[i].thread.registers);
+    return runtime_ready(runtime);
+}
+
+void subject_gather_notes(Subject *subject)
+{
+    TextList *notes = subject->scene.runtime ? &subject->scene.runtime->notes : &(TextList){0};
+    VECTOR_EACH (note, notes)
+        text_list_add_once(&subject->notes, *note);
+    notes->count = 0;
+}
+
 SubjectThread *subject_thread(const Subject *subject, int tid)
 {
     VECTOR_EACH (thread, &subject->threads)
@@ -221,7 +242,8 @@ const Unwound *subject_stack(Subject *subject, SubjectThread *thread)
 CallStack subject_named_stack(Subject *subject, SubjectThread *thread)
 {
     subject_stack(subject, thread);
-    CallStack stack = stack_store_name(&subject->store, thread->stack, subject->symbolizer, subject->scene.view, &subject->notes);
+    CallStack stack =
+        stack_store_name(&subject->store, thread->stack, subject->symbolizer, subject->scene.view, &subject->notes);
     stack.tid = thread->thread.tid;
     stack.thread_name = thread->name[0] ? copy_text(thread->name) : NULL;
     return stack;
@@ -232,12 +254,15 @@ Range subject_live_stack(const Subject *subject, const SubjectThread *thread)
 {
     const MappingList *mappings = &subject->scene.mappings;
     Address sp = thread->thread.registers.values[REGISTER_SP], own = thread->thread.thread_pointer;
-    const Mapping *mapping = register_known(&thread->thread.registers, REGISTER_SP) ? mappings_find(mappings, sp) : NULL;
+    const Mapping *mapping =
+        register_known(&thread->thread.registers, REGISTER_SP) ? mappings_find(mappings, sp) : NULL;
     if (!mapping)
         return (Range){0};
     Range range = {max_u64(sp - RED_ZONE_BYTES, mapping->range.start), mapping->range.end};
-    for (const Mapping *next = mapping + 1; !target_is_live(subject->target) && own - sp < GIB && own > range.end &&
-         next < mappings->items + mappings->count && next->range.start == range.end && next->writable; next++)
+    for (const Mapping *next = mapping + 1;
+         !target_is_live(subject->target) && own - sp < GIB && own > range.end &&
+         next < mappings->items + mappings->count && next->range.start == range.end && next->writable;
+         next++)
         range.end = next->range.end;
     range.end = own > sp && own < range.end ? own : range.end;
     return range;
@@ -257,7 +282,8 @@ FrameStates subject_frame_states(Subject *subject, SubjectThread *thread)
         FrameState *state = VECTOR_ADD(&states);
         if (at >= raw.frames.count)
             continue;
-        *state = (FrameState){registers.items[at], at + 1 < registers.count ? registers.items[at + 1].values[REGISTER_SP] : 0,
+        *state = (FrameState){registers.items[at],
+                              at + 1 < registers.count ? registers.items[at + 1].values[REGISTER_SP] : 0,
                               raw.frames.items[at].exact, depth};
         depth = frame->inlined ? depth + 1 : 0;
         at += !frame->inlined;

@@ -22,8 +22,8 @@ typedef struct {
     uint64_t moment;               /* differs whenever the process may have run; what was learnt holds until then */
     bool is_still;                 /* a core, or a process that is held */
     bool is_pinned;                /* it stays held until the outermost subject_hold returns */
-    size_t keepers; /* while there are any, subject_release does nothing */
-Stop *stop;                    /* while we hold a process; then this thread may use ptrace */
+    size_t keepers;                /* while there are any, subject_release does nothing */
+    Stop *stop;                    /* while we hold a process; then this thread may use ptrace */
     uint64_t pause;                /* the nanoseconds that the last hold took */
     StackStore store;
 } Subject;
@@ -47,6 +47,12 @@ Error *subject_refresh(Subject *subject);
 
 /* The same, and the threads and their stacks too, as `inquest stacks` would. */
 Error *subject_survey(Subject *subject);
+
+/* Its .NET runtime, ready for questions about this moment. The error says why there is none. */
+Error *subject_runtime(Subject *subject, Runtime **runtime);
+
+/* Moves the runtime's notes to the subject's. */
+void subject_gather_notes(Subject *subject);
 
 /* NULL if there is none. */
 SubjectThread *subject_thread(const Subject *subject, int tid);

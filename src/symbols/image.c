@@ -286,6 +286,22 @@ const uint8_t *image_contents(Image *image, Address address, size_t size)
     return NULL;
 }
 
+size_t image_read_constant(Image *image, Address address, void *out, size_t size)
+{
+    const Elf64_Phdr *segments;
+    for (size_t i = 0, count = image_segments(image, &segments); i < count; i++) {
+        uint64_t offset = address - segments[i].p_vaddr, part = min_u64(size, segments[i].p_filesz - offset);
+        const uint8_t *bytes = offset < segments[i].p_filesz && !(segments[i].p_flags & PF_W)
+                                   ? image_contents(image, address, part)
+                                   : NULL;
+        if (bytes) {
+            memcpy(out, bytes, part);
+            return part;
+        }
+    }
+    return 0;
+}
+
 uint64_t image_time(const Image *image)
 {
     uint64_t binary = image->binary.file.modified, debug = image->debug.file.modified;

@@ -49,5 +49,8 @@ bool image_thread_segment(const Image *image, Elf64_Phdr *segment);
 /* Only from a binary that is proved to be the one. */
 const uint8_t *image_contents(Image *image, Address address, size_t size);
 
+/* Copies as many of the bytes as that binary has in a segment that is never written. Returns how many. */
+size_t image_read_constant(Image *image, Address address, void *out, size_t size);
+
 /* When it was built, at the latest, in nanoseconds. */
 uint64_t image_time(const Image *image);

@@ -7,6 +7,8 @@
 
 typedef struct Target Target;
 
+typedef VECTOR(Address) AddressList;
+
 /* Each owns its path. */
 typedef VECTOR(Mapping) MappingList;
 

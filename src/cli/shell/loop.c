@@ -146,6 +146,7 @@ static Error *answer(Loop *loop, char *line)
         error = perform(shell, line);
     meter_clear();
     sheet_end_all(sheet);
+    subject_gather_notes(&shell->subject);
     write_notes(shell);
     sheet_field(sheet, "error", NULL, TEXT(error ? error->message : NULL));
     if (sheet->json) {

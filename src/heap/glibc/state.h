@@ -31,8 +31,6 @@ typedef struct {
     const Arena *arena; /* NULL for a chunk with a mapping of its own */
 } Stretch;
 
-typedef VECTOR(Address) AddressList;
-
 typedef struct {
     HeapProvider provider;
     HeapGraph graph;

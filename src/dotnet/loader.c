@@ -1,0 +1,131 @@
+#include "dotnet/loader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "symbols/ecma/members.h"
+
+enum { MAX_METADATA_BYTES = 256 * MIB, MAX_NESTING = 64 };
+
+struct Loader {
+    Index places;
+    VECTOR(LoadedModule *) known; /* NULL: no module is there */
+    AddressList all;
+};
+
+static struct Loader *loader_of(Runtime *runtime)
+{
+    return runtime->loader ? runtime->loader : (runtime->loader = NEW(struct Loader));
+}
+
+void loader_destroy(struct Loader *loader)
+{
+    if (!loader)
+        return;
+    VECTOR_EACH (module, &loader->known) {
+        if (!*module)
+            continue;
+        free((*module)->path);
+        free((*module)->bytes);
+        free((*module)->metadata);
+        free(*module);
+    }
+    free(loader->known.items);
+    free(loader->all.items);
+    index_deinit(&loader->places);
+    free(loader);
+}
+
+LoadedModule *loader_module(Runtime *runtime, Address address)
+{
+    struct Loader *loader = loader_of(runtime);
+    size_t place = index_intern(&loader->places, address, loader->known.count);
+    if (place < loader->known.count)
+        return loader->known.items[place];
+    SosModule data;
+    LoadedModule *module = SOS_CALL(runtime, SOS_MODULE_DATA, VALUE(address), OUT(&data)) ? NEW(LoadedModule) : NULL;
+    AUTO_FREE char *path =
+        module && data.file && !data.is_dynamic ? runtime_name(runtime, SOS_FILE_NAME, data.file) : NULL;
+    if (module)
+        *module = (LoadedModule){data, .path = path && *path ? copy_text(path) : NULL};
+    return *VECTOR_ADD(&loader->known) = module;
+}
+
+const AddressList *loader_modules(Runtime *runtime)
+{
+    struct Loader *loader = loader_of(runtime);
+    AddressList domains = loader->all.count ? (AddressList){0} : runtime_list(runtime, SOS_DOMAIN_LIST, 0);
+    VECTOR_EACH (domain, &domains) {
+        AddressList assemblies = runtime_list(runtime, SOS_ASSEMBLY_LIST, *domain);
+        VECTOR_EACH (assembly, &assemblies) {
+            Address module;
+            uint32_t count;
+            if (SOS_CALL(runtime, SOS_MODULE_LIST, VALUE(*assembly), VALUE(1), OUT(&module), OUT(&count)) && module)
+                *VECTOR_ADD(&loader->all) = module;
+        }
+        free(assemblies.items);
+    }
+    free(domains.items);
+    return &loader->all;
+}
+
+Metadata *loader_metadata(Runtime *runtime, LoadedModule *module)
+{
+    size_t size = module ? module->data.metadata_size : 0;
+    if (size > 0 && size <= MAX_METADATA_BYTES && !module->is_read) {
+        module->is_read = true;
+        module->bytes = allocate(size, 1);
+        module->metadata = NEW(Metadata);
+        bool is_whole = runtime_read(runtime, module->data.metadata, module->bytes, size) == size;
+        Error *error = is_whole ? metadata_read(cursor_over(module->bytes, size), module->metadata) : NULL;
+        if (error || !is_whole) {
+            free(module->metadata);
+            module->metadata = NULL;
+        }
+        error_destroy(error);
+    }
+    if (module && module->metadata)
+        metadata_begin(module->metadata);
+    return module ? module->metadata : NULL;
+}
+
+/* From the end of the name, outwards. */
+static bool type_has_name(Metadata *metadata, Token type, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t depth = 0; type && depth < MAX_NESTING; depth++, type = type_outer(metadata, type)) {
+        const char *own = metadata_string(metadata, type, TYPE_NAME);
+        if (strlen(own) > length || strncmp(name + length - strlen(own), own, strlen(own)) != 0)
+            return false;
+        length -= strlen(own);
+        if (length > 0 && name[--length] == '+')
+            continue;
+        const char *space = metadata_string(metadata, type, TYPE_NAMESPACE);
+        return !type_outer(metadata, type) && strlen(space) == length && strncmp(name, space, length) == 0 &&
+               (!length || name[length] == '.');
+    }
+    return false;
+}
+
+static Address find_in(Runtime *runtime, Address module, const char *name)
+{
+    Metadata *metadata = loader_metadata(runtime, loader_module(runtime, module));
+    Address type;
+    for (uint32_t row = 1; metadata && row <= metadata->tables[TABLE_TYPE_DEF].count; row++)
+        if (type_has_name(metadata, token_of(TABLE_TYPE_DEF, row), name))
+            return SOS_CALL(runtime, SOS_FROM_TOKEN, VALUE(module), VALUE(token_of(TABLE_TYPE_DEF, row)), OUT(&type))
+                       ? type
+                       : 0;
+    return 0;
+}
+
+Address loader_find_type(Runtime *runtime, Address module, const char *name)
+{
+    if (module)
+        return find_in(runtime, module, name);
+    const AddressList *all = loader_modules(runtime);
+    Address type = 0;
+    for (size_t i = 0; i < all->count && !type; i++)
+        type = find_in(runtime, all->items[i], name);
+    return type;
+}

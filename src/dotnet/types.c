@@ -1,0 +1,182 @@
+#include "dotnet/types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "dotnet/loader.h"
+#include "dotnet/type_name.h"
+
+enum { FIELD_NAME_COLUMN = 1, STRING_BASE_SIZE = 22, MAX_ANCESTORS = 256, STATICS_INTERFACE = 14, STATICS_BASE = 3 };
+
+struct Types {
+    Index places;
+    VECTOR(ManagedType *) known; /* NULL: none is there */
+};
+
+typedef struct {
+    uint16_t instance; /* with the inherited ones */
+    uint16_t statics;
+    uint16_t thread_statics;
+    Address first;
+    uint16_t unused[2];
+} SosFieldCounts;
+
+typedef struct {
+    uint32_t element;
+    uint32_t declared_element;
+    Address type;
+    Address type_module;
+    uint32_t type_token;
+    uint32_t token;
+    Address owner;
+    uint32_t offset;
+    uint32_t is_thread_static;
+    uint32_t unused;
+    uint32_t is_static;
+    Address next;
+} SosField;
+
+bool element_is_reference(Element element)
+{
+    return element == ELEMENT_STRING || element == ELEMENT_CLASS || element == ELEMENT_ARRAY ||
+           element == ELEMENT_OBJECT || element == ELEMENT_VECTOR;
+}
+
+size_t element_size(Element element)
+{
+    static const uint8_t sizes[] = {[ELEMENT_BOOLEAN] = 1, 2, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
+    return element == ELEMENT_VALUE_TYPE ? 0 : (size_t)element < COUNT_OF(sizes) ? sizes[element] : sizeof(Address);
+}
+
+void types_destroy(struct Types *types)
+{
+    if (!types)
+        return;
+    VECTOR_EACH (type, &types->known) {
+        if (!*type)
+            continue;
+        VECTOR_EACH (field, &(*type)->fields)
+            free(field->name);
+        free((*type)->fields.items);
+        free((*type)->name);
+        free(*type);
+    }
+    free(types->known.items);
+    index_deinit(&types->places);
+    free(types);
+}
+
+ManagedType *type_at(Runtime *runtime, Address method_table)
+{
+    struct Types *types = runtime->types ? runtime->types : (runtime->types = NEW(struct Types));
+    size_t place = index_intern(&types->places, method_table, types->known.count);
+    if (place < types->known.count)
+        return types->known.items[place];
+    SosType data;
+    bool exists = method_table && method_table % sizeof(Address) == 0 &&
+                  SOS_CALL(runtime, SOS_TYPE_DATA, VALUE(method_table), OUT(&data));
+    ManagedType *type = exists ? NEW(ManagedType) : NULL;
+    if (type) {
+        *type = (ManagedType){method_table, .data = data};
+        type->data.base_size = method_table == runtime->globals.string ? STRING_BASE_SIZE : data.base_size;
+    }
+    return *VECTOR_ADD(&types->known) = type;
+}
+
+const char *type_name(Runtime *runtime, ManagedType *type)
+{
+    AUTO_FREE char *raw = type->name || type->data.is_free ? NULL : runtime_name(runtime, SOS_TYPE_NAME, type->address);
+    if (!type->name)
+        type->name = type->data.is_free ? copy_text("Free")
+                     : raw && *raw      ? readable_type_name(raw)
+                                        : format_text("<type %lx>", type->address);
+    return type->name;
+}
+
+/* Returns how many instance fields there are so far. */
+static size_t add_own_fields(Runtime *runtime, const ManagedType *type, size_t inherited, ManagedFields *fields)
+{
+    SosFieldCounts counts;
+    SosField data;
+    if (!SOS_CALL(runtime, SOS_TYPE_FIELDS, VALUE(type->address), OUT(&counts)) || counts.instance < inherited)
+        return inherited;
+    Metadata *metadata = counts.first ? loader_metadata(runtime, loader_module(runtime, type->data.module)) : NULL;
+    Address at = counts.first;
+    for (size_t left = counts.instance - inherited + counts.statics;
+         left > 0 && SOS_CALL(runtime, SOS_FIELD_DATA, VALUE(at), OUT(&data)); left--, at = data.next)
+        *VECTOR_ADD(fields) = (ManagedField){metadata && metadata_has(metadata, data.token)
+                                                 ? copy_text(metadata_string(metadata, data.token, FIELD_NAME_COLUMN))
+                                                 : NULL,
+                                             data.token,
+                                             data.element,
+                                             data.type,
+                                             type->address,
+                                             data.offset,
+                                             data.is_static,
+                                             data.is_thread_static};
+    return counts.instance;
+}
+
+const ManagedFields *type_fields(Runtime *runtime, ManagedType *type)
+{
+    const ManagedType *line[MAX_ANCESTORS];
+    size_t count = 0, inherited = 0;
+    for (const ManagedType *at = type; at && !type->has_fields && count < MAX_ANCESTORS;
+         at = type_at(runtime, at->data.parent))
+        line[count++] = at;
+    while (count > 0)
+        inherited = add_own_fields(runtime, line[--count], inherited, &type->fields);
+    type->has_fields = true;
+    return &type->fields;
+}
+
+const ManagedField *type_field(Runtime *runtime, ManagedType *type, const char *name)
+{
+    const ManagedFields *fields = type ? type_fields(runtime, type) : &(ManagedFields){0};
+    for (size_t i = fields->count; i-- > 0;)
+        if (fields->items[i].name && text_equal(fields->items[i].name, name))
+            return &fields->items[i];
+    return NULL;
+}
+
+/* A name that the compiler has made begins with "<", and that stays. */
+static bool is_named(const char *full, const char *name)
+{
+    for (size_t depth = 0, i = 0; full[i]; i++) {
+        depth += full[i] == '<' && (depth > 0 || (i > 0 && !strchr(".+<", full[i - 1])));
+        if (depth == 0 && full[i] != *name++)
+            return false;
+        depth -= depth > 0 && full[i] == '>';
+    }
+    return !*name;
+}
+
+bool type_is_a(Runtime *runtime, ManagedType *type, const char *name)
+{
+    for (size_t depth = 0; type && depth < MAX_ANCESTORS; depth++, type = type_at(runtime, type->data.parent))
+        if (is_named(type_name(runtime, type), name))
+            return true;
+    return false;
+}
+
+/* .NET 8 keeps the statics of a module together, except those of generic and collectible types. */
+Address static_address(Runtime *runtime, const ManagedField *field)
+{
+    struct {
+        uint64_t unused[4];
+        Address references;
+        Address values;
+    } bases = {0};
+    const ManagedType *owner = type_at(runtime, field->owner);
+    if (!owner || !field->is_static || field->is_thread_static)
+        return 0;
+    if (runtime->sos[STATICS_INTERFACE])
+        (void)SOS_LATER_CALL(runtime, STATICS_INTERFACE, STATICS_BASE, VALUE(field->owner), OUT(&bases.values),
+                             OUT(&bases.references));
+    else if (!owner->data.is_dynamic)
+        (void)SOS_CALL(runtime, SOS_MODULE_STATICS, VALUE(owner->data.module), OUT(&bases));
+    Address base =
+        element_is_reference(field->element) || field->element == ELEMENT_VALUE_TYPE ? bases.references : bases.values;
+    return base ? base + field->offset : 0;
+}

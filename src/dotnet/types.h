@@ -1,0 +1,79 @@
+/* Types and their fields. The DAC is asked once about each, and what is given out holds until runtime_forget. */
+#pragma once
+
+#include "dotnet/runtime.h"
+
+/* ECMA-335's element types, as far as a field can have them. A field of an enum has the type beneath it. */
+typedef enum {
+    ELEMENT_BOOLEAN = 2,
+    ELEMENT_CHAR,
+    ELEMENT_I1,
+    ELEMENT_U1,
+    ELEMENT_I2,
+    ELEMENT_U2,
+    ELEMENT_I4,
+    ELEMENT_U4,
+    ELEMENT_I8,
+    ELEMENT_U8,
+    ELEMENT_R4,
+    ELEMENT_R8,
+    ELEMENT_STRING,
+    ELEMENT_POINTER,
+    ELEMENT_BY_REFERENCE,
+    ELEMENT_VALUE_TYPE,
+    ELEMENT_CLASS,
+    ELEMENT_ARRAY = 0x14,
+    ELEMENT_NATIVE_INT = 0x18,
+    ELEMENT_NATIVE_UINT,
+    ELEMENT_FUNCTION_POINTER = 0x1b,
+    ELEMENT_OBJECT,
+    ELEMENT_VECTOR,
+} Element;
+
+bool element_is_reference(Element element);
+
+/* 0 for a value type. */
+size_t element_size(Element element);
+
+typedef struct {
+    char *name; /* NULL without metadata */
+    uint32_t token;
+    Element element;
+    Address type;    /* its method table; 0 if that has not been loaded */
+    Address owner;   /* the type that declares it */
+    uint32_t offset; /* from the first field, which follows an object's method table; or within the statics */
+    bool is_static;
+    bool is_thread_static;
+} ManagedField;
+
+typedef VECTOR(ManagedField) ManagedFields;
+
+typedef struct {
+    Address address; /* of its method table */
+    SosType data;    /* a string's base size is corrected to include its terminator */
+
+    /* Filled by the functions below. */
+    char *name;
+    ManagedFields fields;
+    bool has_fields;
+} ManagedType;
+
+/* NULL if no method table is there. */
+ManagedType *type_at(Runtime *runtime, Address method_table);
+
+/* As C# writes it; "Free" for the gaps in the heap. Never NULL. */
+const char *type_name(Runtime *runtime, ManagedType *type);
+
+/* The inherited ones first, and the static ones too. */
+const ManagedFields *type_fields(Runtime *runtime, ManagedType *type);
+
+/* Its own before an inherited one. NULL if it has none, or `type` is NULL. */
+const ManagedField *type_field(Runtime *runtime, ManagedType *type, const char *name);
+
+/* Whether it or an ancestor has this name, which leaves out any type arguments: "System.Threading.Tasks.Task". */
+bool type_is_a(Runtime *runtime, ManagedType *type, const char *name);
+
+/* Where a static field is kept; a value type's is a reference to its box. 0 if it is not there yet, or not known. */
+Address static_address(Runtime *runtime, const ManagedField *field);
+
+void types_destroy(struct Types *types);
