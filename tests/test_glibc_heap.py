@@ -165,7 +165,8 @@ def test_an_abort_in_malloc_is_corruption_and_no_flux(tmp_path):
     needs_kernel_cores()
     done = execute(["prlimit", "--core=500000000", program_for("own"), "aborted"], cwd=tmp_path)
     [core] = tmp_path.iterdir()
-    assert int(only_damage(core)["suspect"]["block"]["address"], 16) == json.loads(done.stdout.split("\n")[1])["culprit"]
+    facts = json.loads(done.stdout.split("\n")[1])
+    assert int(only_damage(core)["suspect"]["block"]["address"], 16) == facts["culprit"]
 
 
 @pytest.mark.parametrize("glibc", ["own", "static", *OTHER_GLIBCS])
@@ -202,7 +203,8 @@ def test_an_allocator_that_is_linked_in_is_named(name, compiler, flags):
 
 @pytest.mark.parametrize("version", ["12", "99"])
 def test_an_unknown_version_is_said_to_be_so(version, tmp_path):
-    folder = shutil.copytree(next(iter(OTHER_GLIBCS.values())), tmp_path / "lib", ignore=shutil.ignore_patterns("gconv"))
+    folder = shutil.copytree(next(iter(OTHER_GLIBCS.values())), tmp_path / "lib",
+                             ignore=shutil.ignore_patterns("gconv"))
     libc = folder / "libc.so.6"
     libc.write_bytes(re.sub(rb"(release version 2\.)\d\d", rb"\g<1>" + version.encode(), libc.read_bytes()))
     with malloced("leaky", program=build("malloced.c", *linked_to(folder))) as process:

@@ -119,13 +119,15 @@ def test_growth_by_kind_and_size(tmp_path):
         memory(process.pid, "-o", bare, "--no-heap")
         assert "hardly changed" in memory(process.pid, "--since", saved)["verdict"]
         grow(process)
-        assert re.search(r"^ +\+1,000 +\+19M 20008-byte block$", command("memory", process.pid, "--since", saved).stdout, re.M)
+        text = command("memory", process.pid, "--since", saved).stdout
+        assert re.search(r"^ +\+1,000 +\+19M 20008-byte block$", text, re.M)
         by_core = memory(core_of(process, tmp_path), "--since", saved)["growth"]
         result, rough = memory(process.pid, "--since", saved, "-o", saved), memory(process.pid, "--since", bare)
         assert memory(process.pid, "--since", saved)["growth"]["groups"] == []
     kinds = mebibytes(result["growth"])
     assert (kinds["heap-in-use"], kinds["anonymous"], kinds["stacks"]) == (19, 3, 0)
-    assert by_core["groups"] == result["growth"]["groups"] == [{"name": "20008-byte block", "blocks": 1000, "bytes": 20008000}]
+    assert by_core["groups"] == result["growth"]["groups"]
+    assert by_core["groups"] == [{"name": "20008-byte block", "blocks": 1000, "bytes": 20008000}]
     assert "grown by 22M" in result["verdict"] and "heap in use, led by 20008-byte block" in result["verdict"]
     assert mebibytes(rough["growth"])["anonymous"] == 22 and "not walked" in rough["notes"][0]
 
@@ -141,7 +143,8 @@ def test_the_sample_is_read_however_it_was_saved(weighty, encoding, ending, tmp_
 
 @pytest.mark.parametrize("change, complaint", [
     (lambda text: "", "is empty"), (lambda text: text[:700], "cut short"),
-    (lambda text: '{"format": 1, "findings": []}', "not saved by"), (lambda text: "inquest-snapshot 1\n", "not saved by"),
+    (lambda text: '{"format": 1, "findings": []}', "not saved by"),
+    (lambda text: "inquest-snapshot 1\n", "not saved by"),
     (lambda text: text.replace('"format": 1', '"format": 2'), "use a newer one"),
     (lambda text: text.replace("1048000", "-5"), '"bytes" is missing or wrong'),
     (lambda text: text.replace('"shared"', '"other"'), '"kinds" is missing or wrong'),

@@ -11,7 +11,7 @@ Error *footprint_measure(Subject *subject, Heap *const *heaps, size_t heap_count
 typedef enum { WALK_NO_HEAP, WALK_FOR_TOTALS, WALK_FOR_GROUPS } FootprintWalk;
 
 /* The same, but it opens the heaps itself, for which a process is stopped. Why a heap cannot be read is a note. */
-Error *footprint_take(Subject *subject, FootprintWalk walk, Footprint *footprint);
+Error *footprint_take(Subject *subject, FootprintWalk choice, Footprint *footprint);
 
 /* Fills in the growth, and judges by that. */
 void footprint_compare(Footprint *footprint, const Footprint *earlier);

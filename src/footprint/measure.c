@@ -198,10 +198,11 @@ static void credit_rest(Survey *survey)
     uint64_t huge = 0;
     VECTOR_EACH (region, &survey->regions) {
         MemoryAmount *kind = &footprint->kinds[region->kind], *anonymous = &footprint->kinds[MEMORY_ANONYMOUS];
-        anonymous->resident += draw(&region->resident, region->anonymous);
+        int64_t own = draw(&region->resident, region->anonymous);
+        memory_amount_add(anonymous, (MemoryAmount){.resident = own, .address_space = own}, 1);
         (region->kind == MEMORY_SHARED ? kind : anonymous)->swapped += (int64_t)region->swapped;
         kind->resident += (int64_t)region->resident;
-        kind->address_space += (int64_t)(region->range.end - region->range.start);
+        kind->address_space += (int64_t)(region->range.end - region->range.start) - own;
         huge += region->huge;
         if (region->kind != MEMORY_ANONYMOUS && region->resident > (largest ? largest->resident : 0))
             largest = region;

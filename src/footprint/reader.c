@@ -24,9 +24,9 @@ static void reject(Reader *reader, const char *key)
 static int64_t number_in(Reader *reader, const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
-    int64_t number = json_integer_value(value);
-    if (json_is_integer(value) && number >= 0 && number < MAX_AMOUNT)
-        return number;
+    double number = json_number_value(value); /* some tools write 5 as 5.0 */
+    if (json_is_number(value) && number >= 0 && number < (double)MAX_AMOUNT && number == (double)(int64_t)number)
+        return json_is_integer(value) ? json_integer_value(value) : (int64_t)number;
     reject(reader, key);
     return 0;
 }
@@ -87,11 +87,11 @@ static void read_heap(Reader *reader, const json_t *object, FootprintHeap *heap)
 static Error *read_document(const char *path, const json_t *document, Footprint *footprint)
 {
     const json_t *format = json_object_get(document, "format"), *memory = json_object_get(document, "memory");
-    if (!json_is_integer(format) || !json_is_object(memory))
+    if (!json_is_number(format) || !json_is_object(memory))
         return error_create(0, "%s was not saved by 'inquest memory -o'", path);
-    if (json_integer_value(format) != SAVED_FORMAT)
-        return error_create(0, "%s is in format %lld, and this inquest reads format %d; use a newer one", path,
-                            json_integer_value(format), SAVED_FORMAT);
+    if (json_number_value(format) != SAVED_FORMAT)
+        return error_create(0, "%s is in format %g, and this inquest reads format %d; use a newer one", path,
+                            json_number_value(format), SAVED_FORMAT);
     Reader reader = {0};
     footprint->pid = (int)min_u64((uint64_t)optional_number_in(&reader, document, "pid"), INT32_MAX);
     footprint->time = (uint64_t)optional_number_in(&reader, document, "time");

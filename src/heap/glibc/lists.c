@@ -12,10 +12,13 @@ static bool is_free(ChunkKind kind)
     return kind == CHUNK_BINNED || kind == CHUNK_FAST || kind == CHUNK_CACHED;
 }
 
-/* Where the walk could not go, nothing can be said against a link. */
+/* Where the walk could not go, or may have been misled, nothing can be said against a link. */
 static bool is_unseen(const GlibcHeap *heap, Address address)
 {
     Chunk chunk;
+    const Arena *arena = glibc_arena_at(heap, address);
+    if (arena && arena->in_flux)
+        return true;
     const Mapping *mapping = mappings_find(&heap->subject->scene.mappings, address);
     return chunks_find(&heap->chunks, address, &chunk)
                ? chunk_kind(chunk) == CHUNK_UNKNOWN
@@ -31,7 +34,7 @@ static LinkState follow(const GlibcHeap *heap, const FreeList *list, Address lin
         (chunk_kind(*chunk) != CHUNK_USED && !is_free(chunk_kind(*chunk))))
         return is_unseen(heap, start) ? LINK_UNSEEN : LINK_WILD;
     if (list->size && chunk_size(*chunk) != list->size)
-        return LINK_WILD;
+        return is_unseen(heap, start) ? LINK_UNSEEN : LINK_WILD;
     return is_free(chunk_kind(*chunk)) ? LINK_FREE_ALREADY : LINK_SOUND;
 }
 
@@ -132,8 +135,9 @@ void lists_take_fast_bins(GlibcHeap *heap)
 static bool may_be_in_bin(const GlibcHeap *heap, const Arena *arena, Address link)
 {
     Chunk chunk;
-    return arena_has_bin(heap, arena, link) || is_unseen(heap, link) ||
-           (chunks_find_start(&heap->chunks, link, &chunk) && chunk_kind(chunk) == CHUNK_BINNED);
+    return arena_has_bin(heap, arena, link) ||
+           (chunks_find_start(&heap->chunks, link, &chunk) && chunk_kind(chunk) == CHUNK_BINNED) ||
+           is_unseen(heap, link);
 }
 
 /* Of two links that disagree, the one that leads nowhere is to blame. */

@@ -21,7 +21,7 @@ bool glibc_words(const GlibcHeap *heap, Address address, uint64_t *words, size_t
 
 uint64_t glibc_word(const GlibcHeap *heap, Address address)
 {
-    uint64_t word;
+    uint64_t word = 0;
     return glibc_words(heap, address, &word, 1) ? word : 0;
 }
 

@@ -258,8 +258,7 @@ void stretches_find(GlibcHeap *heap)
 {
     const Target *target = heap->subject->target;
     AUTO_FREE Search *search = NEW(Search);
-    CLEANUP(system_close)
-    int fd = search->pagemap.fd = target_is_live(target) ? target_open_file(target, "pagemap", O_RDONLY) : -1;
+    search->pagemap.fd = target_is_live(target) ? target_open_file(target, "pagemap", O_RDONLY) : -1;
     search->heap = heap;
     list_anonymous(search);
     for (size_t i = 1; i < heap->arenas.count; i++)
@@ -271,5 +270,6 @@ void stretches_find(GlibcHeap *heap)
     ranges_sort(heap->stretches.items, heap->stretches.count, sizeof(Stretch));
     chunks_finish(&heap->chunks);
     note_what_is_missing(search);
+    system_close(&search->pagemap.fd);
     free(search->anonymous.items);
 }
