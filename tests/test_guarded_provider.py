@@ -120,6 +120,12 @@ def test_groups_are_named_after_their_callers(cores):
     assert sum(group["count"] for group in dead["groups"]) == 14
 
 
+def test_the_areas_add_up_to_the_blocks_in_use(cores):
+    areas, groups = inspect(cores[0] / "full", "eeheap", "dumpheap -stat")
+    assert [sum(area[key] for area in areas["areas"]) for key in ("blocks", "bytes")] == [groups["count"],
+                                                                                          groups["bytes"]]
+
+
 def test_cores_are_compared_and_kept_as_snapshots(cores, tmp_path):
     folder = cores[0]
     assert by_command(leaks(folder / "full", "--since", folder / "early"))["hoard"] == (20000, 500)

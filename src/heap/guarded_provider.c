@@ -97,28 +97,39 @@ static void close_provider(HeapProvider *provider)
 }
 
 /* A freed paged block holds no memory once its pages are revoked. */
-static void count_slot(HeapArea *area, const Block *block)
+static uint64_t held_when_freed(const Block *first, size_t slot)
 {
-    if (block_is(block, SLOT_LIVE) && block->size < ZONE_LIMIT) {
-        area->blocks++;
-        area->bytes += block->size;
-    } else if (block_is(block, SLOT_FREED)) {
-        uint64_t held = !block->extent || block->extent->open ? block->area.end - block->area.start : 0;
-        area->free_blocks++;
-        area->free_bytes += held;
-        area->largest_free = max_u64(area->largest_free, held);
+    if (!first->extent)
+        return first->slot_size;
+    const Extent *extent = &first->slots->extents[slot];
+    return extent->open ? extent->area_end - extent->area_start : 0;
+}
+
+/* There may be millions of slots, so this takes no whole look at each. */
+static void count_span(HeapArea *area, const Block *first)
+{
+    for (size_t slot = 0; slot < max_u64(first->slot_count, 1); slot++) {
+        uint64_t head = atomic_load_explicit(&first->slots->slots[slot].head, memory_order_relaxed);
+        Range range =
+            slot_block(first->zone, first->span, &(Span){.slot_size = first->slot_size}, first->slots, slot, head);
+        if (slot_state(head) == SLOT_LIVE && range.end - range.start < ZONE_LIMIT) {
+            area->blocks++;
+            area->bytes += range.end - range.start;
+        } else if (slot_state(head) == SLOT_FREED) {
+            area->free_blocks++;
+            area->free_bytes += held_when_freed(first, slot);
+            area->largest_free = max_u64(area->largest_free, held_when_freed(first, slot));
+        }
     }
 }
 
 static void add_area(GuardedProvider *guarded, Zone *zone)
 {
     HeapArea area = {.range = {zone->base, zone->base + zone->size}};
-    for (size_t span = 1; span < zone->size >> SPAN_SHIFT; span++) {
-        Block block;
-        for (bool more = guarded_graph_first_block(&guarded->blocks.graph, zone, span, &block); more;
-             more = block_beside(&block, 1, &block))
-            count_slot(&area, &block);
-    }
+    Block first;
+    for (size_t span = 1; span < zone->size >> SPAN_SHIFT; span++)
+        if (guarded_graph_first_block(&guarded->blocks.graph, zone, span, &first))
+            count_span(&area, &first);
     if (zone->size > 0) {
         area.name = format_text("%s blocks", placement_names[zone->paged]);
         *VECTOR_ADD(&guarded->provider.areas) = area;
