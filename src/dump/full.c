@@ -70,6 +70,14 @@ static void add_used(RegionList *regions, const Mapping *mapping, Pagemap *pagem
     }
 }
 
+/* Tools for .NET look for the names of types and methods in the core alone. */
+static bool is_assembly(const Mapping *mapping)
+{
+    size_t length = path_unmarked_length(mapping->path, strlen(mapping->path));
+    return mapping->readable && length > strlen(".dll") &&
+           text_after_any_case(mapping->path + length - strlen(".dll"), ".dll");
+}
+
 static void add_mapping(RegionList *regions, const Mapping *mapping, Usage usage, bool starts_module, Pagemap *pagemap)
 {
     bool gone = mapping->path[path_unmarked_length(mapping->path, strlen(mapping->path))] != '\0';
@@ -78,7 +86,8 @@ static void add_mapping(RegionList *regions, const Mapping *mapping, Usage usage
                                            text_after(mapping->path, "/anon_hugepage");
     if (usage.excluded)
         return;
-    if (is_memory ? starts_module : !mapping->shared && (usage.changed || (gone && mapping->readable)))
+    if (is_assembly(mapping) ||
+        (is_memory ? starts_module : !mapping->shared && (usage.changed || (gone && mapping->readable))))
         regions_add(regions, mapping, mapping->range, KEEP_ALL);
     else if (is_memory && usage.used)
         add_used(regions, mapping, pagemap);
