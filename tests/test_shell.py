@@ -163,7 +163,8 @@ def test_the_terminal_has_completion_history_and_a_ctrl_c_that_ends_only_the_com
 
     with waiting("with_memory") as process, subprocess.Popen(
             [SANITIZED, "inspect", str(process.pid)], stdin=other_end, stdout=other_end, stderr=other_end,
-            env={**os.environ, "TERM": "xterm"}, start_new_session=True,
+            start_new_session=True,
+            env={**os.environ, "TERM": "xterm", "LSAN_OPTIONS": "detect_leaks=0"},  # libedit loses two names
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) as inquest:
         os.close(other_end)
         expect(b"", b"inquest> ")

@@ -51,8 +51,9 @@ static void report_damage(Examination *examination, const HeapDamage *damage)
 Error *rule_corruption(Examination *examination)
 {
     HeapProvider *provider = heap_provider(examination->heap);
-    if (provider->verify)
-        provider->verify(provider);
+    Error *error = heap_verify(examination->heap);
+    if (error)
+        return error;
     for (size_t i = 0; i < provider->damage.count && i < SHOWN_DAMAGE; i++)
         report_damage(examination, &provider->damage.items[i]);
     if (provider->damage.count > 0)

@@ -46,7 +46,8 @@ static const Syntax syntax = {
              "Says what is wrong: a crash, deadlocks, contention, heap corruption, leaks, fragmentation, limits.\n"
              "A process is stopped while its memory is copied.",
     .epilogue = "Exit status: 0 done, 1 failed, 2 bad usage, 99 see --fail-on.",
-    .options = options};
+    .options = options,
+    .reads_dotnet = true};
 
 static Error *publish(const Settings *settings, const Analysis *analysis, const char *target, Result *report,
                       Result *json)

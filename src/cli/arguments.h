@@ -15,6 +15,7 @@ typedef struct {
     const Option *options;
     bool runs_program; /* its options end at the first operand */
     bool only_common;  /* it takes only the options that are marked so */
+    bool reads_dotnet; /* it also takes --dac and --symbol-server, which need no field */
 } Syntax;
 
 typedef struct {

@@ -59,7 +59,8 @@ static const Syntax syntax = {
              "A PROGRAM is run, and without --on is dumped if it crashes.",
     .epilogue = USUAL_STATUSES "\nWith a PROGRAM: its own, or 128+N after signal N; 125 if inquest failed, 126 if it "
                                "cannot be executed,\n127 if it is not found.",
-    .options = options};
+    .options = options,
+    .reads_dotnet = true};
 
 typedef struct {
     const Settings *settings;

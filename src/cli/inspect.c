@@ -37,12 +37,14 @@ static const Syntax syntax = {
              "A shell for threads, variables, the heap and locks; its command \"help\" lists the others.\n"
              "A process is stopped only while a command needs that.",
     .epilogue = "Exit status: 0 done, 1 failed, or a command of a script did, 2 bad usage.",
-    .options = options};
+    .options = options,
+    .reads_dotnet = true};
 
 static void greet(const Subject *subject)
 {
     const char *program = scene_program(&subject->scene);
-    AUTO_FREE char *text = format_text("%s %d (%s); try 'analyze', or 'help'", target_is_live(subject->target) ? "process" : "a core of process",
+    AUTO_FREE char *text = format_text("%s %d (%s); try 'analyze', or 'help'",
+                                       target_is_live(subject->target) ? "process" : "a core of process",
                                        target_pid(subject->target), program ? path_basename(program) : "unknown");
     cli_complain(text);
 }

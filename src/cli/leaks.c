@@ -65,6 +65,7 @@ static const Syntax syntax = {
     USUAL_STATUSES,
     options,
     false,
+    false,
     false};
 
 typedef struct {

@@ -38,7 +38,8 @@ static const Syntax syntax = {
     .usage = "[OPTION]... PID | CORE | --name NAME\n\n"
              "Shows where the memory of a process is, and what has grown. It is stopped only while its heap is walked.",
     .epilogue = USUAL_STATUSES,
-    .options = options};
+    .options = options,
+    .reads_dotnet = true};
 
 /* Only newly saved figures may take the place of those that they are compared with. */
 static Error *protect_inputs(const Settings *settings, const char *operand)

@@ -85,7 +85,8 @@ static const Syntax syntax = {
              "Shows where threads spend their time, and on which locks. A FILE is a folder of --keep, a core,\n"
              "or the saved output of gdb's \"thread apply all bt\".",
     .epilogue = USUAL_STATUSES,
-    .options = options};
+    .options = options,
+    .reads_dotnet = true};
 
 static void write_report(const Settings *settings, const Profile *profile, FILE *stream)
 {

@@ -39,7 +39,8 @@ static const Syntax run_syntax = {
     "125 if inquest failed or could check nothing, 126 if the program cannot be executed, 127 if it is not found.",
     option_table,
     true,
-    false};
+    false,
+    true};
 
 static const Syntax catch_syntax = {"catch",
                                     "[OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
@@ -48,6 +49,7 @@ static const Syntax catch_syntax = {"catch",
                                     "could watch nothing, 126 if the\n"
                                     "program cannot be executed, 127 if it is not found.",
                                     option_table,
+                                    true,
                                     true,
                                     true};
 

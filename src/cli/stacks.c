@@ -30,7 +30,8 @@ static const Syntax syntax = {.name = "stacks",
                                   "[OPTION]... PID | CORE | --name NAME\n\n"
                                   "Shows what every thread is doing. A blocked thread is read without stopping it.",
                               .epilogue = USUAL_STATUSES,
-                              .options = options};
+                              .options = options,
+                              .reads_dotnet = true};
 
 static Error *perform(const Settings *settings, const Arguments *arguments)
 {

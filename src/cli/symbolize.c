@@ -40,7 +40,8 @@ static const Syntax syntax = {"symbolize",
                               USUAL_STATUSES,
                               options,
                               false,
-                              false};
+                              false,
+                              true};
 
 typedef struct {
     Settings settings;

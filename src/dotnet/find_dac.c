@@ -9,17 +9,19 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "symbols/ecma/catalog.h"
+#include "symbols/elf/file.h"
 #include "symbols/folders.h"
+#include "symbols/symbol_server.h"
 
 #define STAMP "@(#)Version "
 
 enum { MAX_STAMP = 128, MAX_DATA_BYTES = 16 * MIB, MAX_DAC_BYTES = 512 * MIB };
 
-static DacSources named;
+static const char *named;
 
-void dac_sources_set(const DacSources *sources)
+void dac_set_path(const char *path)
 {
-    named = *sources;
+    named = path;
 }
 
 static char *stamp_in(const void *bytes, size_t size)
@@ -98,24 +100,42 @@ static void try_installations(Search *search)
             try_beside(search, "", file->path);
 }
 
+/* A server files it under the build ID of its runtime. */
+static void try_server(Search *search, const RecordModule *module)
+{
+    AUTO_FREE char *key = format_text("elf-buildid-coreclr-%s", build_id_hex(module_build_id(module)).text),
+                   *failure = NULL;
+    AUTO_FREE char *path =
+        search->fd < 0 && module->build_id_size ? symbol_server_fetch(DAC_FILE_NAME, key, &failure) : NULL;
+    if (!path && !failure)
+        return;
+    free(search->mismatch);
+    search->mismatch = failure ? format_text("; %s", failure) : NULL;
+    if (path)
+        try_file(search, path);
+}
+
 /* A core could name any file, so the path in it is not followed. */
 Error *find_dac(Runtime *runtime, const RecordModule *module, int *fd)
 {
     Search search = {runtime->version, -1, NULL};
     AUTO_FREE char *root = format_text("/proc/%d/root", target_view(runtime->target));
-    if (named.dac) {
-        try_file(&search, named.dac);
-        try_under(&search, &(OptionList){{named.dac}, 1});
+    if (named) {
+        try_file(&search, named);
+        try_under(&search, &(OptionList){{named}, 1});
     } else {
         if (target_is_live(runtime->target))
             try_beside(&search, root, module->path);
         try_under(&search, symbolizer_folders(runtime->symbolizer));
         try_installations(&search);
+        try_server(&search, module);
     }
     AUTO_FREE char *mismatch = search.mismatch;
     if ((*fd = search.fd) >= 0)
         return NULL;
-    return error_create(
-        0, "reading .NET needs the " DAC_FILE_NAME " of version %s, which comes beside %s; give it with --dac%s",
-        runtime->version, module->path, mismatch ? mismatch : "");
+    return error_create(0,
+                        "reading .NET needs the " DAC_FILE_NAME
+                        " of version %s, which comes beside %s; give it with --dac, or name a server that has it with "
+                        "--symbol-server%s",
+                        runtime->version, module->path, mismatch ? mismatch : "");
 }

@@ -5,12 +5,8 @@
 
 #define DAC_FILE_NAME "libmscordaccore.so"
 
-/* What the user has named. It holds for every runtime from now on. */
-typedef struct {
-    const char *dac; /* a file or its folder; or NULL */
-} DacSources;
-
-void dac_sources_set(const DacSources *sources);
+/* The file, or its folder, that the user has named. It holds for every runtime from now on. */
+void dac_set_path(const char *path);
 
 /* The stamp that a runtime and its DAC share; NULL if it cannot be read. The caller frees it. */
 char *runtime_version(Runtime *runtime, const RecordModule *module);

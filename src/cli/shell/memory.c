@@ -224,7 +224,7 @@ static Error *what_is(Shell *shell, const Request *request)
     Sheet *sheet = &shell->sheet;
     const Mapping *mapping = mappings_find(&shell->subject.scene.mappings, address);
     const RecordModule *module = scene_module_at(&shell->subject.scene, address);
-    Heap *heap = module || address < NULL_REACH ? NULL : heap_if_any(shell);
+    Heap *heap = (module && mapping && mapping->inode) || address < NULL_REACH ? NULL : heap_if_any(shell);
     CLEANUP(block_report_deinit) BlockReport block = {0};
     bool is_heap = heap && heap_explain(heap, address, &block), is_code = mapping && mapping->executable;
     const SubjectThread *owner = is_heap ? NULL : shell_stack_owner(shell, address);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/writer.h"
 #include "symbols/folders.h"
+#include "symbols/symbol_server.h"
 
 enum { MAX_NEAR_MISSES = 3 };
 
@@ -152,21 +153,36 @@ char *search_assembly(Catalog *catalog, const ManagedModule *module, TextList *n
     return NULL;
 }
 
+/* The key of a Portable PDB has all ones in place of an age. */
+static bool look_on_server(Search *search, CatalogFiles *fetched, char **failure)
+{
+    char key[2 * sizeof(Guid) + sizeof "FFFFFFFF"];
+    Writer writer = WRITER_OVER(key);
+    writer_hex_bytes(&writer, search->id.guid.bytes, sizeof(Guid));
+    writer_text(&writer, "FFFFFFFF");
+    char *path = symbol_server_fetch(search->name, key, failure);
+    if (path)
+        VECTOR_ADD(fetched)->path = path;
+    return look_through(search, fetched, EVERY_FILE_IS_MEANT);
+}
+
 char *search_pdb(Catalog *catalog, const Assembly *assembly, const char *path, TextList *notes)
 {
     Search search = {.kind = FILE_PDB, .name = file_name(assembly->pdb_path), .has_id = true, .id = assembly->pdb_id};
     const char *name = path_basename(path), *extension = strrchr(name, '.');
-    CLEANUP(catalog_files_deinit) CatalogFiles beside = {0};
+    CLEANUP(catalog_files_deinit) CatalogFiles beside = {0}, fetched = {0};
+    AUTO_FREE char *failure = NULL;
     VECTOR_ADD(&beside)->path = format_text("%.*s%s", (int)(name - path), path, search.name);
     if (extension)
         VECTOR_ADD(&beside)->path = format_text("%.*s.pdb", (int)(extension - path), path);
 
     if (look_through(&search, &beside, EVERY_FILE_IS_MEANT) ||
-        look_through(&search, catalog_given(catalog), BY_CONTENT))
+        look_through(&search, catalog_given(catalog), BY_CONTENT) || look_on_server(&search, &fetched, &failure))
         return copy_text(search.found->path);
     note_failure(&search, catalog,
-                 format_text("%s: no lines, as there is no %s with PDB ID %s", assembly->name, search.name,
-                             pdb_id_text(search.id).text),
+                 format_text("%s: no lines, as there is no %s with PDB ID %s%s%s%s", assembly->name, search.name,
+                             pdb_id_text(search.id).text, failure ? " (" : "", failure ? failure : "",
+                             failure ? ")" : ""),
                  notes);
     return NULL;
 }

@@ -1,0 +1,13 @@
+/* Fetches files by the protocol of .NET's symbol servers, with curl, if the user has named one. What it gives is not
+ * yet proved to be the file that was asked for. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* It holds from now on. NULL is none. */
+void symbol_server_set(const char *url);
+bool symbol_server_is_set(void);
+
+/* Gets NAME/KEY/NAME into the cache, unless it is there, and returns its path. Otherwise `*failure` says why, or is
+ * NULL if there is no server. The caller frees both. */
+char *symbol_server_fetch(const char *name, const char *key, char **failure);
