@@ -204,3 +204,13 @@ def test_stacks_of_python_equal_gdbs():
         signal.pause()"""
     with serving([sys.executable, "-c", script], "ready") as server:
         assert_stacks_equal_gdbs(server)
+
+
+def test_idle_mariadb_is_called_healthy(folder):
+    program("mariadbd")
+    database = MariaDB(folder)
+    with database.running([]) as server:
+        database.load(4, 100)
+        while (result := json.loads(execute([INQUEST, "analyze", server.pid, "--json", "-"]).stdout))["notes"]:
+            assert all("flux" in note for note in result["notes"])  # it was still tidying up
+    assert result["verdict"].startswith("healthy") and all(check["made"] for check in result["checks"]), result
