@@ -95,9 +95,13 @@ Error *rule_lost_holders(Examination *examination)
             continue;
         AUTO_FREE char *title = lock_title(lock);
         Finding *finding = add_finding(
-            examination, KIND_ORPHANED_LOCK, format_text("%s is held by thread %d, which is gone", title, lock->holder),
+            examination, KIND_ORPHANED_LOCK,
+            lock->holder ? format_text("%s is held by thread %d, which is gone", title, lock->holder)
+                         : format_text("%s is held by a thread that is gone", title),
             copy_text("locks -stacks"),
-            "find where a thread ends, is cancelled or forks with it held; or else its memory was overwritten");
+            lock->is_managed
+                ? "find where it is entered and not left: without a 'finally', or across an 'await'"
+                : "find where a thread ends, is cancelled or forks with it held; or else its memory was overwritten");
         add_lock(finding, lock);
         add_waiters(examination, finding, lock);
         count++;

@@ -128,10 +128,8 @@ Error *runtime_ready(Runtime *runtime)
         runtime->refusal = copy_text(error->message);
     if (error)
         return error;
-    if (runtime->is_stale) {
-        dac_forget(runtime->dac);
-        DAC_CALL(runtime->dac, runtime->process, PROCESS_FLUSH, VALUE(0));
-    }
+    if (runtime->is_stale)
+        runtime_refresh(runtime);
     runtime->is_stale = false;
     if (runtime->globals.free || (SOS_CALL(runtime, SOS_GLOBALS, OUT(&runtime->globals)) && runtime->globals.free))
         return NULL;
@@ -146,6 +144,20 @@ void runtime_forget(Runtime *runtime)
     drop_caches(runtime);
     runtime->is_stale = true;
     runtime->threads.count = 0;
+}
+
+void runtime_refresh(Runtime *runtime)
+{
+    dac_forget(runtime->dac);
+    DAC_CALL(runtime->dac, runtime->process, PROCESS_FLUSH, VALUE(0));
+}
+
+const ManagedThread *managed_thread_of(const ManagedThreads *threads, int inner_tid)
+{
+    VECTOR_EACH (thread, threads)
+        if (inner_tid && thread->data.inner_tid == (uint32_t)inner_tid)
+            return thread;
+    return NULL;
 }
 
 void runtime_add_thread(Runtime *runtime, int inner_tid, const Registers *registers)

@@ -52,6 +52,9 @@ Error *runtime_ready(Runtime *runtime);
 /* The target has run, so all that was learnt of it is dropped, and every pointer that was given out. */
 void runtime_forget(Runtime *runtime);
 
+/* For a target that runs on: the DAC reads it anew, and what was learnt of types and modules stays. */
+void runtime_refresh(Runtime *runtime);
+
 /* The DAC needs these to walk a thread's stack. */
 void runtime_add_thread(Runtime *runtime, int inner_tid, const Registers *registers);
 
@@ -83,6 +86,9 @@ typedef struct {
 /* `store` may be NULL. The caller frees the items. */
 typedef VECTOR(ManagedThread) ManagedThreads;
 ManagedThreads runtime_threads(Runtime *runtime, SosThreadStore *store);
+
+/* NULL if the runtime does not know that thread. */
+const ManagedThread *managed_thread_of(const ManagedThreads *threads, int inner_tid);
 
 /* A NUL ends it early, and a lone surrogate becomes U+FFFD. The caller frees it. */
 char *utf16_to_text(const uint16_t *units, size_t count);

@@ -7,6 +7,8 @@ const char *const holder_names[] = {"unknown", "thread", "readers", "gone", "pro
 char *lock_title(const Lock *lock)
 {
     const char *kind = wait_kind_phrase(lock->kind);
+    if (lock->is_managed)
+        return format_text("%s%s at 0x%lx", lock->kind == WAIT_MONITOR ? "monitor of " : "", lock->name, lock->address);
     return lock->kind == WAIT_JOIN
                ? lock->holder ? format_text("the end of thread %d", lock->holder) : copy_text("the end of a thread")
            : lock->name    ? format_text("%s %s%s", kind, lock->kind == WAIT_FILE_LOCK ? "on " : "", lock->name)
@@ -16,7 +18,8 @@ char *lock_title(const Lock *lock)
 
 Lock lock_copy(const Lock *lock)
 {
-    Lock copy = {lock->kind, lock->address, copy_text(lock->name), lock->holder_kind, lock->holder, {0}};
+    Lock copy = {lock->kind,        lock->address, copy_text(lock->name),
+                 lock->holder_kind, lock->holder,  .is_managed = lock->is_managed};
     VECTOR_EACH (tid, &lock->waiters)
         *VECTOR_ADD(&copy.waiters) = *tid;
     return copy;

@@ -23,11 +23,13 @@ typedef struct {
     HolderKind holder_kind;
     int holder;
     VECTOR(int) waiters;
+    bool is_managed; /* the address is that of a .NET object, and the name its type */
 } Lock;
 
 typedef VECTOR(Lock) LockList;
 
-/* "mutex cache_lock", "mutex at 0x4040", "the end of thread 7". The caller frees it. */
+/* "mutex cache_lock", "mutex at 0x4040", "the end of thread 7", "monitor of Shop.Order at 0x7f08".
+ * The caller frees it. */
 char *lock_title(const Lock *lock);
 
 Lock lock_copy(const Lock *lock);

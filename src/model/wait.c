@@ -2,9 +2,10 @@
 
 #include <assert.h>
 
-const char *const wait_kind_names[] = {"none",      "mutex",   "rwlock",  "libc-lock", "file-lock", "condition",
-                                       "semaphore", "barrier", "futex",   "join",      "input",     "sleep",
-                                       "output",    "disk",    "stopped", "processor", "other",     NULL};
+const char *const wait_kind_names[] = {"none",      "mutex",     "rwlock",    "libc-lock", "monitor", "lock",
+                                       "file-lock", "condition", "semaphore", "barrier",   "task",    "futex",
+                                       "join",      "input",     "sleep",     "output",    "disk",    "stopped",
+                                       "processor", "other",     NULL};
 static_assert(COUNT_OF(wait_kind_names) == WAIT_KIND_COUNT + 1, "one name for each kind");
 
 const char *wait_kind_phrase(WaitKind kind)

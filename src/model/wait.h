@@ -7,11 +7,14 @@ typedef enum {
     WAIT_NONE, /* it is running */
     WAIT_MUTEX,
     WAIT_RWLOCK,
-    WAIT_LIBC_LOCK, /* one of libc's own, such as malloc's */
+    WAIT_LIBC_LOCK,    /* one of libc's own, such as malloc's */
+    WAIT_MONITOR,      /* of a .NET object */
+    WAIT_MANAGED_LOCK, /* System.Threading.Lock */
     WAIT_FILE_LOCK,
     WAIT_CONDITION,
     WAIT_SEMAPHORE,
     WAIT_BARRIER,
+    WAIT_TASK,  /* the result of a .NET task */
     WAIT_FUTEX, /* that the program has built something on */
     WAIT_JOIN,
     WAIT_INPUT, /* data, a connection, an event, a signal or a child */

@@ -38,6 +38,8 @@ static void write_holder(Shell *shell, const Lock *lock, bool with_stack)
     sheet_field(sheet, "holder_id", NULL, lock->holder ? NUMBER(lock->holder) : UNKNOWN);
     if (lock->holder_kind == HOLDER_THREAD)
         write_thread(shell, "holder", lock->kind == WAIT_JOIN ? "that is" : "held by", lock->holder, with_stack);
+    else if (lock->holder_kind == HOLDER_GONE && !lock->holder)
+        sheet_line(sheet, "held by a thread that is gone");
     else if (lock->holder_kind == HOLDER_GONE)
         sheet_line(sheet, "held by thread %d, which is gone", lock->holder);
     else if (lock->holder_kind == HOLDER_PROCESS)
@@ -56,7 +58,8 @@ static void write_lock(Shell *shell, const WaitGraph *graph, const Lock *lock, c
     VECTOR_EACH (cycle, &graph->cycles)
         is_deadlocked |= wait_cycle_has(cycle, (size_t)(lock - graph->locks.items));
     AUTO_FREE char *title = lock_title(lock),
-                   *address = lock->name && lock->address ? format_text(" at 0x%lx", lock->address) : copy_text(""),
+                   *address = lock->name && lock->address && !lock->is_managed ? format_text(" at 0x%lx", lock->address)
+                                                                               : copy_text(""),
                    *label = format_text("%s%s%s", title, address, is_deadlocked ? ": DEADLOCK" : "");
     sheet_object(sheet, NULL, label);
     sheet_field(sheet, "kind", NULL, TEXT(wait_kind_names[lock->kind]));
