@@ -1,6 +1,8 @@
 #include "stacks/probe.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,25 +110,59 @@ static void watch_changed_threads(Prober *prober, uint64_t now)
 
 typedef enum { QUIET_DONE, QUIET_RUNNING, QUIET_WOKEN } Quiet;
 
-/* The count of a thread's turns on a processor shows whether it has run since it was seen blocked. */
-static Quiet try_quietly(Prober *prober, Sighting *sighting, uint64_t *turns)
+/* The count of a thread's turns on a processor shows whether it has run since it was seen blocked. Without `unwound` it
+ * only copies, and touches nothing but the sighting. */
+static Quiet try_quietly(Sighting *sighting, uint64_t *turns, Unwound *unwound)
 {
     TargetThread *thread = &sighting->thread;
-    unwound_clear(&prober->unwound);
     stack_copy_deinit(&sighting->copy);
     if (!task_call(&sighting->task, &thread->call, &thread->registers))
         return QUIET_RUNNING;
     if (!task_identity(&sighting->task, sighting->name, &sighting->state))
         return QUIET_WOKEN;
-    sighting->copy.is_still = true;
+    sighting->copy.is_still = unwound != NULL;
     stack_copy_take(&sighting->copy, thread->registers.values[REGISTER_SP]);
-    if (thread->registers.values[REGISTER_PC]) /* or else it is a worker of the kernel's */
-        stack_copy_walk(&sighting->copy, thread->registers, &prober->unwound);
+    if (unwound && thread->registers.values[REGISTER_PC]) /* or else it is a worker of the kernel's */
+        stack_copy_walk(&sighting->copy, thread->registers, unwound);
     Schedule after;
     task_schedule(&sighting->task, &after);
     bool is_same = *turns ? after.turns == *turns : is_in_same_call(sighting);
     *turns = after.turns;
     return is_same && sighting->state != 'R' ? QUIET_DONE : QUIET_WOKEN;
+}
+
+/* Most of a first look goes to opening files in /proc. With many threads, a second one of ours copies them from the far
+ * end, until the two meet. */
+typedef struct {
+    Prober *prober;
+    _Atomic ptrdiff_t unclaimed;
+    pthread_t thread;
+    bool is_running;
+} Partner;
+
+static void *copy_from_far_end(void *context)
+{
+    Partner *partner = context;
+    Sighting *sighting = partner->prober->threads.items + partner->prober->threads.count;
+    unshare(CLONE_FILES); /* or else the two would take turns at one table */
+    while (partner->unclaimed-- > 0) {
+        Schedule schedule;
+        task_schedule(&(--sighting)->task, &schedule);
+        sighting->thread.tid = sighting->task.tid;
+        if ((sighting->is_copied = try_quietly(sighting, &schedule.turns, NULL) == QUIET_DONE))
+            sighting->schedule = schedule;
+        task_close(&sighting->task);
+    }
+    return NULL;
+}
+
+static bool walk_earlier_copy(Prober *prober, Sighting *sighting)
+{
+    if (!sighting->is_copied || !sighting->thread.registers.values[REGISTER_PC])
+        return false;
+    sighting->is_copied = false;
+    stack_copy_walk(&sighting->copy, sighting->thread.registers, &prober->unwound);
+    return !sighting->copy.missed;
 }
 
 /* The turns that it took while we looked belong to this probe. */
@@ -158,13 +194,14 @@ static Hindrance hindrance_to_stop(const Prober *prober, const Sighting *sightin
 
 static void look_quietly(Prober *prober, Sighting *sighting)
 {
-    if (!sighting->schedule.turns)
+    if (!sighting->schedule.turns && !sighting->is_copied)
         task_schedule(&sighting->task, &sighting->schedule);
-    sighting->thread = (TargetThread){.tid = sighting->task.tid};
     uint64_t turns = sighting->schedule.turns;
-    Quiet quiet = QUIET_WOKEN;
+    Quiet quiet = walk_earlier_copy(prober, sighting) ? QUIET_DONE : QUIET_WOKEN;
     for (unsigned i = 0; i < QUIET_TRIES && quiet == QUIET_WOKEN; i++) {
-        if ((quiet = try_quietly(prober, sighting, &turns)) != QUIET_RUNNING)
+        sighting->thread = (TargetThread){.tid = sighting->task.tid};
+        unwound_clear(&prober->unwound);
+        if ((quiet = try_quietly(sighting, &turns, &prober->unwound)) != QUIET_RUNNING)
             habits_observe(&sighting->habits, &sighting->thread.call, sighting->state == 'D' ? 'D' : 'S');
     }
     catch_up(sighting, turns);
@@ -189,6 +226,23 @@ static void look_quietly(Prober *prober, Sighting *sighting)
         task_close(&sighting->task);
 }
 
+static void look_at_fresh(Prober *prober)
+{
+    Partner partner = {prober, (ptrdiff_t)prober->threads.count,
+                       .is_running = !prober->repeats && prober->threads.count >= MANY_THREADS};
+    partner.is_running = partner.is_running && pthread_create(&partner.thread, NULL, copy_from_far_end, &partner) == 0;
+    for (size_t i = 0; i < prober->threads.count; i++) {
+        if (partner.is_running && partner.unclaimed-- <= 0)
+            partner.is_running = pthread_join(partner.thread, NULL) != 0;
+        if (prober->threads.items[i].is_fresh)
+            look_quietly(prober, &prober->threads.items[i]);
+        if (prober->early && i == FEW_THREADS)
+            prober->early(prober->context);
+    }
+    if (partner.is_running)
+        pthread_join(partner.thread, NULL);
+}
+
 bool prober_look_quietly(Prober *prober)
 {
     if (prober->probes == 0) {
@@ -204,12 +258,7 @@ bool prober_look_quietly(Prober *prober)
         refresh_scene(prober, now);
     prober->probes++;
     watch_changed_threads(prober, now);
-    VECTOR_EACH (sighting, &prober->threads) {
-        if (sighting->is_fresh)
-            look_quietly(prober, sighting);
-        if (prober->early && sighting - prober->threads.items == FEW_THREADS)
-            prober->early(prober->context);
-    }
+    look_at_fresh(prober);
     drop_ended(prober);
     return prober->threads.count > 0;
 }

@@ -7,7 +7,8 @@
 #include "stacks/transfers.h"
 #include "target/thread_x86_64.h"
 
-enum { MAX_WITNESSED = 16 };
+/* From so many threads on, it pays to use more than one of our own. */
+enum { MAX_WITNESSED = 16, MANY_THREADS = 200 };
 
 /* Why a stack that could be whole is not. */
 typedef enum { HINDRANCE_NONE, HINDRANCE_CALL, HINDRANCE_TRANSFER, HINDRANCE_UNSTOPPABLE, HINDRANCE_REFUSED } Hindrance;
@@ -30,7 +31,8 @@ typedef struct {
     uint64_t notes[2]; /* for the caller; zeros at first */
 
     Schedule schedule;
-    bool is_still; /* it was blocked when `schedule` was read */
+    bool is_still;  /* it was blocked when `schedule` was read */
+    bool is_copied; /* and its stack is yet to be walked */
     Habits habits;
 } Sighting;
 

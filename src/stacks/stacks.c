@@ -140,7 +140,7 @@ static Error *survey(const Target *target, Symbolizer *reader, Symbolizer *namer
 
 Error *stacks_take(const Target *target, Symbolizer *symbolizer, bool force, ThreadReport *report)
 {
-    enum { MANY_THREADS = 200 };
+
     *report = (ThreadReport){.pid = target_pid(target)};
     bool is_large = target_is_live(target) && proc_status_number(report->pid, "Threads") >= MANY_THREADS;
     Symbolizer *reader = is_large ? symbolizer_create(symbolizer_folders(symbolizer)) : symbolizer;

@@ -1,5 +1,6 @@
 #include "symbols/elf/section.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -9,9 +10,10 @@
 #include "base/system.h"
 #include "base/text.h"
 
-enum { COMPRESSED_WITH_ZSTD = 2, STEP_BYTES = 32 * KIB };
+enum { COMPRESSED_WITH_ZSTD = 2, STEP_BYTES = 32 * KIB, WORTHWHILE_PART = 4 };
 
 typedef struct Unpacker {
+    Cursor whole_input;
     Cursor input;
     uint8_t *output;
     z_stream zlib;
@@ -25,7 +27,7 @@ static void start_unpacking(Section *section, Cursor input, uint64_t method, uin
     if (!output)
         return;
     Unpacker *unpacker = NEW(Unpacker);
-    *unpacker = (Unpacker){.input = input, .output = output};
+    *unpacker = (Unpacker){.whole_input = input, .input = input, .output = output};
     if (method == COMPRESSED_WITH_ZSTD ? !(unpacker->zstd = ZSTD_createDStream())
                                        : inflateInit(&unpacker->zlib) != Z_OK)
         cursor_fail(&unpacker->input);
@@ -103,9 +105,25 @@ static size_t unpack_zstd(Unpacker *unpacker, void *output, size_t size)
     return out.pos;
 }
 
+/* libdeflate is several times as fast as zlib, but cannot do a part. What it writes over is the same again, and of a
+ * damaged section it leaves that to zlib. */
+static void unpack_all_at_once(Section *section)
+{
+    Cursor *input = &section->unpacker->whole_input;
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    if (decompressor &&
+        libdeflate_zlib_decompress(decompressor, input->at, cursor_left(input), section->unpacker->output,
+                                   section->size, NULL) == LIBDEFLATE_SUCCESS)
+        section->ready = section->size;
+    libdeflate_free_decompressor(decompressor);
+    cursor_fail(input);
+}
+
 static bool unpack(Section *section, size_t needed)
 {
     Unpacker *unpacker = section->unpacker;
+    if (!unpacker->zstd && !unpacker->whole_input.failed && needed > section->size / WORTHWHILE_PART)
+        unpack_all_at_once(section);
     size_t goal = min_u64(align_up(needed, STEP_BYTES), section->size);
     while (section->ready < needed && !unpacker->input.failed) {
         uint8_t *output = unpacker->output + section->ready;
