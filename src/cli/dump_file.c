@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/files.h"
+#include "cli/managed_mini.h"
 
 Error *dump_file_check(const DumpDestination *destination)
 {
@@ -36,7 +37,11 @@ Error *dump_file_write(Tracer *tracer, const DumpRequest *request, const DumpDes
     AUTO_FREE char *path = copy_text(result.path);
     sighandler_t usual = signal(SIGXFSZ, SIG_IGN);
     DumpSummary written;
-    error = dump_write(tracer, request, &output, &written);
+    CLEANUP(managed_mini_destroy) ManagedMini *mini = request->mini ? managed_mini_prepare(tracer) : NULL;
+    DumpRequest whole = *request;
+    whole.want_more = mini ? managed_mini_want : NULL;
+    whole.context = mini;
+    error = dump_write(tracer, &whole, &output, &written);
     if (!error)
         error = output.code ? error_create(output.code, "cannot write to %s", path) : result_commit(&result);
     signal(SIGXFSZ, usual);

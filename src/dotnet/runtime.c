@@ -61,6 +61,8 @@ size_t runtime_read(Runtime *runtime, Address address, void *out, size_t size)
         if (!(more = target_read(runtime->target, address + done, (char *)out + done, size - done)) &&
             !target_is_live(runtime->target))
             more = mapped_files_read(runtime, address + done, (char *)out + done, size - done);
+    if (runtime->touched && done > 0)
+        *VECTOR_ADD(runtime->touched) = (Range){align_down(address, PAGE_BYTES), align_up(address + done, PAGE_BYTES)};
     return done;
 }
 

@@ -21,6 +21,8 @@ typedef struct Runtime {
     Symbolizer *symbolizer;
     TextList notes; /* whoever reports takes them out */
 
+    RangeList *touched; /* if set, it gets the pages that are read */
+
     /* Once it is ready. */
     char *version; /* as "10.0.1226.42308 @Commit: 95017c71..." */
     int major;

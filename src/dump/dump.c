@@ -171,10 +171,14 @@ static Error *capture(Stop *stop, const ThreadList *threads, void *context)
     Error *error = target_has_ended(target) ? target_open_process(target_pid(target), &job->reopened) : NULL;
     if (error || (error = draft_init(draft, job->reopened ? job->reopened : target)))
         return error;
+    RangeList wanted = {0};
+    if (job->request->want_more)
+        job->request->want_more(job->request->context, &wanted);
     if (job->request->mini)
-        regions_for_mini_dump(draft->target, &draft->mappings, &draft->modules, threads, &draft->regions);
+        regions_for_mini_dump(draft->target, &draft->mappings, &draft->modules, threads, &wanted, &draft->regions);
     else
         error = regions_for_full_dump(draft->target, &draft->mappings, &draft->modules, &draft->regions);
+    free(wanted.items);
     if (error || (error = describe(job, threads)))
         return error;
     Tracee *lent = job->request->fork ? stop_lend_thread(stop) : NULL;

@@ -18,6 +18,9 @@ typedef struct {
     siginfo_t signal;          /* that it is taking, or zeros */
     const ThreadPlace *places; /* where to show threads that have since entered a handler of the agent's */
     size_t place_count;
+    /* If set, it is called during the stop, and adds whole pages that a mini dump is to keep too. */
+    void (*want_more)(void *context, RangeList *wanted);
+    void *context;
 } DumpRequest;
 
 /* A mini dump, and one from a fork, is written after the process has been let go. A failure to write is left in the

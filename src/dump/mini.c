@@ -99,11 +99,9 @@ void regions_for_ranges(const Target *target, const MappingList *mappings, const
 }
 
 void regions_for_mini_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
-                           const ThreadList *threads, RegionList *regions)
+                           const ThreadList *threads, RangeList *wanted, RegionList *regions)
 {
-    RangeList wanted = {0};
     VECTOR_EACH (thread, threads)
-        want_stack(&wanted, target, mappings, thread);
-    regions_for_ranges(target, mappings, modules, &wanted, regions);
-    free(wanted.items);
+        want_stack(wanted, target, mappings, thread);
+    regions_for_ranges(target, mappings, modules, wanted, regions);
 }

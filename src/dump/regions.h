@@ -32,11 +32,9 @@ typedef VECTOR(Region) RegionList;
 Error *regions_for_full_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
                              RegionList *regions);
 
-/* Stacks, and what a debugger needs to find and identify the modules. */
+/* Stacks, what a debugger needs to find and identify the modules, and what is `wanted` besides. That is added to. */
 void regions_for_mini_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
-                           const ThreadList *threads, RegionList *regions);
-
-typedef VECTOR(Range) RangeList;
+                           const ThreadList *threads, RangeList *wanted, RegionList *regions);
 
 /* The same with these ranges in place of the stacks. The list is added to, and sorted. */
 void regions_for_ranges(const Target *target, const MappingList *mappings, const ModuleList *modules, RangeList *wanted,

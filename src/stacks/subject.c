@@ -190,6 +190,11 @@ Error *subject_hold(Subject *subject, SubjectWork *work, void *context)
     return target_while_stopped(subject->target, work_while_stopped, &hold, &subject->pause);
 }
 
+Error *subject_hold_within(Subject *subject, Tracer *tracer, SubjectWork *work, void *context)
+{
+    return tracer_while_stopped(tracer, work_while_stopped, &(Hold){subject, work, context, false}, &subject->pause);
+}
+
 void subject_release(Subject *subject)
 {
     if (!subject->stop || subject->is_pinned || subject->keepers > 0)

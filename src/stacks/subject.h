@@ -38,6 +38,9 @@ typedef Error *SubjectWork(Subject *subject, void *context);
  * process that a debugger holds counts as still. Calls may be nested. */
 Error *subject_hold(Subject *subject, SubjectWork *work, void *context);
 
+/* The same, from within the event loop. */
+Error *subject_hold_within(Subject *subject, Tracer *tracer, SubjectWork *work, void *context);
+
 /* Lets the process go before the work has returned, unless it is pinned. The scene, the threads and the moment stay as
  * they were; its memory does not. */
 void subject_release(Subject *subject);

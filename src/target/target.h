@@ -8,6 +8,7 @@
 typedef struct Target Target;
 
 typedef VECTOR(Address) AddressList;
+typedef VECTOR(Range) RangeList;
 
 /* Each owns its path. */
 typedef VECTOR(Mapping) MappingList;
