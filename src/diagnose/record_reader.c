@@ -145,7 +145,7 @@ static void read_stack(Reader *reader, const json_t *object, RecordStack *stack)
                                          module,
                                          read_flag(frame, "exact"),
                                          {(uint32_t)read_number(reader, frame, "omitted", UINT32_MAX),
-                                          (uint32_t)read_number(reader, frame, "period", MAX_FRAMES)}};
+                                          (uint32_t)read_number(reader, frame, "period", MAX_FRAMES)}, NULL};
     }
 }
 

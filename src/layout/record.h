@@ -59,6 +59,7 @@ typedef struct {
     int module; /* an index into the record's modules, or NO_MODULE */
     bool exact; /* pc is the instruction itself, not a return address */
     Gap gap;
+    const struct ManagedPlace *managed; /* in no record: whoever can ask the .NET runtime adds it */
 } RecordFrame;
 
 typedef struct {

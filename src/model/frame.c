@@ -6,6 +6,18 @@
 #include "base/hash.h"
 #include "base/text.h"
 
+/* A self-contained program has them in its own folder. */
+bool is_part_of_dotnet(const char *path)
+{
+    static const char *const starts[] = {"libcoreclr.so",    "libclrjit.so", "libclrgc", "libhostfxr.so",
+                                         "libhostpolicy.so", "libSystem.",   "System.",  "Microsoft.AspNetCore.",
+                                         "Microsoft.Extensions."};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_after(path_basename(path), starts[i]))
+            return true;
+    return text_equal(path_basename(path), "dotnet") || strstr(path, "/shared/Microsoft.");
+}
+
 static bool is_system_library(const char *path)
 {
     static const char *const folders[] = {"/lib/", "/lib64/", "/lib/x86_64-linux-gnu/"};
@@ -13,7 +25,7 @@ static bool is_system_library(const char *path)
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         if (text_after(rest, folders[i]) == path_basename(path))
             return true;
-    return text_equal(path, VDSO_NAME) || text_after(path_basename(path), "libc.so");
+    return text_equal(path, VDSO_NAME) || text_after(path_basename(path), "libc.so") || is_part_of_dotnet(path);
 }
 
 /* Where a debugger has a file to give, it leaves out the library; the last ones are glibc's. */
@@ -25,6 +37,8 @@ bool frame_is_system(const Frame *frame)
     for (size_t i = 0; frame->file && i < COUNT_OF(places); i++)
         if (strstr(frame->file, places[i]))
             return true;
+    if (frame->managed && !frame->module)
+        return !frame->function || strstr(frame->function, "IL_STUB_");
     return frame->module ? is_system_library(frame->module)
                          : frame_is_replaced(frame) && !frame->file && !frame->inlined;
 }

@@ -37,7 +37,10 @@ static inline bool frame_is_replaced(const Frame *frame)
     return frame->function && !frame->address;
 }
 
-/* Whether it is in a library of the system's own folders, or in a function from one of their headers. */
+/* Whether the file is of .NET's host, runtime or frameworks. */
+bool is_part_of_dotnet(const char *path);
+
+/* Whether it is in a library of the system's own folders or of .NET, or in a function from one of their headers. */
 bool frame_is_system(const Frame *frame);
 
 /* The same for frames that read the same. */

@@ -313,6 +313,7 @@ bool sampler_probe(Sampler *sampler, Error **error)
 void sampler_finish(Sampler *sampler)
 {
     Profile *profile = sampler->recorder.profile;
+    scene_gather_notes(&sampler->scene, &profile->notes);
     name_and_judge(sampler);
     if (profile->stall.happened)
         stall_conclude(&sampler->stall, profile);

@@ -35,11 +35,13 @@ Error *scene_refresh(Scene *scene)
     forget_modules(scene);
     modules_list(scene->target, &mappings, &scene->modules);
     scene->view = target_view(scene->target);
-    scene->unwinder = unwinder_create(scene->target, &scene->modules, scene->symbolizer);
     scene->code_hash = hash;
     scene->generation = ++generations;
-    if (!scene->runtime && runtime_module(&scene->modules))
+    if (!scene->runtime && runtime_module(&scene->modules)) {
         scene->runtime = runtime_create(scene->target, &scene->mappings, &scene->modules, scene->symbolizer);
+        scene->managed = managed_code_create(scene->runtime);
+    }
+    scene->unwinder = unwinder_create(scene->target, &scene->modules, scene->symbolizer, scene->managed);
     return NULL;
 }
 
@@ -51,10 +53,19 @@ Error *scene_init(Scene *scene, const Target *target, Symbolizer *symbolizer)
 
 void scene_deinit(Scene *scene)
 {
+    managed_code_destroy(scene->managed);
     runtime_destroy(scene->runtime);
     forget_modules(scene);
     mappings_deinit(&scene->mappings);
     *scene = (Scene){0};
+}
+
+void scene_gather_notes(const Scene *scene, TextList *notes)
+{
+    TextList *own = scene->runtime ? &scene->runtime->notes : &(TextList){0};
+    VECTOR_EACH (note, own)
+        text_list_add_once(notes, *note);
+    own->count = 0;
 }
 
 const char *scene_program(const Scene *scene)

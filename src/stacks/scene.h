@@ -12,6 +12,7 @@ typedef struct {
     ModuleList modules;
     Unwinder *unwinder;
     Runtime *runtime; /* NULL unless it has loaded .NET */
+    ManagedCode *managed;
     uint64_t code_hash;
     uint64_t generation; /* differs whenever the modules do, and between scenes */
 } Scene;
@@ -22,6 +23,9 @@ void scene_deinit(Scene *scene);
 
 /* Reads the mappings again. After an error it is as it was. */
 Error *scene_refresh(Scene *scene);
+
+/* Moves the runtime's notes, if there is one. */
+void scene_gather_notes(const Scene *scene, TextList *notes);
 
 /* The path of the program, or NULL. */
 const char *scene_program(const Scene *scene);

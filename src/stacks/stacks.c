@@ -134,6 +134,7 @@ static Error *survey(const Target *target, Symbolizer *reader, Symbolizer *namer
         survey_core(&scene, &store, target_core(target), report);
     else if ((error = survey_process(&scene, namer, &store, force, report)))
         return error;
+    scene_gather_notes(&scene, &report->notes);
     name_stacks(namer, scene.view, &store, report);
     return NULL;
 }

@@ -214,10 +214,7 @@ Error *subject_runtime(Subject *subject, Runtime **found)
 
 void subject_gather_notes(Subject *subject)
 {
-    TextList *notes = subject->scene.runtime ? &subject->scene.runtime->notes : &(TextList){0};
-    VECTOR_EACH (note, notes)
-        text_list_add_once(&subject->notes, *note);
-    notes->count = 0;
+    scene_gather_notes(&subject->scene, &subject->notes);
 }
 
 SubjectThread *subject_thread(const Subject *subject, int tid)

@@ -23,23 +23,29 @@ typedef struct {
     bool studied;
     size_t frame_size; /* 0 unless the code shows it */
     CfiRow row;
+    CodeKind kind; /* of code outside the modules */
+    const ManagedPlace *managed;
+    Address method_start;
+    uint64_t fingerprint;
 } Place;
 
 struct Unwinder {
     const Target *target;
     const ModuleList *modules;
     Symbolizer *symbolizer;
+    ManagedCode *managed;
     ModuleCode *code;
     Index known;
     VECTOR(Place) places;
 };
 
-Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer)
+Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer, ManagedCode *managed)
 {
     Unwinder *unwinder = NEW(Unwinder);
     *unwinder = (Unwinder){.target = target,
                            .modules = modules,
                            .symbolizer = symbolizer,
+.managed = managed,
                            .code = allocate(modules->records.count, sizeof(ModuleCode))};
     return unwinder;
 }
@@ -91,19 +97,36 @@ static bool follows_call(const Unwinder *unwinder, const Place *place, Address p
     return bytes ? code_ends_in_call(cursor_unsigned(&cursor, sizeof code)) : place->module != NO_MODULE;
 }
 
-/* It holds until the next call. */
-static Place *examine(Unwinder *unwinder, Address pc)
+static void ask_runtime(const Unwinder *unwinder, Address pc, Place *place)
 {
-    size_t index = index_intern(&unwinder->known, pc, unwinder->places.count);
-    if (index < unwinder->places.count)
-        return &unwinder->places.items[index];
+    CodeFacts facts = managed_code_at(unwinder->managed, pc & ~PC_EXACT, pc & PC_EXACT);
+    *place = (Place){NO_MODULE, .described = facts.has_row, .is_frame = true, .studied = true, .row = facts.row,
+                     .kind = facts.kind, .managed = facts.place, .method_start = facts.start,
+                     .fingerprint = facts.fingerprint};
+}
+
+static Place study(Unwinder *unwinder, Address pc)
+{
     Place place = {.module = modules_at(unwinder->modules, pc_instruction(pc))};
     const CfiTable *table = place.module == NO_MODULE ? NULL : table_of(unwinder, place.module);
     place.described = table && table->data && cfi_find_row(table, pc_instruction(pc), &place.row);
     place.is_frame =
         (pc & PC_EXACT) || (place.described && place.row.signal_frame) || follows_call(unwinder, &place, pc);
-    *VECTOR_ADD(&unwinder->places) = place;
-    return &unwinder->places.items[index];
+    if (unwinder->managed && place.module == NO_MODULE && place.is_frame)
+        ask_runtime(unwinder, pc, &place);
+    return place;
+}
+
+/* It holds until the next call. */
+static Place *examine(Unwinder *unwinder, Address pc)
+{
+    size_t index = index_intern(&unwinder->known, pc, unwinder->places.count);
+    bool is_new = index == unwinder->places.count;
+    Place *place = is_new ? VECTOR_ADD(&unwinder->places) : &unwinder->places.items[index];
+    if (is_new ||
+        (place->fingerprint && !managed_code_holds(unwinder->managed, place->method_start, place->fingerprint)))
+        *place = study(unwinder, pc);
+    return place;
 }
 
 static size_t frame_size_of(Unwinder *unwinder, Place *place, Address pc)
@@ -148,9 +171,22 @@ static bool step_by_frame_pointer(const WordReader *stack, Registers *registers)
     return true;
 }
 
-static bool step(Unwinder *unwinder, const Place *place, const WordReader *stack, Registers *registers,
+/* The runtime's stubs have no frames, so the frame pointer would pass over the caller of one that is interrupted. If a
+ * stub has pushed something, what is on top is no return address, and the stack ends. */
+static bool step_in_dotnet(const Place *place, const WordReader *stack, Registers *registers, Unwound *unwound)
+{
+    CfiRow row = place->described ? place->row : frameless_row();
+    if (!place->described && place->kind == CODE_METHOD)
+        return false;
+    unwound->lacks_register = !register_known(registers, row.cfa.number);
+    return step_by_row(NULL, &row, stack, registers) && registers->values[REGISTER_PC] != 0;
+}
+
+static bool step(Unwinder *unwinder, const Place *place, bool exact, const WordReader *stack, Registers *registers,
                  Unwound *unwound)
 {
+    if (place->kind == CODE_METHOD || (place->kind == CODE_STUB && exact))
+        return step_in_dotnet(place, stack, registers, unwound);
     bool generated = place->module == NO_MODULE || !unwinder->modules->layouts.items[place->module].frame_index;
     if (generated ? step_by_frame_pointer(stack, registers)
                   : place->described && step_by_row(table_of(unwinder, place->module), &place->row, stack, registers))
@@ -180,14 +216,14 @@ static void walk(Unwinder *unwinder, Registers registers, const WordReader *stac
             return;
         }
         *VECTOR_ADD(&unwound->frames) =
-            (RecordFrame){.pc = pc & ~PC_EXACT, .module = place->module, .exact = pc & PC_EXACT};
+            (RecordFrame){.pc = pc & ~PC_EXACT, .module = place->module, .exact = pc & PC_EXACT, .managed = place->managed};
         derive_frame_pointer(unwinder, place, pc, &registers, unwound);
 if (states) *VECTOR_ADD(states) = registers;
 if (place->described && place->row.registers[REGISTER_PC].how == CFI_UNDEFINED) {
             unwound->end = STACK_WHOLE;
             return;
         }
-        if (!step(unwinder, place, stack, &registers, unwound))
+        if (!step(unwinder, place, pc & PC_EXACT, stack, &registers, unwound))
             return;
         pc = (registers.values[REGISTER_PC] & ~PC_EXACT) | (place->described && place->row.signal_frame ? PC_EXACT : 0);
     }
@@ -196,6 +232,8 @@ if (place->described && place->row.registers[REGISTER_PC].how == CFI_UNDEFINED) 
 
 void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound)
 {
+    if (unwinder->managed)
+        managed_code_age(unwinder->managed);
     walk(unwinder, registers, stack, unwound, NULL);
 }
 

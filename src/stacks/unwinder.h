@@ -1,6 +1,7 @@
-/* Unwinds the threads of a target, by the call-frame information of its modules. */
+/* Unwinds the threads of a target, by the call-frame information of its modules and the unwind data of managed code. */
 #pragma once
 
+#include "dotnet/frames.h"
 #include "symbols/symbolizer.h"
 #include "target/modules.h"
 #include "unwind/expression.h"
@@ -17,8 +18,8 @@ typedef struct {
 
 typedef struct Unwinder Unwinder;
 
-/* All three must outlive it. The symbolizer finds the modules' files. */
-Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer);
+/* All four must outlive it. The symbolizer finds the modules' files. `managed` is NULL without .NET. */
+Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer, ManagedCode *managed);
 void unwinder_destroy(Unwinder *unwinder);
 
 /* Makes it an empty stack that is cut. */

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 
+#include "symbols/ecma/managed.h"
 #include "symbols/image.h"
 
 typedef struct Symbolizer Symbolizer;
@@ -41,6 +42,9 @@ size_t symbolizer_segments(Symbolizer *symbolizer, const RecordModule *module, c
  * `pid` is as below. */
 const uint8_t *symbolizer_contents(Symbolizer *symbolizer, const RecordModule *module, int pid, Address address,
                                    size_t size);
+
+/* Gives a copy that lasts as long as the symbolizer, and the same one for equal places. */
+const ManagedPlace *symbolizer_keep_place(Symbolizer *symbolizer, const ManagedPlace *place);
 
 /* Whether it is libc, libstdc++, the loader or the vDSO. */
 bool is_runtime_library(const char *path);

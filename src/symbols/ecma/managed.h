@@ -13,6 +13,14 @@ typedef struct {
 
 #define NO_IL_OFFSET UINT32_MAX
 
+/* What a runtime has told of an address. Only a method that is in metadata has a module and a token. */
+typedef struct ManagedPlace {
+    const char *function; /* may be NULL */
+    ManagedModule module;
+    uint32_t token;
+    uint32_t il_offset;
+} ManagedPlace;
+
 typedef struct ManagedSymbolizer ManagedSymbolizer;
 
 /* `folders` are searched for assemblies and PDBs, and must outlive the symbolizer. */

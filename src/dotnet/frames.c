@@ -1,0 +1,224 @@
+#include "dotnet/frames.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "dotnet/loader.h"
+#include "symbols/ecma/method_name.h"
+
+enum { SOS_CODE_HEADER = 26, SOS_COLLECTIBLE = 3, PROCESS_START_METHODS = 27, PROCESS_NEXT_METHOD, PROCESS_END_METHODS };
+enum { METHOD_IL_OFFSETS = 12, IL_PROLOGUE = -2, IL_EPILOGUE = -3, COMPILED = 1, FINGERPRINT_BYTES = 256 };
+enum { MAX_FAILURES = 2 };
+
+typedef struct {
+    Address gc_info;
+    uint32_t compiler;
+    Address method;
+    Address start;
+    uint32_t size;
+    Address cold_start;
+    uint32_t cold_size;
+    uint32_t hot_size;
+} SosCodeHeader;
+
+typedef struct {
+    Range code;
+    MethodParts parts;
+    ManagedPlace place; /* it owns the texts */
+    uint64_t fingerprint;
+} Method;
+
+struct ManagedCode {
+    Runtime *runtime;
+    VECTOR(Method) methods; /* by address */
+    bool is_aged;
+    unsigned failures;
+};
+
+ManagedCode *managed_code_create(Runtime *runtime)
+{
+    ManagedCode *code = NEW(ManagedCode);
+    code->runtime = runtime;
+    return code;
+}
+
+static void method_deinit(Method *method)
+{
+    free(method->parts.items);
+    free((char *)method->place.function);
+    free((char *)method->place.module.name);
+}
+
+void managed_code_destroy(ManagedCode *code)
+{
+    if (!code)
+        return;
+    VECTOR_EACH (method, &code->methods)
+        method_deinit(method);
+    free(code->methods.items);
+    free(code);
+}
+
+void managed_code_age(ManagedCode *code)
+{
+    code->is_aged = target_is_live(code->runtime->target);
+}
+
+static uint64_t fingerprint_of(Runtime *runtime, Address start, size_t size)
+{
+    uint8_t bytes[sizeof(Address) + FINGERPRINT_BYTES];
+    size = runtime_read(runtime, start - sizeof(Address), bytes, min_u64(sizeof(Address) + size, sizeof bytes));
+    return hash_bytes(0, bytes, size) | 1;
+}
+
+static Method *known_method(const ManagedCode *code, Address address)
+{
+    return (Method *)ranges_find(code->methods.items, code->methods.count, sizeof(Method), address);
+}
+
+static bool is_current(Runtime *runtime, const Method *method)
+{
+    return !method->fingerprint ||
+           method->fingerprint == fingerprint_of(runtime, method->code.start, method->code.end - method->code.start);
+}
+
+bool managed_code_holds(ManagedCode *code, Address start, uint64_t fingerprint)
+{
+    const Method *method = known_method(code, start);
+    return method && method->code.start == start && method->fingerprint == fingerprint &&
+           is_current(code->runtime, method);
+}
+
+static void note_failure(ManagedCode *code, const char *why)
+{
+    text_list_add_once(&code->runtime->notes, format_text("managed frames have no names: %s", why));
+    code->failures++;
+}
+
+/* A DAC that fails is started again, but each try may take many seconds. */
+static bool can_ask(ManagedCode *code)
+{
+    Runtime *runtime = code->runtime;
+    if (runtime->dac && dac_failure(runtime->dac) && code->failures < MAX_FAILURES && !runtime->refusal)
+        note_failure(code, dac_failure(runtime->dac));
+    if (code->failures >= MAX_FAILURES)
+        return false;
+    Error *error = runtime_ready(runtime);
+    bool is_ready = !error;
+    if (error && (runtime->refusal || !target_is_live(runtime->target)))
+        note_failure(code, error->message);
+    error_destroy(error);
+    return is_ready;
+}
+
+/* The DAC's name has the signature too. Stubs and dynamic methods belong to a class that is made up. */
+static char *name_by_dac(Runtime *runtime, Address method)
+{
+    AUTO_FREE char *name = runtime_name(runtime, SOS_METHOD_NAME, method);
+    return name ? copy_text_prefix(name, strcspn(name, "(")) : NULL;
+}
+
+static ManagedPlace identify(Runtime *runtime, const SosMethod *data)
+{
+    LoadedModule *module = loader_module(runtime, data->module);
+    Metadata *metadata = data->is_dynamic ? NULL : loader_metadata(runtime, module);
+    if (!metadata || token_table(data->token) != TABLE_METHOD || !metadata_has(metadata, data->token))
+        return (ManagedPlace){name_by_dac(runtime, data->address), .il_offset = NO_IL_OFFSET};
+    Token own = token_of(TABLE_MODULE, 1);
+    ManagedPlace place = {.module = {copy_text(module->path ? module->path : metadata_string(metadata, own, MODULE_NAME)),
+                                     .has_mvid = true},
+                          .token = data->token};
+    memcpy(place.module.mvid, metadata_guid(metadata, own, MODULE_MVID).bytes, MVID_BYTES);
+    place.function = method_name(metadata, data->token);
+    return place;
+}
+
+static bool may_be_freed(Runtime *runtime, const SosMethod *data)
+{
+    struct {
+        Address handle;
+        uint32_t is_collectible;
+    } type;
+    return target_is_live(runtime->target) &&
+           (data->is_dynamic ||
+            (SOS_LATER_CALL(runtime, 6, SOS_COLLECTIBLE, VALUE(data->type), OUT(&type)) && type.is_collectible));
+}
+
+/* Those that it overlaps have been freed. */
+static Method *insert(ManagedCode *code, Method method)
+{
+    size_t count = 0, place = 0;
+    VECTOR_EACH (old, &code->methods) {
+        place += old->code.end <= method.code.start;
+        if (old->code.end > method.code.start && old->code.start < method.code.end)
+            method_deinit(old);
+        else
+            code->methods.items[count++] = *old;
+    }
+    code->methods.count = count;
+    VECTOR_ADD(&code->methods);
+    Method *at = code->methods.items + place;
+    memmove(at + 1, at, (count - place) * sizeof *at);
+    *at = method;
+    return at;
+}
+
+static Method *discover(ManagedCode *code, Address address)
+{
+    Runtime *runtime = code->runtime;
+    if (code->is_aged) {
+        dac_forget(runtime->dac);
+        DAC_CALL(runtime->dac, runtime->process, PROCESS_FLUSH, VALUE(0));
+    }
+    code->is_aged = false;
+    SosCodeHeader header;
+    SosMethod data;
+    if (!SOS_CALL(runtime, SOS_CODE_HEADER, VALUE(address), OUT(&header)) || address - header.start >= header.size ||
+        header.start + header.size < header.start ||
+        !SOS_CALL(runtime, SOS_METHOD_DATA, VALUE(header.method), VALUE(0), OUT(&data), VALUE(0), VALUE(0), VALUE(0)))
+        return NULL;
+    Range range = {header.start, header.start + header.size};
+    const LoadedModule *module = loader_module(runtime, data.module);
+    MethodParts parts = header.compiler == COMPILED ? parts_of_compiled(runtime, range, header.method)
+                                                    : parts_of_precompiled(runtime, range, module ? module->data.base : 0);
+    return insert(code, (Method){range, parts, identify(runtime, &data),
+                                 may_be_freed(runtime, &data) ? fingerprint_of(runtime, range.start, header.size) : 0});
+}
+
+static uint32_t il_offset_at(Runtime *runtime, Address address)
+{
+    uint64_t search;
+    DacObject method = 0;
+    uint32_t offset, count;
+    if (DAC_CALL(runtime->dac, runtime->process, PROCESS_START_METHODS, VALUE(address), VALUE(0), OUT(&search)) != 0)
+        return NO_IL_OFFSET;
+    DAC_CALL(runtime->dac, runtime->process, PROCESS_NEXT_METHOD, IN_OUT(&search), OUT(&method));
+    DAC_CALL(runtime->dac, runtime->process, PROCESS_END_METHODS, VALUE(search));
+    bool is_known =
+        DAC_CALL(runtime->dac, method, METHOD_IL_OFFSETS, VALUE(address), VALUE(1), OUT(&count), OUT(&offset)) >= 0;
+    dac_release(runtime->dac, method);
+    return !is_known || !count                ? NO_IL_OFFSET
+           : offset == (uint32_t)IL_PROLOGUE  ? 0
+           : offset >= (uint32_t)IL_EPILOGUE ? NO_IL_OFFSET
+                                              : offset;
+}
+
+CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact)
+{
+    if (!can_ask(code))
+        return (CodeFacts){.kind = CODE_UNASKED};
+    Runtime *runtime = code->runtime;
+    Address address = pc - !exact;
+    const Method *method = known_method(code, address);
+    if (!(method && is_current(runtime, method)) && !(method = discover(code, address)))
+        return (CodeFacts){.kind = dac_failure(runtime->dac) ? CODE_UNASKED : CODE_STUB};
+    ManagedPlace place = method->place;
+    place.il_offset = place.token ? il_offset_at(runtime, address) : NO_IL_OFFSET;
+    CodeFacts facts = {CODE_METHOD, symbolizer_keep_place(runtime->symbolizer, &place), .start = method->code.start,
+                       .fingerprint = method->fingerprint};
+    VECTOR_EACH (part, &method->parts)
+        if (range_holds(part->code, address))
+            facts.has_row = part_find_row(runtime, part, method->code, pc, exact, &facts.row);
+    return facts;
+}

@@ -1,0 +1,35 @@
+/* What an address in managed code is, and how to step from there to the caller. The DAC is asked once about each
+ * method, and needs no thread to stand still for that. */
+#pragma once
+
+#include "dotnet/unwind_info.h"
+
+typedef struct ManagedCode ManagedCode;
+
+typedef enum {
+    CODE_UNASKED, /* the runtime cannot be asked */
+    CODE_STUB,    /* or any other that is no method's */
+    CODE_METHOD
+} CodeKind;
+
+typedef struct {
+    CodeKind kind;
+    const ManagedPlace *place; /* the runtime's symbolizer owns it */
+    bool has_row;
+    CfiRow row;
+    Address start;        /* of the method's code */
+    uint64_t fingerprint; /* 0 unless that code may be freed, and its memory used again */
+} CodeFacts;
+
+/* The runtime must outlive it, and gets a note if it cannot be asked. */
+ManagedCode *managed_code_create(Runtime *runtime);
+void managed_code_destroy(ManagedCode *code);
+
+/* The target has run, and may have compiled more. */
+void managed_code_age(ManagedCode *code);
+
+/* `pc` is a return address unless it is `exact`. */
+CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact);
+
+/* Whether the same method is still there. */
+bool managed_code_holds(ManagedCode *code, Address start, uint64_t fingerprint);
