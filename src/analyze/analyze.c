@@ -70,7 +70,7 @@ static Error *examine(Subject *subject, void *context)
     Examination examination = {.subject = subject, .analysis = context, .waits = wait_graph_take(subject)};
     VECTOR_EACH (thread, &subject->threads)
         subject_stack(subject, thread);
-    Error *no_heap = heap_open(subject, HEAP_USUAL, &examination.heap);
+    Error *no_heap = heap_open(subject, HEAP_NATIVE, &examination.heap);
     if (no_heap)
         heap_close(&examination.heap), examination.heap = NULL;
     bool is_released = false;

@@ -12,6 +12,7 @@ static const struct {
     HeapChoice kind;
     HeapOpener *open;
 } providers[] = {
+    {HEAP_MANAGED, managed_provider_open},
     {HEAP_NATIVE, guarded_provider_open},
     {HEAP_NATIVE, glibc_provider_open},
 };
@@ -20,13 +21,12 @@ static Error *open_provider(Heap *heap, HeapChoice choice)
 {
     Error *error = NULL;
     for (size_t i = 0; i < COUNT_OF(providers) && !error && !heap->provider; i++)
-        if (choice == HEAP_USUAL || choice == providers[i].kind)
+        if (choice == providers[i].kind)
             error = providers[i].open(heap->subject, word_cache_source(heap->cache), &heap->provider);
     if (error || (error = progress_error()))
         return error;
     if (!heap->provider)
-        return error_create(0, choice == HEAP_MANAGED ? "managed heaps cannot be read"
-                                                      : "neither the guarded heap nor glibc's was found in the target");
+        return error_create(0, "neither the guarded heap nor glibc's was found in the target");
     const Core *core = target_core(heap->subject->target);
     if (core && core->truncated && !heap->provider->why_unjudged)
         heap->provider->why_unjudged = "the core is truncated";
@@ -35,14 +35,29 @@ static Error *open_provider(Heap *heap, HeapChoice choice)
                : error_create(0, "the heap is damaged, or has more than 2 billion blocks");
 }
 
-Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap)
+static Error *open_chosen(Subject *subject, HeapChoice choice, Heap **heap)
 {
     *(*heap = NEW(Heap)) =
         (Heap){subject, subject->moment, .cache = word_cache_create(subject->target, &subject->scene.mappings)};
+    if (choice == HEAP_MANAGED)
+        word_cache_keep_nothing((*heap)->cache);
     Error *error = open_provider(*heap, choice);
     if (error)
         heap_close(heap);
     return error;
+}
+
+Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap)
+{
+    if (choice != HEAP_USUAL || !subject->scene.runtime)
+        return open_chosen(subject, choice == HEAP_USUAL ? HEAP_NATIVE : choice, heap);
+    Error *failure = open_chosen(subject, HEAP_MANAGED, heap);
+    if (!failure || progress_is_cancelled())
+        return failure;
+    text_list_add_once(&subject->notes,
+                       format_text("this is the native heap, as the managed one cannot be read: %s", failure->message));
+    error_destroy(failure);
+    return open_chosen(subject, HEAP_NATIVE, heap);
 }
 
 void heap_close(Heap **heap)

@@ -7,7 +7,8 @@ typedef enum { HEAP_USUAL, HEAP_NATIVE, HEAP_MANAGED } HeapChoice;
 
 typedef struct Heap Heap;
 
-/* The subject must be still, and outlive the heap. An allocator that cannot be read is named in the error. */
+/* The subject must be still, and outlive the heap. An allocator that cannot be read is named in the error. The usual
+ * heap is the managed one; where that cannot be read it is the native one, with a note. */
 Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap);
 
 /* For CLEANUP. */

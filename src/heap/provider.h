@@ -23,6 +23,7 @@ struct HeapProvider {
     /* The blocks in use, each with the range that the program may use. An entry's label is 0 if the provider has
      * nothing to group it by. */
     const HeapGraph *graph;
+    uint64_t free_label; /* if not 0, `each` also gives the gaps between blocks, with this label */
 
     /* The name of a label's group, for the caller to free, and the stack that it stands for. Either may be NULL. */
     char *(*label_name)(HeapProvider *provider, uint64_t label);
@@ -52,7 +53,7 @@ struct HeapProvider {
 /* Each is called while the subject is still. It leaves `*provider` NULL, without an error, if that heap is not there.
  * The source must outlive the provider. */
 typedef Error *HeapOpener(Subject *subject, WordSource words, HeapProvider **provider);
-HeapOpener guarded_provider_open, glibc_provider_open;
+HeapOpener guarded_provider_open, glibc_provider_open, managed_provider_open;
 
 /* For a provider's `close`: frees the four lists. */
 void heap_provider_deinit(HeapProvider *provider);

@@ -276,6 +276,11 @@ void word_cache_keep(WordCache *cache, Range range)
     }
 }
 
+void word_cache_keep_nothing(WordCache *cache)
+{
+    cache->overflowed = true;
+}
+
 bool word_cache_is_whole(const WordCache *cache)
 {
     return !cache->overflowed;

@@ -21,6 +21,9 @@ WordSource word_cache_pointers(WordCache *cache);
 /* Makes sure that the pointers in the range are kept, if they fit. */
 void word_cache_keep(WordCache *cache, Range range);
 
+/* For a heap that will keep the process held anyway. */
+void word_cache_keep_nothing(WordCache *cache);
+
 /* Whether the pointers of all that has been read are kept. */
 bool word_cache_is_whole(const WordCache *cache);
 

@@ -3,6 +3,8 @@
 
 #include "model/finding.h"
 
+#define MANAGED_HEAP_NAME "managed heap"
+
 typedef enum {
     BLOCK_IN_USE,
     BLOCK_FREE,

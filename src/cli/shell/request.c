@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/shell/values.h"
+#include "heap/managed/managed.h"
 
 Error *request_misused(const Request *request, const char *reason)
 {
@@ -35,7 +36,8 @@ static size_t parse_option(const Request *request, void *values, char *const *wo
     return 0;
 }
 
-/* The operands go after the NULL that ends the words, where the shell has left room, so a request can be parsed again. */
+/* The operands go after the NULL that ends the words, where the shell has left room, so a request can be parsed again.
+ */
 Error *request_parse(const Request *request, void *values, size_t least, size_t most, Request *rest)
 {
     char reason[512];
@@ -46,7 +48,8 @@ Error *request_parse(const Request *request, void *values, size_t least, size_t 
         const char *word = request->words[i];
         if (options_ended || word[0] != '-' || !word[1] || (word[1] >= '0' && word[1] <= '9'))
             operands.words[operands.count++] = request->words[i];
-        else if (!(options_ended = text_equal(word, "--")) && !(taken = parse_option(request, values, request->words + i, &writer)))
+        else if (!(options_ended = text_equal(word, "--")) &&
+                 !(taken = parse_option(request, values, request->words + i, &writer)))
             return request_misused(request, reason);
     }
     operands.words[operands.count] = NULL;
@@ -59,7 +62,8 @@ Error *request_parse(const Request *request, void *values, size_t least, size_t 
 
 Error *request_number(const Request *request, const char *word, uint64_t *number)
 {
-    const char *end = text_after_any_case(word, "0x") ? text_number(word + 2, 16, number) : text_number(word, 10, number);
+    const char *end =
+        text_after_any_case(word, "0x") ? text_number(word + 2, 16, number) : text_number(word, 10, number);
     AUTO_FREE char *reason = format_text("'%.100s' is no number", word);
     return end && !*end ? NULL : request_misused(request, reason);
 }
@@ -79,26 +83,40 @@ Error *shell_frame(Shell *shell, FrameState *state)
         return error;
     FrameStates states = subject_frame_states(&shell->subject, thread);
     bool exists = shell->frame < states.count || shell->frame == 0;
-    *state = shell->frame < states.count ? states.items[shell->frame] : (FrameState){thread->thread.registers, .exact = true};
+    *state = shell->frame < states.count ? states.items[shell->frame]
+                                         : (FrameState){thread->thread.registers, .exact = true};
     free(states.items);
     return exists ? NULL : error_create(0, "thread %d no longer has a frame %zu", thread->thread.tid, shell->frame);
 }
 
+/* The usual heap, once it is open, is also the one of its kind. */
+Error *shell_heap_of(Shell *shell, HeapChoice choice, Heap **heap)
+{
+    bool is_usually_managed = shell->subject.scene.runtime != NULL;
+    Heap **managed = &shell->heaps[HEAP_MANAGED], **native = &shell->heaps[HEAP_NATIVE];
+    if ((*managed && heap_moment(*managed) != shell->subject.moment) ||
+        (*native && heap_moment(*native) != shell->subject.moment))
+        shell_forget_heap(shell);
+    *heap = choice != HEAP_USUAL ? shell->heaps[choice] : is_usually_managed ? *managed : *native;
+    Error *error = *heap ? NULL : heap_open(&shell->subject, choice, heap);
+    if (error)
+        return error;
+    Heap **kept = managed_layout(heap_provider(*heap)) ? managed : native;
+    if (*kept && *kept != *heap)
+        heap_close(heap);
+    *heap = *kept = *kept ? *kept : *heap;
+    return NULL;
+}
+
 Error *shell_heap(Shell *shell, Heap **heap)
 {
-    if (shell->heap && heap_moment(shell->heap) != shell->subject.moment)
-        shell_forget_heap(shell);
-    Error *error = shell->heap ? NULL : heap_open(&shell->subject, shell->heap_choice, &shell->heap);
-    if (error)
-        shell_forget_heap(shell);
-    *heap = shell->heap;
-    return error;
+    return shell_heap_of(shell, shell->heap_choice, heap);
 }
 
 void shell_forget_heap(Shell *shell)
 {
-    heap_close(&shell->heap);
-    shell->heap = NULL;
+    heap_close(&shell->heaps[HEAP_MANAGED]);
+    heap_close(&shell->heaps[HEAP_NATIVE]);
 }
 
 typedef struct {
@@ -113,14 +131,17 @@ static Error *read_register(Subject *subject, void *context)
     const RegisterQuestion *question = context;
     FrameState state;
     Error *error = shell_frame(question->shell, &state);
-    const char *name = strcasecmp(question->name, "pc") == 0 ? register_names[REGISTER_PC] : strcasecmp(question->name, "sp") == 0 ? register_names[REGISTER_SP] : question->name;
+    const char *name = strcasecmp(question->name, "pc") == 0   ? register_names[REGISTER_PC]
+                       : strcasecmp(question->name, "sp") == 0 ? register_names[REGISTER_SP]
+                                                               : question->name;
     unsigned number = 0;
     while (register_names[number] && strcasecmp(register_names[number], name) != 0)
         number++;
     if (error || !register_names[number])
         return error ? error : error_create(0, "there is no register $%s", question->name);
     *question->value = state.registers.values[number];
-    return register_known(&state.registers, number) ? NULL : error_create(0, "$%s is not known in this frame", question->name);
+    return register_known(&state.registers, number) ? NULL
+                                                    : error_create(0, "$%s is not known in this frame", question->name);
 }
 
 /* WinDbg puts a backtick in the middle. */
@@ -141,7 +162,8 @@ Error *shell_address(Shell *shell, const char *word, Address *address)
     Address named;
     if (is_hex && (*address >= NULL_REACH || (word[0] >= '0' && word[0] <= '9')))
         return NULL;
-    if (word[0] == '$' && word[1 + strspn(word + 1, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789")] == '\0')
+    if (word[0] == '$' &&
+        word[1 + strspn(word + 1, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789")] == '\0')
         return subject_hold(&shell->subject, read_register, &(RegisterQuestion){shell, word + 1, address});
     if (scene_find_symbol(&shell->subject.scene, word, &named)) {
         *address = named;

@@ -12,8 +12,8 @@ typedef struct {
     int tid;      /* the current thread */
     size_t frame; /* its current frame, counted as `bt` does */
     HeapChoice heap_choice;
-    Heap *heap;                  /* see shell_heap */
-    struct Evaluator *evaluator; /* of expressions; made when it is first needed */
+    Heap *heaps[HEAP_MANAGED + 1]; /* by choice; see shell_heap */
+    struct Evaluator *evaluator;   /* of expressions; made when it is first needed */
     struct ShellInput *input;
     bool wants_pin; /* the user has said `stop` */
     TextList told;  /* the notes that have been printed */
@@ -64,6 +64,7 @@ Error *shell_thread(Shell *shell, SubjectThread **thread);
 
 /* For one that needs stillness: the heap as of this moment. It is kept for later commands while the moment lasts. */
 Error *shell_heap(Shell *shell, Heap **heap);
+Error *shell_heap_of(Shell *shell, HeapChoice choice, Heap **heap);
 void shell_forget_heap(Shell *shell);
 
 /* For one that needs stillness: the current frame. */

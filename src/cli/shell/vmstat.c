@@ -10,7 +10,7 @@ static Error *show_kinds(Shell *shell, const Request *request)
     if (error)
         return error;
     Heap *heap;
-    Error *failure = shell_heap(shell, &heap);
+    Error *failure = shell_heap_of(shell, HEAP_NATIVE, &heap);
     if (failure)
         text_list_add_once(&shell->subject.notes, copy_text(failure->message));
     error_destroy(failure);

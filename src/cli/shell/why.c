@@ -35,7 +35,7 @@ static bool find_fault(Shell *shell, const Handover *handover, Finding *finding)
     Heap *heap = NULL;
     /* A running process has no crash to which damage could be added, and is not to be held for that. */
     if (!target_is_live(subject->target) || handover->signalled_tid)
-        error_destroy(shell_heap(shell, &heap));
+        error_destroy(shell_heap_of(shell, HEAP_NATIVE, &heap));
     return handover->signalled_tid ? diagnose_signal(subject, heap, subject_thread(subject, handover->signalled_tid),
                                                      &handover->signal, finding)
                                    : diagnose_fault(subject, heap, finding);

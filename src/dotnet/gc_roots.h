@@ -1,0 +1,60 @@
+/* What refers to managed objects from outside the heap: handles, frames and static fields. */
+#pragma once
+
+#include "dotnet/types.h"
+
+typedef enum {
+    HANDLE_WEAK_SHORT,
+    HANDLE_WEAK_LONG,
+    HANDLE_STRONG,
+    HANDLE_PINNED,
+    HANDLE_REF_COUNTED = 5,
+    HANDLE_DEPENDENT,
+    HANDLE_ASYNC_PINNED,
+    HANDLE_SIZED_REF,
+    HANDLE_WEAK_INTERIOR = 10,
+    HANDLE_OTHER,
+    HANDLE_KIND_COUNT
+} HandleKind;
+
+typedef struct {
+    Address address;
+    Address object;    /* or 0 */
+    Address dependent; /* which lives as long as the object does */
+    HandleKind kind;
+    bool is_strong;
+} GcHandle;
+
+/* SOS's word for it, such as "WeakShort". */
+const char *handle_kind_name(HandleKind kind);
+
+static inline bool handle_pins(const GcHandle *handle)
+{
+    return handle->kind == HANDLE_PINNED || handle->kind == HANDLE_ASYNC_PINNED;
+}
+
+/* The caller frees the items, here and below, even after an error. */
+typedef VECTOR(GcHandle) GcHandles;
+Error *gc_handles_read(Runtime *runtime, GcHandles *handles);
+
+typedef struct {
+    Address slot;   /* 0 in a register */
+    Address object; /* or an address within it */
+    Address code;   /* where its frame is; 0 for a frame of the runtime's */
+    bool pins;
+} StackReference;
+
+/* Of a thread that is running managed code, some may be missing. */
+typedef VECTOR(StackReference) StackReferences;
+Error *gc_stack_references(Runtime *runtime, int inner_tid, StackReferences *references);
+
+typedef struct {
+    Address slot; /* within an array of the runtime's */
+    const ManagedField *field;
+    int inner_tid; /* for a thread's own, or 0 */
+} StaticSlot;
+
+/* The static fields that can hold a reference. A generic type's are found only if it is among `more_types`. Those of
+ * collectible types are no roots, and are left out. */
+typedef VECTOR(StaticSlot) StaticSlots;
+StaticSlots gc_static_slots(Runtime *runtime, const AddressList *more_types);

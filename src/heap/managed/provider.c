@@ -1,0 +1,253 @@
+/* The heap of .NET's garbage collector. As in SOS, an object's size counts the header of the next one. */
+#include "heap/managed/state.h"
+
+#include <stdlib.h>
+
+#include "base/progress.h"
+
+enum { MAX_BAD_REFERENCES = 100 };
+
+static ManagedHeap *heap_of(const HeapGraph *graph)
+{
+    return (ManagedHeap *)((const char *)graph - offsetof(ManagedHeap, graph));
+}
+
+ALWAYS_INLINE const RegionIndex *region_at(ManagedHeap *heap, Address address)
+{
+    if (!heap->latest || !range_holds(heap->latest->objects, address))
+        heap->latest = ranges_find(heap->regions.items, heap->regions.count, sizeof(RegionIndex), address);
+    return heap->latest;
+}
+
+bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block)
+{
+    const RegionIndex *region = region_at(heap, address);
+    if (!region)
+        return false;
+    size_t word = (address - region->objects.start) / WORD_BYTES, strip = word / WORDS_IN_STRIP;
+    uint64_t starts = region->strips[strip].starts & UINT64_MAX >> (WORDS_IN_STRIP - 1 - word % WORDS_IN_STRIP);
+    while (unlikely(!starts) && strip > 0)
+        starts = region->strips[--strip].starts;
+    if (!starts)
+        return false;
+    Address start = region->objects.start + (strip * WORDS_IN_STRIP + log2_floor(starts)) * WORD_BYTES;
+    block->number = region->strips[strip].before + (size_t)__builtin_popcountll(starts) - 1;
+    block->range = (Range){start, start + managed_shape(heap, block->number)->size};
+    return address < block->range.end;
+}
+
+static bool find(const HeapGraph *graph, Address address, GraphBlock *block)
+{
+    return managed_find(heap_of(graph), address, block) && !managed_shape(heap_of(graph), block->number)->is_free;
+}
+
+static size_t foresee(const HeapGraph *graph, Address address)
+{
+    const RegionIndex *region = region_at(heap_of(graph), address);
+    if (region)
+        __builtin_prefetch(&region->strips[(address - region->objects.start) / WORD_BYTES / WORDS_IN_STRIP]);
+    return 0;
+}
+
+static void each(const HeapGraph *graph, GraphVisitor *visit, void *context)
+{
+    const ManagedHeap *heap = heap_of(graph);
+    size_t number = 0;
+    VECTOR_EACH (region, &heap->regions) {
+        const Strip *strip = region->strips;
+        for (Address base = region->objects.start; base < region->objects.end;
+             base += (size_t)WORDS_IN_STRIP * WORD_BYTES) {
+            for (uint64_t starts = strip++->starts; starts; starts &= starts - 1, number++) {
+                const Shape *shape = managed_shape(heap, number);
+                Address start = base + (size_t)__builtin_ctzll(starts) * WORD_BYTES;
+                visit(context, &(GraphEntry){{{start, start + shape->size}, number},
+                                             .label = heap->types.items[shape->type].type->address});
+            }
+        }
+    }
+}
+
+static char *label_name(HeapProvider *provider, uint64_t label)
+{
+    Runtime *runtime = ((ManagedHeap *)provider)->runtime;
+    ManagedType *type = type_at(runtime, label);
+    return type ? copy_text(type_name(runtime, type)) : NULL;
+}
+
+typedef struct {
+    ManagedHeap *heap;
+    bool is_special;
+    ReferenceVisitor *visit;
+    void *context;
+} Scan;
+
+ALWAYS_INLINE void scan_slots(void *context, Range slots)
+{
+    const Scan *scan = context;
+    for (Address slot = slots.start; slot < slots.end; slot += WORD_BYTES) {
+        Address value = managed_word(scan->heap, slot, slots.end);
+        if (value && (likely(!scan->is_special) || index_find(&scan->heap->static_slots, slot) == NOT_INDEXED))
+            scan->visit(scan->context, slot, value);
+    }
+}
+
+static void scan_dependents(const Scan *scan, Address object)
+{
+    const Dependency *all = scan->heap->dependencies.items;
+    size_t low = 0, count = scan->heap->dependencies.count;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (all[middle].object >= object)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    for (; low < count && all[low].object == object; low++)
+        scan->visit(scan->context, 0, all[low].dependent);
+}
+
+static void each_reference(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context)
+{
+    ManagedHeap *heap = (ManagedHeap *)provider;
+    HeapType *type = &heap->types.items[managed_shape(heap, block->number)->type];
+    if (unlikely(!type->has_pattern)) {
+        type->pattern = reference_pattern_read(heap->runtime, type->type);
+        type->has_pattern = true;
+    }
+    Scan scan = {heap, heap->objects.items[block->number] & OBJECT_IS_SPECIAL, visit, context};
+    pattern_each_run(&type->pattern, block->range, scan_slots, &scan);
+    if (unlikely(type->pattern.loader))
+        visit(context, 0, type->pattern.loader);
+    if (unlikely(scan.is_special))
+        scan_dependents(&scan, block->range.start);
+}
+
+static void each_root(HeapProvider *provider, RootVisitor *visit, void *context)
+{
+    ManagedHeap *heap = (ManagedHeap *)provider;
+    managed_need_roots(heap);
+    VECTOR_EACH (root, &heap->roots)
+        visit(context, &root->root, root->value);
+}
+
+static bool explain(HeapProvider *provider, Address address, BlockReport *report)
+{
+    ManagedHeap *heap = (ManagedHeap *)provider;
+    const GcRegion *region = gc_region_at(&heap->layout, address);
+    GraphBlock block;
+    if (!region)
+        return false;
+    const char *title = generation_names[region->generation].title;
+    *report = (BlockReport){BLOCK_NONE,
+                            .remark = format_text("in %s%s", region->generation > GENERATION_2 ? "the " : "", title)};
+    if (!managed_find(heap, address, &block))
+        return true;
+    const Shape *shape = managed_shape(heap, block.number);
+    report->state = shape->is_free ? BLOCK_FREE : BLOCK_IN_USE;
+    report->range = block.range;
+    report->is_exact = true;
+    report->type = shape->is_free ? NULL : label_name(provider, heap->types.items[shape->type].type->address);
+    return true;
+}
+
+typedef struct {
+    ManagedHeap *heap;
+    Range object;
+} Verification;
+
+static void verify_reference(void *context, Address slot, Address value)
+{
+    const Verification *verification = context;
+    ManagedHeap *heap = verification->heap;
+    GraphBlock block;
+    if (!slot || (find(&heap->graph, value, &block) && block.range.start == value))
+        return;
+    Address object = verification->object.start;
+    *VECTOR_ADD(&heap->provider.damage) = (HeapDamage){
+        slot, verification->object,
+        format_text("the object at 0x%lx refers at +0x%lx to 0x%lx, where no object is", object, slot - object, value),
+        false};
+}
+
+static void verify_object(void *context, const GraphEntry *entry)
+{
+    ManagedHeap *heap = context;
+    if (heap->provider.damage.count < MAX_BAD_REFERENCES && !progress_is_cancelled())
+        each_reference(&heap->provider, &entry->block, verify_reference, &(Verification){heap, entry->block.range});
+}
+
+/* Where objects are missing, a sound reference would look bad. */
+static void verify(HeapProvider *provider)
+{
+    ManagedHeap *heap = (ManagedHeap *)provider;
+    if (provider->why_unjudged || provider->damage.count > 0)
+        return;
+    each(&heap->graph, verify_object, heap);
+    provider->checks = "the type and size of every object, and every reference in them";
+}
+
+static void close_provider(HeapProvider *provider)
+{
+    ManagedHeap *heap = (ManagedHeap *)provider;
+    heap_provider_deinit(provider);
+    managed_drop_roots(heap);
+    VECTOR_EACH (type, &heap->types)
+        free(type->pattern.runs.items);
+    VECTOR_EACH (region, &heap->regions)
+        free(region->strips);
+    gc_layout_deinit(&heap->layout);
+    free(heap->types.items);
+    free(heap->shapes.items);
+    free(heap->objects.items);
+    free(heap->regions.items);
+    free(heap->roots.items);
+    free(heap->dependencies.items);
+    free(heap);
+}
+
+const GcLayout *managed_layout(const HeapProvider *provider)
+{
+    return provider->close == close_provider ? &((const ManagedHeap *)provider)->layout : NULL;
+}
+
+uint32_t managed_header(HeapProvider *provider, Address object)
+{
+    return (uint32_t)(managed_word((ManagedHeap *)provider, object - WORD_BYTES, object) >> 32);
+}
+
+static Error *read_heap(ManagedHeap *heap)
+{
+    Error *error = subject_runtime(heap->subject, &heap->runtime);
+    if (error || (error = gc_layout_read(heap->runtime, &heap->layout)))
+        return error;
+    heap->provider.free_label = heap->runtime->globals.free;
+    if (heap->layout.is_collecting) {
+        *VECTOR_ADD(&heap->provider.notes) = copy_text("the managed heap is in flux: it was caught in a garbage "
+                                                       "collection, so objects may be missing or counted twice");
+        heap->provider.why_unjudged = "a garbage collection is under way";
+    }
+    managed_walk(heap);
+    return dac_failure(heap->runtime->dac) ? error_create(0, "%s", dac_failure(heap->runtime->dac)) : progress_error();
+}
+
+Error *managed_provider_open(Subject *subject, WordSource words, HeapProvider **provider)
+{
+    ManagedHeap *heap = NEW(ManagedHeap);
+    *heap = (ManagedHeap){.provider = {.name = MANAGED_HEAP_NAME,
+                                       .graph = &heap->graph,
+                                       .label_name = label_name,
+                                       .each_reference = each_reference,
+                                       .each_root = each_root,
+                                       .explain = explain,
+                                       .verify = verify,
+                                       .checks = "the type and size of each object that could be walked",
+                                       .close = close_provider},
+                          .graph = {.find = find, .foresee = foresee, .each = each},
+                          .subject = subject,
+                          .words = words};
+    Error *error = read_heap(heap);
+    *provider = error ? NULL : &heap->provider;
+    if (error)
+        close_provider(&heap->provider);
+    return error;
+}

@@ -1,0 +1,94 @@
+/* The inside of the managed heap's provider. An object costs four bytes, and one bit for each of its words. */
+#pragma once
+
+#include "base/system.h"
+#include "dotnet/gc_pattern.h"
+#include "dotnet/gc_roots.h"
+#include "heap/managed/managed.h"
+
+enum { WORD_BYTES = sizeof(Address), WORDS_IN_STRIP = 64 };
+
+typedef struct {
+    ManagedType *type;
+    ReferencePattern pattern;
+    bool has_pattern;
+} HeapType;
+
+/* What objects of one type and size share. */
+typedef struct {
+    uint64_t size;
+    uint32_t type;
+    bool is_free;
+} Shape;
+
+/* Beside an object's shape: it has dependents, or holds static fields. */
+#define OBJECT_IS_SPECIAL (1U << 31)
+
+typedef struct __attribute__((packed, aligned(4))) {
+    uint64_t starts; /* a bit for each word */
+    uint32_t before; /* how many objects the heap has before it */
+} Strip;
+
+typedef struct {
+    Range objects;
+    Strip *strips;
+} RegionIndex;
+
+typedef struct {
+    HeapRoot root;
+    Address value;
+} ManagedRoot;
+
+typedef struct {
+    Address object;
+    Address dependent;
+} Dependency;
+
+typedef struct {
+    HeapProvider provider;
+    HeapGraph graph;
+    Subject *subject;
+    Runtime *runtime;
+    GcLayout layout;
+
+    WordSource words;
+    Range held;
+    const uint64_t *held_words; /* NULL: zeros, or unreadable */
+
+    VECTOR(HeapType) types;
+    VECTOR(Shape) shapes;
+    VECTOR(uint32_t) objects; /* their shapes, by number */
+    VECTOR(RegionIndex) regions;
+    const RegionIndex *latest;
+
+    bool has_roots;
+    VECTOR(ManagedRoot) roots;
+    VECTOR(Dependency) dependencies; /* in order */
+    Index static_slots;              /* each is a root, and no reference of the array that holds it */
+} ManagedHeap;
+
+/* Holds the rest of the address's page. */
+void managed_hold(ManagedHeap *heap, Address address, Address end);
+
+/* `end` is how far the caller means to read on. */
+ALWAYS_INLINE uint64_t managed_word(ManagedHeap *heap, Address address, Address end)
+{
+    if (unlikely(!range_holds(heap->held, address)))
+        managed_hold(heap, address, end);
+    return likely(heap->held_words) ? heap->held_words[(address - heap->held.start) / WORD_BYTES] : 0;
+}
+
+ALWAYS_INLINE const Shape *managed_shape(const ManagedHeap *heap, size_t number)
+{
+    return &heap->shapes.items[heap->objects.items[number] & ~OBJECT_IS_SPECIAL];
+}
+
+/* The object or free space that holds the address. */
+bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block);
+
+/* Fills the types, shapes, objects, regions and areas. */
+void managed_walk(ManagedHeap *heap);
+
+/* Fills the last group of fields, once. */
+void managed_need_roots(ManagedHeap *heap);
+void managed_drop_roots(ManagedHeap *heap);
