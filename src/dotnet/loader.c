@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "symbols/ecma/members.h"
 
 enum { MAX_METADATA_BYTES = 256 * MIB, MAX_NESTING = 64 };
@@ -107,16 +108,24 @@ static bool type_has_name(Metadata *metadata, Token type, const char *name)
     return false;
 }
 
+Token loader_type_token(Metadata *metadata, const char *name)
+{
+    for (uint32_t row = 1; metadata && row <= metadata->tables[TABLE_TYPE_DEF].count; row++)
+        if (type_has_name(metadata, token_of(TABLE_TYPE_DEF, row), name))
+            return token_of(TABLE_TYPE_DEF, row);
+    return 0;
+}
+
+Address loader_resolve(Runtime *runtime, Address module, Token token)
+{
+    Address found;
+    return token && SOS_CALL(runtime, SOS_FROM_TOKEN, VALUE(module), VALUE(token), OUT(&found)) ? found : 0;
+}
+
 static Address find_in(Runtime *runtime, Address module, const char *name)
 {
     Metadata *metadata = loader_metadata(runtime, loader_module(runtime, module));
-    Address type;
-    for (uint32_t row = 1; metadata && row <= metadata->tables[TABLE_TYPE_DEF].count; row++)
-        if (type_has_name(metadata, token_of(TABLE_TYPE_DEF, row), name))
-            return SOS_CALL(runtime, SOS_FROM_TOKEN, VALUE(module), VALUE(token_of(TABLE_TYPE_DEF, row)), OUT(&type))
-                       ? type
-                       : 0;
-    return 0;
+    return loader_resolve(runtime, module, loader_type_token(metadata, name));
 }
 
 Address loader_find_type(Runtime *runtime, Address module, const char *name)
@@ -128,4 +137,43 @@ Address loader_find_type(Runtime *runtime, Address module, const char *name)
     for (size_t i = 0; i < all->count && !type; i++)
         type = find_in(runtime, all->items[i], name);
     return type;
+}
+
+bool loader_has_module(Runtime *runtime, Address address)
+{
+    const AddressList *all = loader_modules(runtime);
+    VECTOR_EACH (module, all)
+        if (*module == address)
+            return true;
+    return false;
+}
+
+const char *loader_module_name(Runtime *runtime, LoadedModule *module)
+{
+    if (module->path)
+        return path_basename(module->path);
+    Metadata *metadata = loader_metadata(runtime, module);
+    return metadata                  ? metadata_string(metadata, token_of(TABLE_MODULE, 1), MODULE_NAME)
+           : module->data.is_dynamic ? "(dynamic)"
+                                     : "(in memory)";
+}
+
+bool loader_module_matches(Runtime *runtime, LoadedModule *module, const char *word)
+{
+    Address address;
+    const char *end = text_number(text_after(word, "0x") ? word + 2 : word, 16, &address);
+    if (text_equal(word, "*") || (end && !*end && (address == module->data.address || address == module->data.assembly)))
+        return true;
+    const char *rest = text_after_any_case(loader_module_name(runtime, module), word);
+    return rest && (!*rest || strcasecmp(rest, ".dll") == 0);
+}
+
+Address loader_system_domain(Runtime *runtime)
+{
+    struct {
+        Address shared;
+        Address system;
+        int32_t count;
+    } store;
+    return SOS_CALL(runtime, SOS_DOMAIN_STORE, OUT(&store)) ? store.system : 0;
 }

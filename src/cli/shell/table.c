@@ -16,6 +16,7 @@
     X("The process", process_commands)     \
     X("Memory by kind", vmstat_commands)   \
     X("The fault", fault_commands)         \
+    X(".NET assemblies", loader_commands) \
     X(".NET types", managed_type_commands) \
     X("The shell", session_commands)
 
