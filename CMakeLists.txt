@@ -71,13 +71,13 @@ inquest_folder(stacks USES dotnet symbols target model unwind layout base LIBRAR
 inquest_folder(values USES stacks symbols target model layout base)
 inquest_folder(dump USES target model unwind layout base LIBRARIES PkgConfig::COMPRESSION)
 inquest_folder(waits USES dotnet stacks symbols target model layout base)
-inquest_folder(profile USES waits dump stacks symbols target model layout base LIBRARIES PkgConfig::JANSSON)
+inquest_folder(profile USES waits dump stacks dotnet symbols target model layout base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(heap USES dotnet stacks symbols target model census mark unwind layout base)
 inquest_folder(footprint USES heap stacks target model base LIBRARIES PkgConfig::JANSSON)
-inquest_folder(diagnose USES heap stacks symbols target model census unwind layout base LIBRARIES PkgConfig::JANSSON
+inquest_folder(diagnose USES heap stacks dotnet symbols target model census unwind layout base LIBRARIES PkgConfig::JANSSON
                ${ZYDIS})
 inquest_folder(analyze USES dotnet diagnose heap waits stacks target model layout base)
-inquest_folder(launch USES diagnose symbols target model layout base LIBRARIES Threads::Threads)
+inquest_folder(launch USES diagnose stacks dotnet symbols target model layout base LIBRARIES Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON PkgConfig::COMPRESSION)
 inquest_folder(logs USES report diagnose symbols model layout base LIBRARIES PkgConfig::JANSSON)
 get_property(ALL_FOLDERS GLOBAL PROPERTY INQUEST_FOLDERS)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "dotnet/runtime.h"
 #include "symbols/demangle.h"
 
 /* A type has no symbol of its own, but its name does. */
@@ -26,6 +27,14 @@ static bool comes_from_allocator(const char *message)
     return false;
 }
 
+static bool is_ended_by_dotnet(const Finding *finding)
+{
+    VECTOR_EACH (frame, &finding->stacks[ROLE_ACCESS].frames)
+        if (frame->module && !is_runtime_library(frame->module))
+            return finding->incident.signal == SIGABRT && text_equal(path_basename(frame->module), RUNTIME_FILE_NAME);
+    return false;
+}
+
 const char *crash_advice(const Finding *finding, const Options *options)
 {
     const Incident *incident = &finding->incident;
@@ -40,6 +49,9 @@ const char *crash_advice(const Finding *finding, const Options *options)
         return "catch it, or keep it from being thrown; the frames below the C++ runtime's show where it was";
     if (comes_from_allocator(facts->message))
         return "the heap was damaged earlier; run the program under 'inquest run' to find where";
+    if (is_ended_by_dotnet(finding))
+        return "read what the .NET runtime has printed before this: it ends the process so after an unhandled "
+               "exception, a stack overflow or FailFast";
     if (facts->message && strstr(facts->message, "stack smashing"))
         return "look for an overrun of a local array in the function that called __stack_chk_fail";
     if (incident->signal == SIGSYS)

@@ -127,6 +127,20 @@ static void read_module(Reader *reader, const json_t *object, RecordModule *modu
     check(reader, "build_id", !hex || !*hex || module->build_id_size > 0);
 }
 
+static const ManagedPlace *read_managed(Reader *reader, const json_t *object)
+{
+    if (!object)
+        return NULL;
+    ManagedPlace *place = *VECTOR_ADD(&reader->parsed->places) = NEW(ManagedPlace);
+    *place = (ManagedPlace){read_text(reader, object, "function", NULL),
+                            {read_text(reader, object, "assembly", NULL), .has_mvid = true},
+                            (uint32_t)read_hex(reader, object, "token"),
+                            (uint32_t)read_hex(reader, object, "il_offset")};
+    const char *mvid = read_raw_text(reader, object, "mvid");
+    check(reader, "mvid", mvid && hex_to_bytes(mvid, place->module.mvid, MVID_BYTES) == MVID_BYTES);
+    return place;
+}
+
 static void read_stack(Reader *reader, const json_t *object, RecordStack *stack)
 {
     stack->present = true;
@@ -145,7 +159,7 @@ static void read_stack(Reader *reader, const json_t *object, RecordStack *stack)
                                          module,
                                          read_flag(frame, "exact"),
                                          {(uint32_t)read_number(reader, frame, "omitted", UINT32_MAX),
-                                          (uint32_t)read_number(reader, frame, "period", MAX_FRAMES)}, NULL};
+                                          (uint32_t)read_number(reader, frame, "period", MAX_FRAMES)}, read_managed(reader, json_object_get(frame, "managed"))};
     }
 }
 
@@ -178,6 +192,8 @@ static const RecordThread *thread_at(const Record *record, size_t index)
 {
     ParsedRecord *parsed = (ParsedRecord *)record;
     read_thread(&(Reader){.parsed = parsed}, json_array_get(parsed->threads, index), &parsed->thread);
+    if (parsed->amend_stack)
+        parsed->amend_stack(parsed->amend_context, &parsed->thread.stack);
     return &parsed->thread;
 }
 
@@ -240,6 +256,9 @@ Error *record_parse(const char *json, size_t size, ParsedRecord **parsed)
 void parsed_record_destroy(ParsedRecord *parsed)
 {
     text_list_deinit(&parsed->strings);
+    VECTOR_EACH (place, &parsed->places)
+        free(*place);
+    free(parsed->places.items);
     json_decref(parsed->threads);
     free(parsed);
 }

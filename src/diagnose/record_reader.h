@@ -9,6 +9,11 @@ typedef struct {
     TextList strings; /* what the record points to */
     struct json_t *threads;
     RecordThread thread;
+    VECTOR(ManagedPlace *) places;
+
+    /* If set, it is given the stack of each of a crash's threads, as that is read. */
+    void (*amend_stack)(void *context, RecordStack *stack);
+    void *amend_context;
 } ParsedRecord;
 
 Error *record_parse(const char *json, size_t size, ParsedRecord **parsed);

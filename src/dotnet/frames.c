@@ -167,10 +167,8 @@ static Method *insert(ManagedCode *code, Method method)
 static Method *discover(ManagedCode *code, Address address)
 {
     Runtime *runtime = code->runtime;
-    if (code->is_aged) {
-        dac_forget(runtime->dac);
-        DAC_CALL(runtime->dac, runtime->process, PROCESS_FLUSH, VALUE(0));
-    }
+    if (code->is_aged)
+        runtime_refresh(runtime);
     code->is_aged = false;
     SosCodeHeader header;
     SosMethod data;

@@ -35,7 +35,7 @@ static LedgerEntry entry_for(const Ledger *ledger, const Finding *finding, bool 
                          (uint32_t)min_u64((size_t)(finding - ledger->result->findings.items), NO_TALLY)};
 }
 
-LedgerEntry ledger_enter(Ledger *ledger, const Record *record)
+LedgerEntry ledger_enter(Ledger *ledger, const Record *record, const TextList *notes)
 {
     FindingList *findings = &ledger->result->findings;
     size_t place = index_find(&ledger->places, record->identity);
@@ -48,6 +48,8 @@ LedgerEntry ledger_enter(Ledger *ledger, const Record *record)
         suppress(ledger, &finding);
         return (LedgerEntry){.tally = NO_TALLY};
     }
+    VECTOR_EACH (note, notes)
+        text_list_add_once(&finding.notes, copy_text(*note));
     if (!ledger->options->gdb && !ledger->options->production)
         diagnose_offer_debugger(&finding);
     index_intern(&ledger->places, record->identity, findings->count);

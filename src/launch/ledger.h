@@ -26,7 +26,8 @@ typedef struct {
 Error *ledger_init(Ledger *ledger, const Options *options, RunResult *result);
 void ledger_deinit(Ledger *ledger);
 
-LedgerEntry ledger_enter(Ledger *ledger, const Record *record);
+/* A new finding gets copies of the notes. */
+LedgerEntry ledger_enter(Ledger *ledger, const Record *record, const TextList *notes);
 
 void ledger_enter_statistics(Ledger *ledger, const Record *record);
 

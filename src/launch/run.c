@@ -8,6 +8,7 @@
 #include "diagnose/focus.h"
 #include "diagnose/record_reader.h"
 #include "launch/ledger.h"
+#include "launch/managed_frames.h"
 #include "launch/prepare.h"
 #include "launch/server.h"
 #include "target/spawn.h"
@@ -18,6 +19,8 @@ typedef struct {
     RunResult *result;
     Ledger ledger;
     const Server *server;
+    FrameNamer namer;
+    TextList naming_notes; /* for the next new finding */
     bool lost_record; /* a process had something to report, and we could not read it */
 } Session;
 
@@ -64,7 +67,11 @@ static void offer_process(const Session *session, const Finding *finding)
 static Reply note_finding(Session *session, const Record *record)
 {
     const Options *options = session->options;
-    LedgerEntry entry = ledger_enter(&session->ledger, record);
+    LedgerEntry entry = ledger_enter(&session->ledger, record, &session->naming_notes);
+    if (entry.is_new) {
+        text_list_deinit(&session->naming_notes);
+        session->naming_notes = (TextList){0};
+    }
     int stored = entry.is_new && options->out ? record_store(options->out, record) : 0;
     if (entry.is_new && record->incident.kind != KIND_LEAK) /* leaks are told together, at the end */
         session->observer->finding(entry.finding, session->observer->context);
@@ -86,6 +93,7 @@ static Reply handle_request(const char *json, size_t size, void *context)
         tell(session, error);
         return (Reply){session->options->keep_going ? ANSWER_CONTINUE : ANSWER_DIE, NO_TALLY};
     }
+    name_managed_frames(&session->namer, parsed, &session->naming_notes);
     const Record *record = &parsed->record;
     Reply reply = {ANSWER_CONTINUE, NO_TALLY};
     if (record->type == RECORD_UNCHECKED) {
@@ -148,6 +156,8 @@ static Error *start_program(Session *session, const Server *server, char *const 
 
 static void session_deinit(Session *session)
 {
+    frame_namer_deinit(&session->namer);
+    text_list_deinit(&session->naming_notes);
     ledger_deinit(&session->ledger);
 }
 
@@ -161,6 +171,7 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
     if (error || (error = server_create(&server)))
         return error;
     session.server = server;
+    session.namer = (FrameNamer){.server = server, .symbolizer = session.ledger.symbolizer};
     if (options->dump || options->gdb)
         server_set_slow(server);
     if (options->gdb)

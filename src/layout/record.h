@@ -3,6 +3,7 @@
 #pragma once
 
 #include "layout/crash.h"
+#include "layout/managed_place.h"
 #include "layout/options.h"
 #include "layout/program.h"
 #include "layout/statistics.h"
@@ -59,7 +60,7 @@ typedef struct {
     int module; /* an index into the record's modules, or NO_MODULE */
     bool exact; /* pc is the instruction itself, not a return address */
     Gap gap;
-    const struct ManagedPlace *managed; /* in no record: whoever can ask the .NET runtime adds it */
+    const ManagedPlace *managed; /* the agent cannot tell; whoever can ask the .NET runtime adds it */
 } RecordFrame;
 
 typedef struct {
@@ -103,6 +104,7 @@ extern const char *const record_type_names[], *const role_names[], *const stack_
 uint64_t record_module_identity(const RecordModule *module);
 
 void record_write_json(Writer *writer, const Record *record);
+void record_write_managed(Writer *writer, const ManagedPlace *place);
 
 /* The compact report that the agent prints when there is no launcher, into an empty writer. Other threads are left out
  * to keep within `budget` bytes; the finding's own stacks and their modules never are. */

@@ -76,6 +76,16 @@ static void write_statistics(Writer *writer, const Statistics *statistics)
     writer_char(writer, ']');
 }
 
+void record_write_managed(Writer *writer, const ManagedPlace *place)
+{
+    writer_format(writer, "{\"token\":\"0x%x\",\"il_offset\":\"0x%x\",\"mvid\":\"", place->token, place->il_offset);
+    writer_hex_bytes(writer, place->module.mvid, MVID_BYTES);
+    writer_char(writer, '"');
+    write_string(writer, "function", place->function);
+    write_string(writer, "assembly", place->module.name);
+    writer_char(writer, '}');
+}
+
 static void write_frame(Writer *writer, const RecordFrame *frame)
 {
     if (frame->function) {
@@ -87,6 +97,10 @@ static void write_frame(Writer *writer, const RecordFrame *frame)
             writer_format(writer, ",\"module\":%d", frame->module);
         if (frame->exact)
             writer_text(writer, ",\"exact\":true");
+    }
+    if (frame->managed) {
+        writer_text(writer, ",\"managed\":");
+        record_write_managed(writer, frame->managed);
     }
     if (frame->gap.frames)
         writer_format(writer, ",\"omitted\":%u,\"period\":%u", frame->gap.frames, frame->gap.period);

@@ -74,14 +74,15 @@ void call_stack_deinit(CallStack *stack)
 
 const Frame *stack_telling_frame(const CallStack *stack, bool *is_innermost)
 {
-    const Frame *unnamed = NULL;
+    const Frame *unnamed = NULL, *managed = NULL;
     VECTOR_EACH (frame, &stack->frames) {
         *is_innermost = !unnamed;
         if (!frame_is_system(frame) && frame->function)
             return frame;
         unnamed = unnamed || frame_is_system(frame) ? unnamed : frame;
+        managed = managed || !frame->managed ? managed : frame;
     }
-    return unnamed ? unnamed : stack->frames.count ? stack->frames.items : NULL;
+    return unnamed ? unnamed : managed ? managed : stack->frames.count ? stack->frames.items : NULL;
 }
 
 char *stack_thread_title(const CallStack *stack)

@@ -19,6 +19,11 @@ typedef struct {
     bool managed;
     bool unverified; /* its module was matched by name alone */
     bool uncertain;  /* its line may be wrong */
+
+    /* Of a managed frame that a runtime has told of; the other two count only with a token. */
+    uint32_t token;
+    uint32_t il_offset;
+    uint8_t mvid[MVID_BYTES];
 } Frame;
 
 typedef VECTOR(Frame) FrameList;
@@ -46,7 +51,8 @@ bool frame_is_system(const Frame *frame);
 /* The same for frames that read the same. */
 uint64_t frame_hash(uint64_t hash, const Frame *frame);
 
-/* The innermost of the program's own that has a name; or else any of its own; or else the innermost one. */
+/* The innermost of the program's own that has a name; or else any of its own; or else the innermost managed one;
+ * or else the innermost. */
 const Frame *stack_telling_frame(const CallStack *stack, bool *is_innermost);
 
 /* `thread 415 "worker"`, and "in parse at query.c:12". The caller frees them. */

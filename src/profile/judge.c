@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/index.h"
+#include "base/text.h"
 #include "symbols/demangle.h"
 
 /* Two ways to wait for work may lie a frame or two apart; the margins are for that. */
@@ -16,6 +17,8 @@ typedef struct {
     bool studied;
     bool names_a_lock;
     bool holds_a_lock;
+    bool is_dotnet_rest; /* of a thread that .NET keeps for itself */
+    bool is_dotnet_job;  /* in a work item of its pool, or in a finalizer */
     int depth;     /* in the program's own frames; -1 if the stack is cut */
     uint64_t root; /* stands for the outermost of those */
     uint32_t a_thread;
@@ -62,6 +65,19 @@ static bool is_named_as_lock(const char *function)
            !has_word(name, " thread task worker loop queue ");
 }
 
+/* These threads have no loop of the program's own to wait in, so the frames alone tell. */
+static void study_dotnet(Place *place, const CallStack *stack)
+{
+    static const char *const runners[] = {"System.Threading.ThreadPoolWorkQueue.Dispatch", "System.GC.RunFinalizers"};
+    bool is_dotnet = false;
+    VECTOR_EACH (frame, &stack->frames) {
+        is_dotnet |= frame->module && is_part_of_dotnet(frame->module);
+        for (size_t i = 0; frame->managed && frame->function && i < COUNT_OF(runners); i++)
+            place->is_dotnet_job |= text_after(frame->function, runners[i]) != NULL;
+    }
+    place->is_dotnet_rest = is_dotnet && place->depth == 0 && !place->is_dotnet_job;
+}
+
 static void study(Place *place, const CallStack *stack)
 {
     *place = (Place){.studied = true, .a_thread = UINT32_MAX};
@@ -78,6 +94,7 @@ static void study(Place *place, const CallStack *stack)
         place->names_a_lock |= frame->function && is_named_as_lock(frame->function);
     }
     place->depth = stack->end == STACK_WHOLE ? place->depth : -1;
+    study_dotnet(place, stack);
 }
 
 static bool may_be_rest(WaitKind kind)
@@ -176,6 +193,8 @@ static void find_handovers(Court *court, size_t stack)
 static Activity activity_of_signal(Court *court, const Situation *situation)
 {
     Place *place = &court->places[situation->stack];
+    if (place->is_dotnet_rest || place->is_dotnet_job)
+        return place->is_dotnet_job || place->holds_a_lock ? ACTIVITY_WAIT : ACTIVITY_IDLE;
     if (place->names_a_lock || (place->is_amid_work && place->is_shared))
         return situation->kind == WAIT_BARRIER ? ACTIVITY_WAIT : ACTIVITY_LOCK;
     if (place->is_shared && !place->searched)
@@ -208,8 +227,8 @@ void profile_judge(Profile *profile)
         situation->activity = situation->kind == WAIT_NONE      ? ACTIVITY_RUNNING
                               : wait_is_lock(situation->kind)   ? ACTIVITY_LOCK
                               : wait_is_signal(situation->kind) ? activity_of_signal(&court, situation)
-                              : !may_be_rest(situation->kind) || place->is_amid_work || place->holds_a_lock
-                                  ? ACTIVITY_WAIT
+                              : !may_be_rest(situation->kind) || place->is_amid_work || place->holds_a_lock || place->is_dotnet_job
+ ? ACTIVITY_WAIT
                                   : ACTIVITY_IDLE;
     }
     index_deinit(&court.kin);

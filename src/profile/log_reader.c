@@ -96,6 +96,20 @@ static void read_module(Reader *reader, const json_t *line)
     *VECTOR_ADD(&reader->modules) = module;
 }
 
+static const ManagedPlace *read_managed(Reader *reader, const json_t *object)
+{
+    if (!object)
+        return NULL;
+    AUTO_FREE char *function = read_text(object, "function"), *assembly = read_text(object, "assembly");
+    ManagedPlace place = {function,
+                          {assembly, .has_mvid = true},
+                          (uint32_t)read_address(reader, json_object_get(object, "token"), "token"),
+                          (uint32_t)read_address(reader, json_object_get(object, "il_offset"), "il_offset")};
+    const char *mvid = json_string_value(json_object_get(object, "mvid"));
+    check(reader, "mvid", mvid && hex_to_bytes(mvid, place.module.mvid, MVID_BYTES) == MVID_BYTES);
+    return symbolizer_keep_place(reader->symbolizer, &place);
+}
+
 static void read_stack(Reader *reader, const json_t *line)
 {
     const json_t *frames = json_object_get(line, "frames");
@@ -109,7 +123,8 @@ static void read_stack(Reader *reader, const json_t *line)
               json_array_size(frame) >= 3 && module >= NO_MODULE && module < (json_int_t)reader->modules.count);
         *VECTOR_ADD(&stack.frames) = (RecordFrame){.pc = read_address(reader, json_array_get(frame, 1), "frames"),
                                                    .module = (int)module,
-                                                   .exact = json_is_true(json_array_get(frame, 2))};
+                                                   .exact = json_is_true(json_array_get(frame, 2)),
+.managed = read_managed(reader, json_array_get(frame, 3))};
     }
     if (!reader->fault)
         *VECTOR_ADD(&reader->stacks) = stack_store_add_from(&reader->store, reader->modules.items, &stack);

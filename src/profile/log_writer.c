@@ -35,12 +35,27 @@ static void write_module(FILE *stream, const RecordModule *module, size_t place)
     fputs("}\n", stream);
 }
 
+static void write_frame(FILE *stream, const RecordFrame *frame)
+{
+    fprintf(stream, "[%d,\"0x%lx\",%s", frame->module, frame->pc, frame->exact ? "true" : "false");
+    if (frame->managed) {
+        const char *function = frame->managed->function, *assembly = frame->managed->module.name;
+        size_t capacity = 6 * (strlen(function ? function : "") + strlen(assembly ? assembly : "")) + KIB;
+        AUTO_FREE char *text = allocate(capacity, 1);
+        Writer writer = writer_over(text, capacity);
+        record_write_managed(&writer, frame->managed);
+        fprintf(stream, ",%s", text);
+    }
+    fputc(']', stream);
+}
+
 static void write_stack(FILE *stream, const Unwound *stack, size_t place)
 {
     fprintf(stream, "{\"frames\":[");
-    VECTOR_EACH (frame, &stack->frames)
-        fprintf(stream, "%s[%d,\"0x%lx\",%s]", frame == stack->frames.items ? "" : ",", frame->module, frame->pc,
-                frame->exact ? "true" : "false");
+    VECTOR_EACH (frame, &stack->frames) {
+        fputs(frame == stack->frames.items ? "" : ",", stream);
+        write_frame(stream, frame);
+    }
     fprintf(stream, "],\"stack\":%zu,\"end\":\"%s\"}\n", place, stack_end_names[stack->end]);
 }
 

@@ -148,6 +148,8 @@ static const char *why_unheld(const Profile *profile, WaitKind kind)
         [WAIT_MUTEX] = "no thread was caught holding it: it is held only briefly, or by a thread that is gone",
         [WAIT_RWLOCK] = "no writer was caught holding it, and it keeps no record of its readers",
         [WAIT_LIBC_LOCK] = "libc's own locks keep no record of it",
+        [WAIT_MONITOR] = "no thread was caught holding it",
+        [WAIT_MANAGED_LOCK] = "no thread was caught holding it",
         [WAIT_FILE_LOCK] = "it may be another process; see /proc/locks",
         [WAIT_CONDITION] = "a condition variable keeps no record of who is to signal it",
         [WAIT_SEMAPHORE] = "a semaphore keeps no record of it",
@@ -165,6 +167,8 @@ static char *title_of(const Profile *profile, const ProfileEntry *entry, const S
         return format_text("running %s", site);
     if (entry->kind == WAIT_PROCESSOR)
         return copy_text("waiting for a processor, after being woken");
+    if (entry->object && (entry->kind == WAIT_MONITOR || entry->kind == WAIT_MANAGED_LOCK))
+        return format_text("%s on a %s %s", what, entry->object, site);
     if (entry->object)
         return entry->address && entry->activity == ACTIVITY_LOCK
                    ? format_text("%s %s", what, entry->object)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/judge.h"
 #include "profile/keep.h"
+#include "profile/managed_locks.h"
 #include "profile/rank.h"
 #include "profile/stall.h"
 #include "target/control_group.h"
@@ -33,6 +34,7 @@ struct Sampler {
     Keeper keeper;
     StallWatch stall;
     Descriptors descriptors;
+    ManagedWaits managed_waits;
     uint64_t sockets_read;
     VECTOR(Address) owners_at; /* of each situation's lock */
     bool is_nested;            /* in a PID namespace below ours */
@@ -83,6 +85,8 @@ static bool follow_exec(Sampler *sampler)
     Error *error = target_open_process(pid, &target);
     if (!error) {
         descriptors_deinit(&sampler->descriptors);
+        managed_waits_deinit(&sampler->managed_waits);
+        sampler->managed_waits = (ManagedWaits){0};
         scene_deinit(&sampler->scene);
         target_close(&sampler->target);
         sampler->target = target;
@@ -118,18 +122,27 @@ static bool has_only_timed_out(const Sighting *sighting, const Wait *wait)
            sighting->used.on_processor < TIMEOUT_NANOSECONDS;
 }
 
+static int inner_id(const Sampler *sampler, Sighting *sighting)
+{
+    if (sampler->is_nested && !sighting->notes[NOTE_INNER_ID])
+        sighting->notes[NOTE_INNER_ID] = (uint64_t)proc_inner_id(sighting->task.tid);
+    return sampler->is_nested ? (int)sighting->notes[NOTE_INNER_ID] : sighting->task.tid;
+}
+
 static void find_situation(Sampler *sampler, Sighting *sighting)
 {
-    Wait wait = wait_identify(&sampler->scene, sighting->state, &sighting->thread.call,
-                              &sampler->store.stacks.items[sighting->stack]);
+    const Unwound *stack = &sampler->store.stacks.items[sighting->stack];
+    Wait wait = wait_identify(&sampler->scene, sighting->state, &sighting->thread.call, stack);
     wait.kind = sighting->was_queued ? WAIT_PROCESSOR : wait.kind;
+    char *type = sampler->scene.runtime ? refine_managed_wait(&sampler->managed_waits, &sampler->scene, stack, inner_id(sampler, sighting),
+                                     sighting->thread.registers.values[REGISTER_SP], &wait) : NULL;
     int fd = call_descriptor(sampler->target, &wait.call);
     CLEANUP(situation_deinit)
     Situation situation = {.stack = sighting->stack,
                            .kind = wait.kind,
                            .call = wait.call.number >= 0 ? call_name(&wait.call) : NULL,
                            .address = wait.address,
-                           .object = wait.address ? wait_variable(&sampler->scene, &wait)
+                           .object = type ? type : wait.address ? wait_variable(&sampler->scene, &wait)
                                      : fd >= 0    ? describe_descriptor(sampler, fd)
                                                   : NULL};
     uint32_t place = recorder_situation(&sampler->recorder, &situation);
@@ -158,10 +171,7 @@ static size_t find_contended(const Sampler *sampler, WantedLock locks[MAX_WITNES
 
 static bool is_holder(const Sampler *sampler, Sighting *sighting, uint32_t word)
 {
-    if (sampler->is_nested && !sighting->notes[NOTE_INNER_ID])
-        sighting->notes[NOTE_INNER_ID] = (uint64_t)proc_inner_id(sighting->task.tid);
-    return wait_holder(word) &&
-           wait_holder(word) == (sampler->is_nested ? (int)sighting->notes[NOTE_INNER_ID] : sighting->task.tid);
+    return wait_holder(word) && wait_holder(word) == inner_id(sampler, sighting);
 }
 
 static void record_holding(Sampler *sampler, const Sighting *sighting, Address lock)
@@ -323,6 +333,7 @@ void sampler_finish(Sampler *sampler)
         profile_filter(profile, &(ProfileFilter){.first_probe = stall_window_start(&sampler->stall, profile)});
     keeper_close(&sampler->keeper);
     descriptors_deinit(&sampler->descriptors);
+    managed_waits_deinit(&sampler->managed_waits);
     recorder_deinit(&sampler->recorder);
     prober_deinit(&sampler->prober);
     stack_store_deinit(&sampler->store);

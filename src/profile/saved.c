@@ -13,6 +13,7 @@
 #include "profile/gdb_text.h"
 #include "profile/judge.h"
 #include "profile/log.h"
+#include "profile/managed_locks.h"
 #include "stacks/stacks.h"
 #include "target/core.h"
 #include "waits/wait.h"
@@ -62,6 +63,7 @@ static void add_core(Gathering *gathering, const Scene *scene, const Core *core)
     CLEANUP(index_deinit) Index named = {0}, locks = {0};
     AUTO_FREE size_t *stacks = allocate(core->threads.count, sizeof *stacks);
     AUTO_FREE Wait *waits = allocate(core->threads.count, sizeof *waits);
+    CLEANUP(managed_waits_deinit) ManagedWaits managed = {0};
     recorder_probe(recorder, (Moment){0});
     for (size_t i = 0; i < core->threads.count; i++) {
         const TargetThread *thread = &core->threads.items[i];
@@ -71,9 +73,12 @@ static void add_core(Gathering *gathering, const Scene *scene, const Core *core)
                                      recorder_stack(recorder, stack_store_name(&store, raw, scene->symbolizer, 0,
                                                                                &recorder->profile->notes)));
         waits[i] = wait_identify(scene, 0, &thread->call, &store.stacks.items[raw]);
+        int inner_tid = core->labels.items[i].inner_tid;
+        char *type = refine_managed_wait(&managed, scene, &store.stacks.items[raw], inner_tid ? inner_tid : thread->tid,
+                                         thread->registers.values[REGISTER_SP], &waits[i]);
         CLEANUP(situation_deinit)
         Situation situation = {stacks[i], waits[i].kind, waits[i].call.number >= 0 ? call_name(&waits[i].call) : NULL,
-                               waits[i].address, .object = wait_variable(scene, &waits[i])};
+                               waits[i].address, .object = type ? type : wait_variable(scene, &waits[i])};
         const char *name = core->labels.items[i].name;
         recorder_sample(recorder, recorder_thread(recorder, thread->tid, *name ? name : NULL),
                         recorder_situation(recorder, &situation), false);
@@ -91,6 +96,7 @@ static Error *read_core(Gathering *gathering, const char *path)
     if (error || (error = scene_init(&scene, target, gathering->symbolizer)))
         return error;
     add_core(gathering, &scene, target_core(target));
+    scene_gather_notes(&scene, &gathering->recorder.profile->notes);
     if (target_core(target)->truncated)
         *VECTOR_ADD(&gathering->recorder.profile->notes) = format_text("%s is truncated, so stacks may be cut", path);
     merge_facts(gathering, &(Profile){.pid = target_pid(target), .program = (char *)scene_program(&scene)});

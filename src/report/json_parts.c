@@ -71,6 +71,10 @@ void fill_frame(json_t *object, const Frame *frame)
     if (frame->gap.period)
         set_number(object, "period", frame->gap.period);
     set_flag(object, "managed", frame->managed);
+    if (frame->token)
+        set_address(object, "token", frame->token);
+    if (frame->token && frame->il_offset != NO_IL_OFFSET)
+        set_number(object, "il_offset", frame->il_offset);
     set_flag(object, "unverified", frame->unverified);
     set_flag(object, "uncertain", frame->uncertain);
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/hash.h"
+#include "report/dotnet_crash.h"
 #include "report/text_parts.h"
 
 void text_write_message(TextOutput out, const char *text)
@@ -100,6 +101,8 @@ void text_write_finding(TextOutput out, const Finding *finding)
     fputc('\n', out.stream);
     text_write_evidence(out, finding);
     write_other_threads(out, &finding->crash);
+    if (kind_is_crash(finding->incident.kind))
+        text_write_dotnet_crash(out, &finding->stacks[ROLE_ACCESS]);
     fputc('\n', out.stream);
     VECTOR_EACH (note, &finding->notes)
         put_line(out, BOLD, "note: ", *note);

@@ -164,6 +164,9 @@ static uint64_t describe_managed(Symbolizer *symbolizer, const ManagedPlace *pla
     frame->function = copy_text(place->function);
     frame->module = copy_text(place->module.name);
     frame->managed = true;
+    frame->token = place->module.name ? place->token : 0;
+    frame->il_offset = place->il_offset;
+    memcpy(frame->mvid, place->module.mvid, MVID_BYTES);
     if (!place->module.name || place->il_offset == NO_IL_OFFSET)
         return 0;
     uint64_t time;
@@ -177,6 +180,17 @@ static uint64_t describe_managed(Symbolizer *symbolizer, const ManagedPlace *pla
     frame->file = copy_text(found.file);
     frame->line = found.line;
     return time;
+}
+
+char *symbolizer_local_name(Symbolizer *symbolizer, const Frame *frame, int pid, uint32_t slot)
+{
+    if (!frame->token || frame->il_offset == NO_IL_OFFSET)
+        return NULL;
+    uint64_t time;
+    AUTO_FREE char *path = assembly_path(frame->module, pid, &time);
+    ManagedPlace place = {NULL, {path, .has_mvid = true}, frame->token, frame->il_offset};
+    memcpy(place.module.mvid, frame->mvid, MVID_BYTES);
+    return managed_local_name(symbolizer->managed, &place, slot);
 }
 
 bool is_runtime_library(const char *path)
@@ -197,6 +211,10 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const 
         if (frame->managed) {
             Frame *added = VECTOR_ADD(&stack.frames);
             added->address = frame->pc;
+            added->gap = frame->gap;
+            if (notes && frame->gap.frames == 1)
+                text_list_add_once(notes, copy_text("where a frame is left out after a .NET method, there may be more: "
+                                                    "the method keeps no frame pointer; DOTNET_JITMinOpts=1 gives your own one"));
             uint64_t built = describe_managed(symbolizer, frame->managed, pid, added, notes);
             has_source = has_source || (notes && add_source(symbolizer, added, built, notes));
             continue;

@@ -46,6 +46,9 @@ const uint8_t *symbolizer_contents(Symbolizer *symbolizer, const RecordModule *m
 /* Gives a copy that lasts as long as the symbolizer, and the same one for equal places. */
 const ManagedPlace *symbolizer_keep_place(Symbolizer *symbolizer, const ManagedPlace *place);
 
+/* As managed_local_name, for a managed frame of symbolize_stack. */
+char *symbolizer_local_name(Symbolizer *symbolizer, const Frame *frame, int pid, uint32_t slot);
+
 /* Whether it is libc, libstdc++, the loader or the vDSO. */
 bool is_runtime_library(const char *path);
 

@@ -241,3 +241,11 @@ bool symbolize_managed(ManagedSymbolizer *symbolizer, const ManagedModule *modul
     frame->unverified = !module->has_mvid;
     return true;
 }
+
+char *managed_local_name(ManagedSymbolizer *symbolizer, const ManagedPlace *place, uint32_t slot)
+{
+    Build *build = look_up(symbolizer, &place->module)->build;
+    if (build && !build->sought_pdb)
+        seek_pdb(&symbolizer->catalog, build);
+    return build && build->has_pdb ? pdb_local_name(&build->pdb, place->token, place->il_offset, slot) : NULL;
+}

@@ -3,24 +3,6 @@
 
 #include "model/finding.h"
 
-enum { MVID_BYTES = 16 };
-
-typedef struct {
-    const char *name; /* a file name or a path; may be NULL */
-    bool has_mvid;
-    uint8_t mvid[MVID_BYTES]; /* in the order in which a GUID's hex digits are printed */
-} ManagedModule;
-
-#define NO_IL_OFFSET UINT32_MAX
-
-/* What a runtime has told of an address. Only a method that is in metadata has a module and a token. */
-typedef struct ManagedPlace {
-    const char *function; /* may be NULL */
-    ManagedModule module;
-    uint32_t token;
-    uint32_t il_offset;
-} ManagedPlace;
-
 typedef struct ManagedSymbolizer ManagedSymbolizer;
 
 /* `folders` are searched for assemblies and PDBs, and must outlive the symbolizer. */
@@ -33,3 +15,6 @@ void managed_symbolizer_destroy(ManagedSymbolizer *symbolizer);
  * PDB ID. */
 bool symbolize_managed(ManagedSymbolizer *symbolizer, const ManagedModule *module, uint32_t token, uint32_t il_offset,
                        Frame *frame, TextList *notes);
+
+/* The name of the local variable in this slot, if the PDB has one that is in scope. The caller frees it. */
+char *managed_local_name(ManagedSymbolizer *symbolizer, const ManagedPlace *place, uint32_t slot);

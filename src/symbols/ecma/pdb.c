@@ -111,3 +111,21 @@ bool pdb_find_line(Pdb *pdb, Token method, uint32_t il_offset, SourceLine *found
         found->line = (unsigned)best.line;
     return !best.started || found->file;
 }
+
+char *pdb_local_name(Pdb *pdb, Token method, uint32_t il_offset, uint32_t slot)
+{
+    enum { SCOPE_METHOD, SCOPE_VARIABLES = 2, SCOPE_START = 4, SCOPE_LENGTH };
+    enum { VARIABLE_SLOT = 1, VARIABLE_NAME };
+    Metadata *metadata = &pdb->metadata;
+    metadata_begin(metadata);
+    const char *name = NULL;
+    for (Token scope = 0; (scope = metadata_find(metadata, TABLE_LOCAL_SCOPE, SCOPE_METHOD, method, scope));) {
+        if (il_offset - metadata_number(metadata, scope, SCOPE_START) >= metadata_number(metadata, scope, SCOPE_LENGTH))
+            continue;
+        RowList variables = metadata_list(metadata, scope, SCOPE_VARIABLES);
+        for (Token variable; (variable = metadata_next(metadata, &variables));)
+            if (metadata_number(metadata, variable, VARIABLE_SLOT) == slot)
+                name = metadata_string(metadata, variable, VARIABLE_NAME);
+    }
+    return metadata->failed ? NULL : copy_text(name);
+}

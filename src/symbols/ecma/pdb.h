@@ -28,3 +28,6 @@ MUST_USE Error *pdb_read(Cursor file, Pdb *pdb);
 /* Finds the last sequence point at or before `il_offset` that is not hidden, as the runtime does. `found` is all zeros
  * if there is none. Returns false if the method's entry is damaged. */
 bool pdb_find_line(Pdb *pdb, Token method, uint32_t il_offset, SourceLine *found);
+
+/* The name of the local variable that has this slot at `il_offset`, or NULL. The caller frees it. */
+char *pdb_local_name(Pdb *pdb, Token method, uint32_t il_offset, uint32_t slot);

@@ -1,0 +1,86 @@
+#include "launch/managed_frames.h"
+
+#include "base/hash.h"
+
+void frame_namer_deinit(FrameNamer *namer)
+{
+    if (namer->target)
+        scene_deinit(&namer->scene);
+    target_close(&namer->target);
+    *namer = (FrameNamer){.server = namer->server, .symbolizer = namer->symbolizer};
+}
+
+static bool is_generated(const RecordFrame *frame)
+{
+    return !frame->function && frame->module == NO_MODULE;
+}
+
+static bool has_generated(const RecordStack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (is_generated(&stack->frames[i]))
+            return true;
+    return false;
+}
+
+static bool may_be_managed(const Record *record)
+{
+    bool may = false;
+    for (StackRole role = 0; role < ROLE_COUNT; role++)
+        may |= has_generated(&record->stacks[role]);
+    for (size_t i = 0; i < record->thread_count && !may; i++)
+        may = has_generated(&record->thread(record, i)->stack);
+    return may;
+}
+
+static Error *look_at(FrameNamer *namer, int own_pid)
+{
+    if (namer->target && namer->own_pid == own_pid && !target_has_ended(namer->target))
+        return namer->scene.runtime ? NULL : scene_refresh(&namer->scene);
+    frame_namer_deinit(namer);
+    namer->own_pid = own_pid;
+    int pid = server_find_client(namer->server, own_pid);
+    Error *error = pid ? target_open_process(pid, &namer->target) : NULL;
+    return error || !pid ? error : scene_init(&namer->scene, namer->target, namer->symbolizer);
+}
+
+/* The agent has followed the frame pointer, which passes over the caller of a method that keeps none. */
+static void name_stack(void *context, RecordStack *stack)
+{
+    const FrameNamer *namer = context;
+    for (RecordFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
+        if (!is_generated(frame))
+            continue;
+        CodeFacts facts = managed_code_at(namer->scene.managed, frame->pc, frame->exact);
+        frame->managed = facts.place;
+        if (facts.has_row && facts.row.registers[REGISTER_BP].how == CFI_UNCHANGED && !frame->gap.frames &&
+            frame + 1 < stack->frames + stack->count)
+            frame->gap.frames = 1;
+    }
+}
+
+static uint64_t hash_managed(uint64_t hash, const RecordStack *stack)
+{
+    for (const RecordFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
+        if (frame->managed)
+            hash = hash_word(hash_text(hash, frame->managed->function), frame->managed->il_offset);
+    return hash;
+}
+
+void name_managed_frames(FrameNamer *namer, ParsedRecord *parsed, TextList *notes)
+{
+    Record *record = &parsed->record;
+    if (!may_be_managed(record))
+        return;
+    error_destroy(look_at(namer, record->pid)); /* it need not be .NET at all */
+    if (!namer->scene.managed)
+        return;
+    managed_code_age(namer->scene.managed);
+    for (StackRole role = 0; role < ROLE_COUNT; role++)
+        name_stack(namer, &record->stacks[role]);
+    parsed->amend_stack = name_stack;
+    parsed->amend_context = namer;
+    if (record->type == RECORD_FINDING && record->incident.kind == KIND_LEAK)
+        record->identity = hash_managed(record->identity, &record->stacks[ROLE_ALLOCATED]);
+    scene_gather_notes(&namer->scene, notes);
+}
