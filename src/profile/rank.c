@@ -161,7 +161,8 @@ static const char *why_unheld(const Profile *profile, WaitKind kind)
 static char *title_of(const Profile *profile, const ProfileEntry *entry, const Situation *situation)
 {
     AUTO_FREE char *site = site_of(&profile->stacks.items[entry->stacks.items[0].stack]);
-    bool is_futex = wait_is_lock(entry->kind) || wait_is_signal(entry->kind) || entry->kind == WAIT_JOIN;
+    bool is_futex = wait_is_lock(entry->kind) || wait_is_signal(entry->kind) || entry->kind == WAIT_JOIN ||
+                    (situation->call && text_equal(situation->call, "futex"));
     const char *what = is_futex || !situation->call ? wait_kind_phrase(entry->kind) : situation->call;
     if (entry->kind == WAIT_NONE)
         return format_text("running %s", site);
