@@ -13,7 +13,9 @@ typedef struct {
     uint64_t count;
     uint64_t stride;
     Address first;
-    Address unused[4];
+    Address lengths;
+    Address lower_bounds;
+    Address unused[2];
 } SosObject;
 
 enum { KIND_ARRAY = 3 };
@@ -26,7 +28,7 @@ Instance object_at(Runtime *runtime, Address address)
     return type ? (Instance){type, address, address + OBJECT_FIELDS_OFFSET} : (Instance){0};
 }
 
-static uint32_t length_of(Runtime *runtime, Instance object)
+uint32_t object_length(Runtime *runtime, Instance object)
 {
     return (uint32_t)runtime_number(runtime, object.object + ARRAY_LENGTH_OFFSET, sizeof(uint32_t));
 }
@@ -34,44 +36,47 @@ static uint32_t length_of(Runtime *runtime, Instance object)
 uint64_t object_size(Runtime *runtime, Instance object)
 {
     const SosType *data = object.object ? &object.type->data : &(SosType){0};
-    return data->base_size + (data->component_size ? (uint64_t)data->component_size * length_of(runtime, object) : 0);
+    return data->base_size + (data->component_size ? (uint64_t)data->component_size * object_length(runtime, object) : 0);
 }
 
-static Address place_of_field(Runtime *runtime, Instance owner, const ManagedField *field)
+Place field_place(Runtime *runtime, Instance owner, const ManagedField *field, Address thread)
 {
-    return !field                                        ? 0
-           : field->is_static || field->is_thread_static ? static_address(runtime, field)
-           : owner.fields                                ? owner.fields + field->offset
-                                                         : 0;
+    if (!field)
+        return (Place){0};
+    Address address = field->is_thread_static ? thread_static_address(runtime, field, thread)
+                      : field->is_static      ? static_address(runtime, field)
+                      : owner.fields          ? owner.fields + field->offset
+                                              : 0;
+    if (address && (field->is_static || field->is_thread_static) && field->element == ELEMENT_VALUE_TYPE) {
+        Instance box = object_at(runtime, runtime_number(runtime, address, sizeof address));
+        return (Place){box.fields, field->element, box.type};
+    }
+    return (Place){address, field->element, type_at(runtime, field->type)};
 }
 
-static Instance instance_at(Runtime *runtime, Address place, bool is_reference, ManagedType *type)
+Instance place_instance(Runtime *runtime, Place place)
 {
-    return is_reference ? object_at(runtime, runtime_number(runtime, place, sizeof place))
-           : type       ? (Instance){type, 0, place}
-                        : (Instance){0};
+    if (place.address && element_is_reference(place.element))
+        return object_at(runtime, runtime_number(runtime, place.address, sizeof place.address));
+    return place.address && place.type ? (Instance){place.type, 0, place.address} : (Instance){0};
+}
+
+int64_t place_number(Runtime *runtime, Place place)
+{
+    size_t size = element_size(place.element);
+    uint64_t number = place.address ? runtime_number(runtime, place.address, size) : 0;
+    bool is_signed = place.element == ELEMENT_I1 || place.element == ELEMENT_I2 || place.element == ELEMENT_I4;
+    return is_signed ? sign_extend(number, 8 * (unsigned)size) : (int64_t)number;
 }
 
 Instance field_instance(Runtime *runtime, Instance owner, const char *name)
 {
-    const ManagedField *field = type_field(runtime, owner.type, name);
-    Address place = place_of_field(runtime, owner, field);
-    if (!place)
-        return (Instance){0};
-    bool is_boxed = field->is_static && field->element == ELEMENT_VALUE_TYPE;
-    return instance_at(runtime, place, is_boxed || element_is_reference(field->element), type_at(runtime, field->type));
+    return place_instance(runtime, field_place(runtime, owner, type_field(runtime, owner.type, name), 0));
 }
 
 int64_t field_number(Runtime *runtime, Instance owner, const char *name)
 {
-    const ManagedField *field = type_field(runtime, owner.type, name);
-    Address place = place_of_field(runtime, owner, field);
-    if (!place)
-        return 0;
-    size_t size = element_size(field->element);
-    uint64_t number = runtime_number(runtime, place, size);
-    bool is_signed = field->element == ELEMENT_I1 || field->element == ELEMENT_I2 || field->element == ELEMENT_I4;
-    return is_signed ? sign_extend(number, 8 * (unsigned)size) : (int64_t)number;
+    return place_number(runtime, field_place(runtime, owner, type_field(runtime, owner.type, name), 0));
 }
 
 Instance class_named(Runtime *runtime, const char *name)
@@ -83,7 +88,7 @@ char *string_text(Runtime *runtime, Instance string, size_t most)
 {
     if (!string.object || string.type->address != runtime->globals.string)
         return NULL;
-    size_t count = min_u64(length_of(runtime, string), most);
+    size_t count = min_u64(object_length(runtime, string), most);
     AUTO_FREE uint16_t *units = allocate(count, sizeof *units);
     return utf16_to_text(
         units, runtime_read(runtime, string.object + STRING_TEXT_OFFSET, units, count * sizeof *units) / sizeof *units);
@@ -96,12 +101,15 @@ ArrayLayout array_layout(Runtime *runtime, Instance array)
         !SOS_CALL(runtime, SOS_OBJECT_DATA, VALUE(array.object), OUT(&data)) || data.kind != KIND_ARRAY)
         return (ArrayLayout){0};
     return (ArrayLayout){data.count,  data.rank,    data.first,
-                         data.stride, data.element, type_at(runtime, data.element_type)};
+                         data.stride, data.element, type_at(runtime, data.element_type), data.lengths, data.lower_bounds};
+}
+
+Place array_place(const ArrayLayout *array, uint64_t index)
+{
+    return (Place){index < array->count ? array->first + index * array->stride : 0, array->element, array->element_type};
 }
 
 Instance array_item(Runtime *runtime, const ArrayLayout *array, uint64_t index)
 {
-    return index < array->count ? instance_at(runtime, array->first + index * array->stride,
-                                              element_is_reference(array->element), array->element_type)
-                                : (Instance){0};
+    return place_instance(runtime, array_place(array, index));
 }

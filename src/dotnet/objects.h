@@ -26,8 +26,27 @@ typedef struct {
 
 Instance object_at(Runtime *runtime, Address address);
 
+/* Of an array or a string. */
+uint32_t object_length(Runtime *runtime, Instance object);
+
 /* As SOS gives it: not rounded up. */
 uint64_t object_size(Runtime *runtime, Instance object);
+
+/* Where a value of some type is kept. `address` is 0 if that is not known. */
+typedef struct {
+    Address address;
+    Element element;
+    ManagedType *type; /* as declared; may be NULL */
+} Place;
+
+/* `field` may be NULL, or static. A thread-static one is looked for in `thread`, the address of a ManagedThread. */
+Place field_place(Runtime *runtime, Instance owner, const ManagedField *field, Address thread);
+
+/* The object that is referred to there, or the value that lies there. */
+Instance place_instance(Runtime *runtime, Place place);
+
+/* A primitive or an enum, with its sign; or a reference as an address. */
+int64_t place_number(Runtime *runtime, Place place);
 
 /* The object that a field refers to, or the value that it is. The field may be static. */
 Instance field_instance(Runtime *runtime, Instance owner, const char *name);
@@ -48,6 +67,8 @@ typedef struct {
     size_t stride;
     Element element;
     ManagedType *element_type; /* may be NULL */
+    Address lengths;           /* of each dimension, 4 bytes each */
+    Address lower_bounds;
 } ArrayLayout;
 
 /* All zeros unless it is an array. */
@@ -55,3 +76,4 @@ ArrayLayout array_layout(Runtime *runtime, Instance array);
 
 /* As field_instance. */
 Instance array_item(Runtime *runtime, const ArrayLayout *array, uint64_t index);
+Place array_place(const ArrayLayout *array, uint64_t index);

@@ -6,8 +6,9 @@
 #include "base/text.h"
 #include "dotnet/loader.h"
 #include "dotnet/type_name.h"
+#include "symbols/ecma/signature.h"
 
-enum { FIELD_NAME_COLUMN = 1, STRING_BASE_SIZE = 22, MAX_ANCESTORS = 256, STATICS_INTERFACE = 14, STATICS_BASE = 3 };
+enum { STRING_BASE_SIZE = 22, MAX_ANCESTORS = 256, FIELD_HAS_RVA = 0x100 };
 
 struct Types {
     Index places;
@@ -94,6 +95,20 @@ const char *type_name(Runtime *runtime, ManagedType *type)
     return type->name;
 }
 
+static ManagedField field_from(Metadata *metadata, const ManagedType *owner, const SosField *data)
+{
+    bool is_known = metadata && metadata_has(metadata, data->token);
+    return (ManagedField){is_known ? copy_text(metadata_string(metadata, data->token, FIELD_NAME)) : NULL,
+                          data->token,
+                          data->element,
+                          data->type,
+                          owner->address,
+                          data->offset,
+                          data->is_static,
+                          data->is_thread_static,
+                          is_known && metadata_number(metadata, data->token, FIELD_FLAGS) & FIELD_HAS_RVA};
+}
+
 /* Returns how many instance fields there are so far. */
 static size_t add_own_fields(Runtime *runtime, const ManagedType *type, size_t inherited, ManagedFields *fields)
 {
@@ -105,16 +120,7 @@ static size_t add_own_fields(Runtime *runtime, const ManagedType *type, size_t i
     Address at = counts.first;
     for (size_t left = counts.instance - inherited + counts.statics;
          left > 0 && SOS_CALL(runtime, SOS_FIELD_DATA, VALUE(at), OUT(&data)); left--, at = data.next)
-        *VECTOR_ADD(fields) = (ManagedField){metadata && metadata_has(metadata, data.token)
-                                                 ? copy_text(metadata_string(metadata, data.token, FIELD_NAME_COLUMN))
-                                                 : NULL,
-                                             data.token,
-                                             data.element,
-                                             data.type,
-                                             type->address,
-                                             data.offset,
-                                             data.is_static,
-                                             data.is_thread_static};
+        *VECTOR_ADD(fields) = field_from(metadata, type, &data);
     return counts.instance;
 }
 
@@ -160,23 +166,15 @@ bool type_is_a(Runtime *runtime, ManagedType *type, const char *name)
     return false;
 }
 
-/* .NET 8 keeps the statics of a module together, except those of generic and collectible types. */
-Address static_address(Runtime *runtime, const ManagedField *field)
+char *field_type_name(Runtime *runtime, const ManagedField *field)
 {
-    struct {
-        uint64_t unused[4];
-        Address references;
-        Address values;
-    } bases = {0};
-    const ManagedType *owner = type_at(runtime, field->owner);
-    if (!owner || !field->is_static || field->is_thread_static)
-        return 0;
-    if (runtime->sos[STATICS_INTERFACE])
-        (void)SOS_LATER_CALL(runtime, STATICS_INTERFACE, STATICS_BASE, VALUE(field->owner), OUT(&bases.values),
-                             OUT(&bases.references));
-    else if (!owner->data.is_dynamic)
-        (void)SOS_CALL(runtime, SOS_MODULE_STATICS, VALUE(owner->data.module), OUT(&bases));
-    Address base =
-        element_is_reference(field->element) || field->element == ELEMENT_VALUE_TYPE ? bases.references : bases.values;
-    return base ? base + field->offset : 0;
+    ManagedType *type = type_at(runtime, field->type), *owner = type_at(runtime, field->owner);
+    if (type)
+        return copy_text(type_name(runtime, type));
+    Metadata *metadata = owner ? loader_metadata(runtime, loader_module(runtime, owner->data.module)) : NULL;
+    char name[KIB];
+    Writer writer = WRITER_OVER(name);
+    if (metadata)
+        write_field_type(&writer, metadata, field->token);
+    return metadata && !metadata->failed ? copy_text(name) : NULL;
 }

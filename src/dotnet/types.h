@@ -44,6 +44,7 @@ typedef struct {
     uint32_t offset; /* from the first field, which follows an object's method table; or within the statics */
     bool is_static;
     bool is_thread_static;
+    bool is_in_image; /* a static whose value is part of the assembly's file */
 } ManagedField;
 
 typedef VECTOR(ManagedField) ManagedFields;
@@ -75,5 +76,11 @@ bool type_is_a(Runtime *runtime, ManagedType *type, const char *name);
 
 /* Where a static field is kept; a value type's is a reference to its box. 0 if it is not there yet, or not known. */
 Address static_address(Runtime *runtime, const ManagedField *field);
+
+/* The same for a thread-static field. `thread` is the address of a ManagedThread. */
+Address thread_static_address(Runtime *runtime, const ManagedField *field, Address thread);
+
+/* The name of the field's type, which need not be loaded. NULL without metadata. The caller frees it. */
+char *field_type_name(Runtime *runtime, const ManagedField *field);
 
 void types_destroy(struct Types *types);

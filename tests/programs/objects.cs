@@ -90,6 +90,7 @@ namespace Shop
             Order.Depth = Order.Origin.X - 87;
             Cache<string>.Hits = 17;
             Cache<string>.Last = Order.Motto;
+            Entity.Made++;
             GC.Collect();
             unsafe { Console.WriteLine($"{(ulong)*(nint*)Unsafe.AsPointer(ref order):x}"); }
             Console.In.Read();

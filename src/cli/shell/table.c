@@ -17,6 +17,8 @@
     X("Memory by kind", vmstat_commands)   \
     X("The fault", fault_commands)         \
     X(".NET assemblies", loader_commands) \
+    X(".NET objects", object_commands) \
+    X(".NET code", method_commands) \
     X(".NET types", managed_type_commands) \
     X("The shell", session_commands)
 

@@ -8,10 +8,11 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "symbols/ecma/il.h"
 #include "symbols/ecma/members.h"
 
 enum { CODEVIEW_MAGIC = 0x53445352, CODEVIEW_PORTABLE = 0x504d, EMBEDDED_MAGIC = 0x4244504d, MAX_DEFLATE_RATIO = 1032 };
-enum { BODY_FORMAT_MASK = 3, BODY_TINY = 2, BODY_FAT = 3, MAX_DEBUG_ENTRIES = 64 };
+enum { MAX_DEBUG_ENTRIES = 64 };
 
 /* A ReadyToRun image also names a PDB for its native code. */
 static bool is_for_native_code(const char *path)
@@ -68,12 +69,7 @@ Error *assembly_read(Cursor file, Assembly *assembly)
 bool assembly_has_il_offset(Assembly *assembly, Token method, uint32_t il_offset)
 {
     metadata_begin(&assembly->metadata);
-    Cursor body = pe_at(&assembly->image, metadata_number(&assembly->metadata, method, METHOD_BODY));
-    uint8_t first = cursor_byte(&body);
-    if ((first & BODY_FORMAT_MASK) == BODY_TINY)
-        return il_offset < (uint32_t)first >> 2;
-    cursor_take(&body, 3); /* more flags, and the depth of its stack */
-    return (first & BODY_FORMAT_MASK) == BODY_FAT && il_offset < cursor_unsigned(&body, 4);
+    return il_offset < il_code_size(pe_at(&assembly->image, metadata_number(&assembly->metadata, method, METHOD_BODY)));
 }
 
 static bool inflate_exactly(Cursor packed, uint8_t *bytes, size_t size)

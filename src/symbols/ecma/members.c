@@ -52,11 +52,16 @@ static Token attribute_type(Metadata *metadata, Token attribute)
                                                         : method_type(metadata, constructor);
 }
 
-Token compiler_attribute(Metadata *metadata, Token parent, const char *name)
+Token find_attribute(Metadata *metadata, Token parent, const char *namespace, const char *name)
 {
     Token row = 0;
     while ((row = metadata_find(metadata, TABLE_ATTRIBUTE, ATTRIBUTE_PARENT, parent, row)))
-        if (type_is(metadata, attribute_type(metadata, row), "System.Runtime.CompilerServices", name))
+        if (type_is(metadata, attribute_type(metadata, row), namespace, name))
             break;
     return row;
+}
+
+Token compiler_attribute(Metadata *metadata, Token parent, const char *name)
+{
+    return find_attribute(metadata, parent, "System.Runtime.CompilerServices", name);
 }

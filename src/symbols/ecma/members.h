@@ -15,5 +15,7 @@ bool type_is(Metadata *metadata, Token type, const char *namespace, const char *
 uint32_t generic_parameter_count(Metadata *metadata, Token owner);
 const char *generic_parameter_name(Metadata *metadata, Token owner, uint32_t position);
 
+Token find_attribute(Metadata *metadata, Token parent, const char *namespace, const char *name);
+
 /* The attribute of `parent` whose type is System.Runtime.CompilerServices.`name`. */
 Token compiler_attribute(Metadata *metadata, Token parent, const char *name);

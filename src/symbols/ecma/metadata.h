@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     Table tables[TABLE_COUNT];
     Cursor strings;
+    Cursor literals; /* the strings that IL loads */
     Cursor blobs;
     Cursor guids;
     Cursor pdb_id; /* empty in an assembly */

@@ -21,6 +21,7 @@ static bool read_streams(Cursor bytes, Metadata *metadata, Cursor *tables, Curso
     } known[] = {{"#~", tables},
                  {"#-", tables},
                  {"#Strings", &metadata->strings},
+                 {"#US", &metadata->literals},
                  {"#Blob", &metadata->blobs},
                  {"#GUID", &metadata->guids},
                  {"#Pdb", pdb}};

@@ -21,8 +21,11 @@ enum {
     ELEMENT_METHOD_VARIABLE,
     ELEMENT_REQUIRED_MODIFIER,
     ELEMENT_OPTIONAL_MODIFIER,
+    ELEMENT_SENTINEL = 0x41,
+    ELEMENT_PINNED = 0x45,
 };
 enum { CONVENTION_MASK = 0x0f, CONVENTION_MANAGED = 0, CONVENTION_VARARG = 5, CONVENTION_GENERIC = 0x10 };
+enum { CONVENTION_FIELD = 6, CONVENTION_LOCALS };
 enum { PARAMETER_IN = 1, PARAMETER_OUT = 2, MAX_RANK = 32 };
 
 static const char *const primitives[] = {
@@ -39,6 +42,8 @@ typedef struct {
     Token type;   /* whose generic parameters are meant */
     Token method; /* 0 where a type is written for its own sake, and there is no blob */
     unsigned depth;
+    bool is_qualified; /* types have their namespaces */
+    bool is_foreign;   /* generic parameters are another's, and go by number */
 } Signature;
 
 /* The generic arguments that the parts of a nested type's name share out. */
@@ -99,7 +104,7 @@ static void write_name(Signature *signature, Token type, Arguments *arguments, b
     if (stopped(signature))
         return;
     Token outer = type_outer(metadata, type);
-    const char *namespace = signature->method ? "" : metadata_string(metadata, type, TYPE_NAMESPACE);
+    const char *namespace = signature->method && !signature->is_qualified ? "" : metadata_string(metadata, type, TYPE_NAMESPACE);
     if (outer) {
         signature->depth++;
         write_name(signature, outer, arguments, true);
@@ -129,20 +134,23 @@ static void write_instance(Signature *signature)
     write_name(signature, type, &(Arguments){.count = cursor_compressed(&signature->blob)}, false);
 }
 
-static void write_variable(Signature *signature, Token owner)
+static void write_variable(Signature *signature, Token owner, const char *mark)
 {
-    writer_text(signature->out,
-                generic_parameter_name(signature->metadata, owner, cursor_compressed(&signature->blob)));
+    uint32_t position = cursor_compressed(&signature->blob);
+    if (signature->is_foreign)
+        writer_format(signature->out, "%s%u", mark, position);
+    else
+        writer_text(signature->out, generic_parameter_name(signature->metadata, owner, position));
 }
 
 static void write_type_variable(Signature *signature)
 {
-    write_variable(signature, signature->type);
+    write_variable(signature, signature->type, "!");
 }
 
 static void write_method_variable(Signature *signature)
 {
-    write_variable(signature, signature->method);
+    write_variable(signature, signature->method, "!!");
 }
 
 static void write_pointer(Signature *signature)
@@ -335,4 +343,105 @@ void write_parameters(Writer *out, Metadata *metadata, Token method)
         writer_text(out, count ? ", __arglist" : "__arglist");
     if (!stopped(&signature))
         writer_char(out, ')');
+}
+
+static Signature with_blob(const Signature *context, Token row, unsigned column)
+{
+    Signature signature = *context;
+    signature.blob = metadata_blob(context->metadata, row, column);
+    return signature;
+}
+
+static void write_type_list(Signature *signature, uint32_t count, const char *brackets)
+{
+    writer_char(signature->out, brackets[0]);
+    for (uint32_t i = 0; i < count && !stopped(signature); i++) {
+        writer_text(signature->out, i ? ", " : "");
+        writer_text(signature->out, accept(signature, ELEMENT_SENTINEL) ? "..., "
+                                    : accept(signature, ELEMENT_PINNED) ? "pinned "
+                                                                        : "");
+        write_type(signature);
+    }
+    writer_char(signature->out, brackets[1]);
+}
+
+static void write_type_token(const Signature *context, Token type)
+{
+    Signature signature = *context;
+    if (token_table(type) == TABLE_TYPE_SPEC) {
+        signature = with_blob(context, type, TYPE_SPEC_SIGNATURE);
+        write_type(&signature);
+    } else if (token_table(type) == TABLE_MODULE_REF) {
+        writer_text(context->out, metadata_string(context->metadata, type, MODULE_REF_NAME));
+    } else {
+        write_name(&signature, token_table(type) == TABLE_METHOD ? method_type(context->metadata, type) : type,
+                   &(Arguments){0}, false);
+    }
+    stopped(&signature);
+}
+
+/* "TYPE OWNER::NAME<ARGUMENTS>(PARAMETERS)". `owner` and `instance`, a MethodSpec, may be 0. */
+static void write_member(const Signature *context, Signature own, Token owner, const char *name, Token instance)
+{
+    uint8_t convention = cursor_byte(&own.blob);
+    bool is_field = (convention & CONVENTION_MASK) == CONVENTION_FIELD;
+    if (convention & CONVENTION_GENERIC)
+        cursor_compressed(&own.blob);
+    uint32_t count = is_field ? 0 : cursor_compressed(&own.blob);
+    own.is_foreign = owner != 0;
+    if ((convention & CONVENTION_MASK) != CONVENTION_LOCALS)
+        write_type(&own);
+    if (owner) {
+        writer_char(own.out, ' ');
+        write_type_token(context, owner);
+        writer_format(own.out, "::%s", name);
+    }
+    if (instance) {
+        Signature arguments = with_blob(context, instance, METHOD_SPEC_ARGUMENTS);
+        cursor_byte(&arguments.blob);
+        write_type_list(&arguments, cursor_compressed(&arguments.blob), "<>");
+    }
+    if (!is_field)
+        write_type_list(&own, count, "()");
+    stopped(&own);
+}
+
+void write_token(Writer *out, Metadata *metadata, Token token, Token method)
+{
+    Signature context = {out, metadata, .type = method_type(metadata, method), .method = method, .is_qualified = true};
+    Token instance = token_table(token) == TABLE_METHOD_SPEC ? token : 0;
+    token = instance ? metadata_token(metadata, instance, METHOD_SPEC_METHOD) : token;
+    switch (token_table(token)) {
+    case TABLE_METHOD:
+        write_member(&context, with_blob(&context, token, METHOD_SIGNATURE), method_type(metadata, token),
+                     metadata_string(metadata, token, METHOD_NAME), instance);
+        break;
+    case TABLE_FIELD:
+        write_member(&context, with_blob(&context, token, FIELD_SIGNATURE),
+                     metadata_owner(metadata, TABLE_TYPE_DEF, TYPE_DEF_FIELDS, token),
+                     metadata_string(metadata, token, FIELD_NAME), 0);
+        break;
+    case TABLE_MEMBER_REF:
+        write_member(&context, with_blob(&context, token, MEMBER_REF_SIGNATURE),
+                     metadata_token(metadata, token, MEMBER_REF_PARENT),
+                     metadata_string(metadata, token, MEMBER_REF_NAME), instance);
+        break;
+    case TABLE_SIGNATURE:
+        write_member(&context, with_blob(&context, token, SIGNATURE_BLOB), 0, NULL, 0);
+        break;
+    default:
+        write_type_token(&context, token);
+    }
+}
+
+void write_field_type(Writer *out, Metadata *metadata, Token field)
+{
+    Signature signature = {out,
+                           metadata,
+                           metadata_blob(metadata, field, FIELD_SIGNATURE),
+                           metadata_owner(metadata, TABLE_TYPE_DEF, TYPE_DEF_FIELDS, field),
+                           field,
+                           .is_qualified = true};
+    cursor_byte(&signature.blob);
+    write_type(&signature);
 }

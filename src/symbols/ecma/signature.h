@@ -16,3 +16,10 @@ void write_generic_parameters(Writer *out, Metadata *metadata, Token method, uin
 /* `(List<T> items, out int count)`. Types go without their namespaces. The closures that the compiler passes to a
  * local function are left out. */
 void write_parameters(Writer *out, Metadata *metadata, Token method);
+
+/* The type, field, method or signature that a token in the IL of `method` stands for, with namespaces:
+ * `void System.Collections.Generic.List<string>::Add(!0)`. */
+void write_token(Writer *out, Metadata *metadata, Token token, Token method);
+
+/* As it is declared, with namespaces. */
+void write_field_type(Writer *out, Metadata *metadata, Token field);
