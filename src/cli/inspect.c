@@ -11,6 +11,8 @@
 #include "cli/shell/values.h"
 #include "cli/targets.h"
 #include "report/threads.h"
+#include "symbols/ecma/assembly.h"
+#include "symbols/ecma/catalog.h"
 #include "target/core.h"
 
 typedef struct {
@@ -33,7 +35,7 @@ static const Option options[] = {
 
 static const Syntax syntax = {
     .name = "inspect",
-    .usage = "[OPTION]... PID | CORE | --name NAME\n\n"
+    .usage = "[OPTION]... PID | CORE | ASSEMBLY | --name NAME\n\n"
              "A shell for threads, variables, the heap and locks; its command \"help\" lists the others.\n"
              "A process is stopped only while a command needs that.",
     .epilogue = "Exit status: 0 done, 1 failed, or a command of a script did, 2 bad usage.",
@@ -51,19 +53,37 @@ static void greet(const Subject *subject)
 
 static Error *converse(Shell *shell, const Settings *settings, FILE *json, bool *has_failed)
 {
-    const Core *core = target_core(shell->subject.target);
+    const Target *target = shell->subject.target;
+    const Core *core = target ? target_core(target) : NULL;
     shell->tid = core ? core->threads.items[0].tid : 0;
     shell->input = input_open(&settings->commands);
     meter_install();
-    if (input_is_terminal(shell->input))
+    if (input_is_terminal(shell->input) && target)
         greet(&shell->subject);
+    else if (input_is_terminal(shell->input))
+        cli_complain("the file of a .NET assembly; try 'manifest'");
     if (json)
-        json_begin_session(json, target_pid(shell->subject.target), scene_program(&shell->subject.scene));
+        json_begin_session(json, target ? target_pid(target) : 0, target ? scene_program(&shell->subject.scene) : shell->assembly->name);
     shell_run(shell, is_standard_output(settings->json) ? NULL : stdout, json);
     if (json)
         json_end_session(json);
     *has_failed = input_has_failed(shell->input) && !input_is_terminal(shell->input);
     return input_close(shell->input);
+}
+
+static Error *inspect_assembly(const Settings *settings, const char *path, Cursor file, bool *has_failed)
+{
+    CLEANUP(result_close) Result json = {0};
+    Assembly assembly;
+    Error *reason = assembly_read(file, &assembly);
+    Error *error = reason ? error_create(0, "cannot read %s as a .NET assembly: %s", path, reason->message)
+                          : result_open(&json, settings->json, false);
+    error_destroy(reason);
+    AUTO_FREE Shell *shell = NEW(Shell);
+    shell->assembly = &assembly;
+    if (!error)
+        error = converse(shell, settings, json.stream, has_failed);
+    return error ? error : result_commit(&json);
 }
 
 static Error *perform(const Settings *settings, const Arguments *arguments, bool *has_failed)
@@ -72,6 +92,9 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
     CLEANUP(result_close) Result json = {0};
     if (settings->json && !settings->name && is_same_file(settings->json, arguments->operands[0]))
         return error_create(0, "the answers would overwrite %s; give them another file", settings->json);
+    CLEANUP(unmap_file) Cursor file = {0};
+    if (target_map_assembly(arguments, settings->name, &file))
+        return inspect_assembly(settings, arguments->operands[0], file, has_failed);
     Error *error = check_symbol_paths(&settings->symbols);
     if (error || (error = target_open_named(arguments, settings->name, &target)) ||
         (error = result_open(&json, settings->json, true)))

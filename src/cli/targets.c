@@ -1,6 +1,7 @@
 #include "cli/targets.h"
 
 #include "base/text.h"
+#include "symbols/ecma/catalog.h"
 #include "target/processes.h"
 
 bool parse_pid(const char *word, int *pid)
@@ -24,4 +25,14 @@ Error *target_open_named(const Arguments *arguments, const char *name, Target **
         return target_open_core(arguments->operands[0], target);
     Error *error = name ? processes_find(name, &pid) : NULL;
     return error ? error : target_open_process(pid, target);
+}
+
+bool target_map_assembly(const Arguments *arguments, const char *name, Cursor *file)
+{
+    if (name || parse_pid(arguments->operands[0], &(int){0}))
+        return false;
+    error_destroy(map_file(arguments->operands[0], file));
+    if (cursor_left(file) < 2 || file->at[0] != 'M' || file->at[1] != 'Z')
+        unmap_file(file);
+    return file->at != NULL;
 }

@@ -1,6 +1,7 @@
 /* The TARGET of a command line: a process ID, a core file, or --name NAME. */
 #pragma once
 
+#include "base/cursor.h"
 #include "cli/arguments.h"
 #include "target/target.h"
 
@@ -11,3 +12,6 @@ Error *target_open_named(const Arguments *arguments, const char *name, Target **
 
 /* Whether the word is a process ID. */
 bool parse_pid(const char *word, int *pid);
+
+/* Whether the target is a file that begins as a .NET assembly does. If so it is mapped, for unmap_file. */
+bool target_map_assembly(const Arguments *arguments, const char *name, Cursor *file);

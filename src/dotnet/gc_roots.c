@@ -6,8 +6,8 @@
 #include "dotnet/gc_pattern.h"
 #include "dotnet/loader.h"
 
-enum { SOS_THREAD_STATICS = 58, SOS_HANDLES = 61, SOS_STACK_REFERENCES = 79, ENUMERATOR_NEXT = 6 };
-enum { STATICS_INTERFACE = 14, THREAD_STATICS_BASE = 4, MAP_OF_TYPES = 0 };
+enum { SOS_HANDLES = 61, SOS_STACK_REFERENCES = 79, ENUMERATOR_NEXT = 6 };
+enum { MAP_OF_TYPES = 0 };
 enum { BATCH = 1024, MAX_ENUMERATED = 64 * MIB, REFERENCE_PINS = 2, SOURCE_IS_CODE = 0 };
 
 typedef struct {
@@ -91,33 +91,16 @@ typedef struct {
     StaticSlots slots;
 } StaticSearch;
 
-/* As static_address. */
-static Address thread_static_base(Runtime *runtime, const ManagedType *owner, Address thread)
-{
-    struct {
-        uint64_t unused[4];
-        Address references;
-        Address values;
-    } bases = {0};
-    const LoadedModule *module = loader_module(runtime, owner->data.module);
-    if (runtime->sos[STATICS_INTERFACE])
-        (void)SOS_LATER_CALL(runtime, STATICS_INTERFACE, THREAD_STATICS_BASE, VALUE(owner->address), VALUE(thread),
-                             OUT(&bases.values), OUT(&bases.references));
-    else if (module && !owner->data.is_dynamic)
-        (void)SOS_CALL(runtime, SOS_THREAD_STATICS, VALUE(thread), VALUE(module->data.index), OUT(&bases));
-    return bases.references;
-}
-
-static void add_field(StaticSearch *search, const ManagedType *owner, const ManagedField *field)
+static void add_field(StaticSearch *search, const ManagedField *field)
 {
     Address slot = static_address(search->runtime, field);
     if (slot)
         *VECTOR_ADD(&search->slots) = (StaticSlot){slot, field, 0};
     for (size_t i = 0; field->is_thread_static && i < search->threads.count; i++) {
         const ManagedThread *thread = &search->threads.items[i];
-        Address base = thread->data.inner_tid ? thread_static_base(search->runtime, owner, thread->address) : 0;
-        if (base)
-            *VECTOR_ADD(&search->slots) = (StaticSlot){base + field->offset, field, (int)thread->data.inner_tid};
+        slot = thread->data.inner_tid ? thread_static_address(search->runtime, field, thread->address) : 0;
+        if (slot)
+            *VECTOR_ADD(&search->slots) = (StaticSlot){slot, field, (int)thread->data.inner_tid};
     }
 }
 
@@ -144,7 +127,7 @@ static void add_type(StaticSearch *search, Address method_table)
     VECTOR_EACH (field, fields)
         if (field->owner == method_table && (field->is_static || field->is_thread_static) &&
             (element_is_reference(field->element) || field->element == ELEMENT_VALUE_TYPE))
-            add_field(search, type, field);
+            add_field(search, field);
 }
 
 StaticSlots gc_static_slots(Runtime *runtime, const AddressList *more_types)

@@ -161,7 +161,8 @@ void json_write_processes(FILE *stream, const ProcessList *processes)
 void json_begin_session(FILE *stream, int pid, const char *program)
 {
     json_t *root = json_object();
-    set_number(root, "pid", (uint64_t)pid);
+    if (pid)
+        set_number(root, "pid", (uint64_t)pid);
     set_text(root, "program", program);
     begin_document(stream, &(FindingList){0}, root);
     fputs(", \"commands\": [", stream);

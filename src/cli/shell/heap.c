@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "cli/shell/dotnet/objects.h"
 #include "cli/shell/values.h"
 
 enum { USUAL_WORDS = 32, MOST_WORDS = MIB };
@@ -215,7 +216,11 @@ static Error *dump_object(Shell *shell, const Request *request)
     Address address;
     Heap *heap;
     Error *error = request_parse(request, &choices, 1, 1, &rest);
-    if (error || (error = shell_address(shell, rest.words[0], &address)) || (error = heap_for_command(shell, &heap)))
+    if (error || (error = shell_address(shell, rest.words[0], &address)))
+        return error;
+    if (!choices.top && shell_means_managed(shell))
+        return shell_dump_managed(shell, address);
+    if ((error = heap_for_command(shell, &heap)))
         return error;
     CLEANUP(block_report_deinit) BlockReport block;
     if (!heap_explain(heap, address, &block) || block.state == BLOCK_NONE)
@@ -317,7 +322,7 @@ static Error *verify_heap(Shell *shell, const Request *request)
 const ShellCommand heap_commands[] = {
     {"dumpheap", "[OPTION]... [START [END]]", "list the blocks in use, and add them up by type, site or size",
      "dumpheap -stat", NEEDS_STILLNESS, dump_heap, dumpheap_options},
-    {"dumpobj do", "ADDRESS", "show a block: its state, its stacks and its contents", "dumpobj 5581f2a012a0",
+    {"dumpobj do", "ADDRESS", "show a .NET object; or a block with its state, stacks and contents", "dumpobj 5581f2a012a0",
      NEEDS_STILLNESS, dump_object, dumpobj_options},
     {"eeheap", "", "list the allocator's areas, with their free space", "eeheap", NEEDS_STILLNESS, list_areas, NULL},
     {"verifyheap", "", "look for damage to the heap", "verifyheap", NEEDS_STILLNESS, verify_heap, NULL},

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/meter.h"
+#include "cli/shell/dotnet/manifest.h"
 #include "cli/shell/input.h"
 #include "cli/shell/output.h"
 #include "cli/shell/table.h"
@@ -84,7 +85,7 @@ static Error *perform(Shell *shell, const char *line)
     AUTO_FREE void *storage = NULL;
     Order order = {.shell = shell};
     Error *error = shell_parse(line, &order.request, &storage);
-    if (!error)
+    if (!error && !(error = shell_check_target(shell, order.request.command)))
         error = shell_prepare(shell, order.request.command->need, carry_out, &order);
     if (!shell->subject.is_still) /* its copy of the memory is of no more use */
         shell_forget_heap(shell);

@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/shell/dotnet/objects.h"
 #include "target/sweep.h"
 
-enum { MAX_PATTERN_BYTES = 1024, MAX_STRING_BYTES = 1024, USUAL_MOST = 1000, USUAL_LEAST = 8 };
+enum { MAX_PATTERN_BYTES = 1024, MAX_STRING_BYTES = 1024, USUAL_MOST = 1000, USUAL_LEAST = 8, USUAL_MOST_TEXTS = 50 };
 
 typedef struct {
     bool as_text;
@@ -32,9 +33,9 @@ typedef struct {
 } Search;
 
 #define FIELD(field) .offset = offsetof(Choices, field)
-#define MOST_OPTION                                                                                                  \
+#define MOST_OPTION(usual)                                                                                           \
     {                                                                                                                \
-        "max", "N", "stop after N; 0 is no limit (default: 1,000)", OPTION_NUMBER, FIELD(most), .maximum = INT64_MAX \
+        "max", "N", "stop after N; 0 is no limit (default: " usual ")", OPTION_NUMBER, FIELD(most), .maximum = INT64_MAX \
     }
 
 static const Option search_options[] = {
@@ -42,14 +43,14 @@ static const Option search_options[] = {
     {"utf16", NULL, "it is ASCII text, kept as UTF-16", OPTION_FLAG, FIELD(as_utf16)},
     {"bytes", NULL, "it is pairs of hex digits", OPTION_FLAG, FIELD(as_bytes)},
     {"int", NULL, "it is a 4-byte number, in decimal or with 0x", OPTION_FLAG, FIELD(as_int)},
-    MOST_OPTION,
+    MOST_OPTION("1,000"),
     {0},
 };
 
 static const Option string_options[] = {
-    {"min", "N", "the least length (default: 8)", OPTION_NUMBER, FIELD(least), .minimum = 1,
+    {"min", "N", "the least length (default: 8; for .NET, none)", OPTION_NUMBER, FIELD(least), .minimum = 1,
      .maximum = MAX_STRING_BYTES},
-    MOST_OPTION,
+    MOST_OPTION("1,000; for .NET, 50"),
     {0},
 };
 
@@ -110,16 +111,18 @@ static Error *make_pattern(Search *search, const Request *request, const char *w
 }
 
 /* `words` are none, or START and END. */
-static Error *sweep(Search *search, const Request *request, char *const *words, const char *key, const Column *columns,
-                    SweepVisitor *visit)
+static Error *parse_range(Shell *shell, const Request *request, char *const *words, Range *range)
+{
+    *range = (Range){0, UINT64_MAX};
+    if (!words[0] || !words[1])
+        return words[0] ? request_misused(request, "give both ends of the range") : NULL;
+    Error *error = shell_address(shell, words[0], &range->start);
+    return error ? error : shell_address(shell, words[1], &range->end);
+}
+
+static Error *sweep(Search *search, Range range, const char *key, const Column *columns, SweepVisitor *visit)
 {
     Shell *shell = search->shell;
-    Range range = {0, UINT64_MAX};
-    if (words[0] && !words[1])
-        return request_misused(request, "give both ends of the range");
-    Error *error = words[0] ? shell_address(shell, words[0], &range.start) : NULL;
-    if (error || (words[0] && (error = shell_address(shell, words[1], &range.end))))
-        return error;
     sheet_table(&shell->sheet, key, columns);
     target_sweep(shell->subject.target, &shell->subject.scene.mappings, range, visit, search);
     visit(search, 0, (const uint8_t *)"", 0);
@@ -135,10 +138,12 @@ static Error *search_memory(Shell *shell, const Request *request)
     static const Column columns[] = {{"address", "", 16}, {"meaning", "", 0}, {0}};
     Search search = {.shell = shell, .choices.most = USUAL_MOST};
     Request rest;
+    Range range;
     Error *error = request_parse(request, &search.choices, 1, 3, &rest);
-    if (error || (error = make_pattern(&search, request, rest.words[0])))
+    if (error || (error = make_pattern(&search, request, rest.words[0])) ||
+        (error = parse_range(shell, request, rest.words + 1, &range)))
         return error;
-    return sweep(&search, request, rest.words + 1, "matches", columns, search_piece);
+    return sweep(&search, range, "matches", columns, search_piece);
 }
 
 static void end_string(Search *search)
@@ -174,15 +179,22 @@ static Error *list_strings(Shell *shell, const Request *request)
 {
     static const Column columns[] = {{"address", "Address", -16}, {"length", "Length", 7}, {"text", "Text", 0}, {0}};
     Search search = {.shell = shell, .choices = {.most = USUAL_MOST, .least = USUAL_LEAST}};
+    bool is_managed = shell_means_managed(shell);
+    if (is_managed)
+        search.choices = (Choices){.most = USUAL_MOST_TEXTS};
     Request rest;
+    Range range;
     Error *error = request_parse(request, &search.choices, 0, 2, &rest);
-    return error ? error : sweep(&search, request, rest.words, "strings", columns, scan_piece);
+    if (error || (error = parse_range(shell, request, rest.words, &range)))
+        return error;
+    return is_managed ? shell_managed_strings(shell, range, search.choices.least, search.choices.most)
+                      : sweep(&search, range, "strings", columns, scan_piece);
 }
 
 const ShellCommand search_commands[] = {
     {"search s", "VALUE [START END]", "find a pointer, or \"text\", in the memory that can be written",
      "search \"PATH=\"", NEEDS_THREADS, search_memory, search_options},
-    {"strings", "[START END]", "list the ASCII text in that memory", "strings -min 20", NEEDS_MAPPINGS, list_strings,
+    {"strings", "[START END]", "list the ASCII text in that memory; or rank .NET's strings by their copies", "strings -min 20", NEEDS_MAPPINGS, list_strings,
      string_options},
     {0},
 };

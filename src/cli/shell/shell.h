@@ -8,6 +8,7 @@
 
 typedef struct {
     Subject subject;
+    struct Assembly *assembly; /* if the target is the file of one; the subject is then all zeros */
     Sheet sheet;
     int tid;      /* the current thread */
     size_t frame; /* its current frame, counted as `bt` does */

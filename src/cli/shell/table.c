@@ -17,6 +17,7 @@
     X("Memory by kind", vmstat_commands)   \
     X("The fault", fault_commands)         \
     X(".NET assemblies", loader_commands) \
+    X(".NET manifests", manifest_commands) \
     X(".NET objects", object_commands) \
     X(".NET code", method_commands) \
     X(".NET types", managed_type_commands) \

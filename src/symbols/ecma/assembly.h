@@ -8,7 +8,7 @@ enum { MAX_EMBEDDED_PDB = 256 * MIB };
 
 typedef enum { PDB_NONE, PDB_PORTABLE, PDB_WINDOWS } PdbFormat;
 
-typedef struct {
+typedef struct Assembly {
     PeImage image;
     Metadata metadata;
     const char *name; /* of its module, as in "App.dll" */

@@ -189,7 +189,7 @@ uint32_t il_write_instruction(Writer *out, const IlBody *body, uint32_t offset, 
 {
     Cursor code = cursor_from(body->code, offset);
     unsigned opcode = cursor_byte(&code);
-    opcode = opcode == TWO_BYTES ? SECOND_PAGE + cursor_byte(&code) : opcode;
+    opcode = opcode == TWO_BYTES ? SECOND_PAGE + (unsigned)cursor_byte(&code) : opcode;
     if (opcode >= COUNT_OF(opcodes) || !opcodes[opcode].name)
         return 0;
     Operand operand = opcodes[opcode].operand;

@@ -12,6 +12,7 @@ enum {
     DIRECTORY_DEBUG = 6,
     DIRECTORY_CLI = 14,
     CLI_METADATA = 8,
+    CLI_RESOURCES = 24,
     SECTION_BYTES = 40,
     MAX_SECTIONS = 96,
     DEBUG_ENTRY_BYTES = 28,
@@ -89,7 +90,9 @@ Error *pe_read(Cursor file, PeImage *image)
         return error_create(0, "it is cut short");
 
     image->debug_entries = directory(image, directories, DIRECTORY_DEBUG * DIRECTORY_BYTES);
-    image->metadata = directory(image, directory(image, directories, DIRECTORY_CLI * DIRECTORY_BYTES), CLI_METADATA);
+    Cursor cli_header = directory(image, directories, DIRECTORY_CLI * DIRECTORY_BYTES);
+    image->metadata = directory(image, cli_header, CLI_METADATA);
+    image->resources = directory(image, cli_header, CLI_RESOURCES);
     return image->metadata.failed ? error_create(0, "it has no .NET metadata") : NULL;
 }
 

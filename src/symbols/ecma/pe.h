@@ -9,6 +9,7 @@ typedef struct {
     Cursor sections;
     Cursor debug_entries;
     Cursor metadata;
+    Cursor resources; /* the managed ones */
 } PeImage;
 
 typedef enum { PE_DEBUG_CODEVIEW = 2, PE_DEBUG_EMBEDDED_PDB = 17 } PeDebugType;

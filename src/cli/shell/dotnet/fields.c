@@ -33,12 +33,22 @@ static char *shortened(const char *name)
     size_t length = 0, start = 0;
     for (const char *at = name; name && strlen(name) > TYPE_WIDTH && *at; at++) {
         text[length++] = *at;
-        length = *at == '.' ? start : length;
-        start = strchr("<, +", *at) ? length : start;
+        bool ends_namespace = *at == '.' && (at == name || at[-1] != '>');
+        length = ends_namespace ? start : length;
+        start = !ends_namespace && strchr("<, +.", *at) ? length : start;
         text[length] = '\0';
     }
     length = strlen(text);
     return length > TYPE_WIDTH ? format_text("...%s", text + length - (TYPE_WIDTH - strlen("..."))) : copy_text(text);
+}
+
+/* What the readable value adds to the other columns. */
+static char *remark(const char *text, const char *raw, const char *type)
+{
+    const char *rest = text && type ? text_after(text, type) : NULL;
+    if (!text || !raw || text_equal(text, raw))
+        return copy_text("");
+    return rest && (!*rest || *rest == ' ') ? copy_text(rest) : format_text(" = %s", text);
 }
 
 /* `thread` is NULL unless the field is thread-static. */
@@ -54,9 +64,8 @@ static void write_field(Sheet *sheet, Runtime *runtime, Instance owner, const Ma
     Address address = is_reference                           ? (Address)place_number(runtime, place)
                       : field->element == ELEMENT_VALUE_TYPE ? place.address
                                                              : 0;
-    bool says_more = text && raw && !text_equal(text, raw) && !(type && text_equal(text, type));
-    AUTO_FREE char *name = format_text("%s%s%s%s", field->name ? field->name : "?", whose ? whose : "",
-                                       says_more ? " = " : "", says_more ? text : "");
+    AUTO_FREE char *more = remark(text, raw, type),
+                   *name = format_text("%s%s%s", field->name ? field->name : "?", whose ? whose : "", more);
     SHEET_ROW(sheet, ADDRESS(field->type), HEX(field->token, 8), NUMBER(offset), HEX(offset, 1), TEXT(type), TEXT(brief),
               TEXT(is_reference ? "No" : "Yes"),
               TEXT(field->is_thread_static ? "TLstatic"

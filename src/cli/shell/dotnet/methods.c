@@ -57,6 +57,26 @@ static Error *dump_method(Shell *shell, const Request *request)
     return error;
 }
 
+static void write_source(Sheet *sheet, Subject *subject, Address address)
+{
+    ManagedCode *code = subject->scene.managed;
+    const ManagedPlace *place = code ? managed_code_at(code, address, true).place : NULL;
+    if (!place)
+        return;
+    AUTO_FREE RecordStack *raw = NEW(RecordStack);
+    raw->present = true;
+    raw->frames[raw->count++] = (RecordFrame){.pc = address, .module = NO_MODULE, .exact = true, .managed = place};
+    int pid = target_is_live(subject->target) ? target_pid(subject->target) : 0;
+    CLEANUP(call_stack_deinit) CallStack stack = symbolize_stack(subject->symbolizer, raw, NULL, pid, NULL);
+    const Frame *frame = stack.frames.count ? stack.frames.items : &(Frame){0};
+    sos_field(sheet, "il_offset", "IL offset", place->il_offset != NO_IL_OFFSET ? NUMBER(place->il_offset) : UNKNOWN);
+    if (!frame->file)
+        return;
+    sheet_line(sheet, "Source file: %s @ %d", frame->file, (int)frame->line);
+    sheet_field(sheet, "file", NULL, TEXT(frame->file));
+    sheet_field(sheet, "line", NULL, NUMBER(frame->line));
+}
+
 static Error *method_of_address(Shell *shell, const Request *request)
 {
     Runtime *runtime;
@@ -70,6 +90,7 @@ static Error *method_of_address(Shell *shell, const Request *request)
     write_method(&shell->sheet, runtime, &method);
     Range code = method_code_at(runtime, address).range;
     sos_field(&shell->sheet, "offset", "Offset", code.start ? NUMBER(address - code.start) : UNKNOWN);
+    write_source(&shell->sheet, &shell->subject, address);
     return NULL;
 }
 

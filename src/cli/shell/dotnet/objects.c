@@ -6,6 +6,7 @@
 #include "cli/shell/dotnet/fields.h"
 #include "cli/shell/dotnet/operands.h"
 #include "dotnet/collections.h"
+#include "dotnet/gc.h"
 #include "dotnet/value_text.h"
 
 enum { MAX_SHOWN_TEXT = 64 * KIB, SHOWN_ITEMS = 100, MAX_RANK = 32 };
@@ -32,18 +33,31 @@ bool shell_means_managed(Shell *shell)
     Runtime *runtime;
     Error *error = subject_runtime(&shell->subject, &runtime);
     if (error && runtime)
-        text_list_add_once(&shell->subject.notes, copy_text(error->message));
+        text_list_add_once(&shell->subject.notes, format_text("this is the native heap, as the managed one cannot be read: %s", error->message));
     bool is_ready = !error;
     error_destroy(error);
     return is_ready;
 }
 
+/* A pointer to a method table is found in many other places too. */
+static Instance object_in_heap(Runtime *runtime, const GcLayout *layout, Address address)
+{
+    const GcRegion *region = gc_region_at(layout, address);
+    Instance object = region && range_holds(region->objects, address) ? object_at(runtime, address) : (Instance){0};
+    return object.type && object_size(runtime, object) <= region->objects.end - address ? object : (Instance){0};
+}
+
 static Error *find_object(Runtime *runtime, Address address, Instance *object)
 {
-    *object = object_at(runtime, address);
-    return object->type ? NULL
-                        : runtime_error(runtime, "no managed object starts at 0x%lx; 'whatis %lx' tells what is there",
-                                        address, address);
+    CLEANUP(gc_layout_deinit) GcLayout layout;
+    Error *error = gc_layout_read(runtime, &layout);
+    if (error || (*object = object_in_heap(runtime, &layout, address)).type)
+        return error;
+    return runtime_error(runtime,
+                         gc_region_at(&layout, address)
+                             ? "no object starts at 0x%lx; 'whatis %lx' tells which one holds it"
+                             : "0x%lx is not in the managed heap; try 'whatis %lx', or 'heap native' for a native block",
+                         address, address);
 }
 
 static void write_heading(Sheet *sheet, Runtime *runtime, Instance instance)
@@ -228,14 +242,13 @@ static Error *dump_value(Shell *shell, const Request *request)
     return NULL;
 }
 
-static void write_stack_object(Sheet *sheet, Runtime *runtime, const char *holder, Address address)
+static void write_stack_object(Sheet *sheet, Runtime *runtime, const char *holder, Instance object)
 {
-    Instance object = object_at(runtime, address);
     if (!object.type || object.type->data.is_free)
         return;
     AUTO_FREE char *text = object.type->address == runtime->globals.string ? instance_text(runtime, object) : NULL,
                    *name = format_text("%s%s%s", type_name(runtime, object.type), text ? " " : "", text ? text : "");
-    SHEET_ROW(sheet, TEXT(holder), ADDRESS(address), TEXT(type_name(runtime, object.type)), TEXT(text), TEXT(name));
+    SHEET_ROW(sheet, TEXT(holder), ADDRESS(object.object), TEXT(type_name(runtime, object.type)), TEXT(text), TEXT(name));
 }
 
 static Error *dump_stack_objects(Shell *shell, const Request *request)
@@ -244,8 +257,9 @@ static Error *dump_stack_objects(Shell *shell, const Request *request)
                                      {"value", NULL, 0},       {NULL, "Name", 0},         {0}};
     Runtime *runtime;
     SubjectThread *thread;
+    CLEANUP(gc_layout_deinit) GcLayout layout = {0};
     Error *error = managed_operands(shell, request, NULL, 0, NULL, &runtime);
-    if (error || (error = shell_thread(shell, &thread)))
+    if (error || (error = shell_thread(shell, &thread)) || (error = gc_layout_read(runtime, &layout)))
         return error;
     Sheet *sheet = &shell->sheet;
     const Registers *registers = &thread->thread.registers;
@@ -255,11 +269,11 @@ static Error *dump_stack_objects(Shell *shell, const Request *request)
     sheet_table(sheet, "objects", columns);
     for (unsigned i = 0; register_names[i]; i++)
         if (register_known(registers, i))
-            write_stack_object(sheet, runtime, register_names[i], registers->values[i]);
+            write_stack_object(sheet, runtime, register_names[i], object_in_heap(runtime, &layout, registers->values[i]));
     Address word, at = max_u64(stack.start, registers->values[REGISTER_SP]) & ~(sizeof word - 1);
     for (; at < stack.end && !sheet_is_abandoned(sheet) && runtime_read(runtime, at, &word, sizeof word) == sizeof word;
          at += sizeof word)
-        write_stack_object(sheet, runtime, write_hex_text(&(HexText){""}, at, 2 * sizeof at), word);
+        write_stack_object(sheet, runtime, write_hex_text(&(HexText){""}, at, 2 * sizeof at), object_in_heap(runtime, &layout, word));
     sheet_end(sheet);
     return NULL;
 }
