@@ -7,7 +7,8 @@
 #include "analyze/rules.h"
 #include "base/progress.h"
 
-typedef enum { USES_NO_HEAP, USES_STILL_HEAP, USES_HEAP } HeapUse;
+/* A rule that uses the managed heap is left out where there is no .NET runtime. */
+typedef enum { USES_NO_HEAP, USES_MANAGED_HEAP, USES_STILL_HEAP, USES_HEAP } HeapUse;
 
 /* The worst first. Those that need the process to stand still come before the first that does not. */
 static const struct {
@@ -20,6 +21,12 @@ static const struct {
     {"locks whose holder is gone", USES_NO_HEAP, rule_lost_holders},
     {"contention", USES_NO_HEAP, rule_contention},
     {"heap corruption", USES_STILL_HEAP, rule_corruption},
+    {"managed heap corruption", USES_MANAGED_HEAP, rule_managed_corruption},
+    {"growth through statics and events", USES_MANAGED_HEAP, rule_growth},
+    {"GC handles", USES_MANAGED_HEAP, rule_handles},
+    {"assemblies", USES_MANAGED_HEAP, rule_assemblies},
+    {"managed fragmentation", USES_MANAGED_HEAP, rule_managed_fragmentation},
+    {"owners of managed memory", USES_MANAGED_HEAP, rule_managed_owners},
     {"leaks", USES_HEAP, rule_leaks},
     {"owners of memory", USES_HEAP, rule_owners},
     {"fragmentation", USES_HEAP, rule_fragmentation},
@@ -65,30 +72,40 @@ void add_evidence(Examination *examination, Finding *finding, char *text, int ti
         (Evidence){text, thread ? subject_named_stack(examination->subject, thread) : (CallStack){0}};
 }
 
+static void close_heap(Subject *subject, Heap **heap)
+{
+    if (*heap)
+        VECTOR_EACH (note, &heap_provider(*heap)->notes)
+            text_list_add_once(&subject->notes, copy_text(*note));
+    heap_close(heap);
+}
+
 static Error *examine(Subject *subject, void *context)
 {
     Examination examination = {.subject = subject, .analysis = context, .waits = wait_graph_take(subject)};
     VECTOR_EACH (thread, &subject->threads)
         subject_stack(subject, thread);
     Error *no_heap = heap_open(subject, HEAP_NATIVE, &examination.heap);
-    if (no_heap)
-        heap_close(&examination.heap), examination.heap = NULL;
+    Error *no_managed = subject->scene.runtime ? heap_open(subject, HEAP_MANAGED, &examination.managed) : NULL;
     bool is_released = false;
     for (size_t i = 0; i < COUNT_OF(rules) && !progress_is_cancelled(); i++) {
+        if (rules[i].use == USES_MANAGED_HEAP && !subject->scene.runtime)
+            continue;
         examination.check = rules[i].name;
         if (rules[i].use == USES_HEAP && !is_released && (is_released = true))
             no_heap ? subject_release(subject) : heap_release_subject(examination.heap);
-        Error *error = rules[i].use != USES_NO_HEAP && no_heap ? not_checked(&examination, no_heap->message)
-                                                               : rules[i].rule(&examination);
+        const Error *lack = rules[i].use == USES_MANAGED_HEAP ? no_managed
+                            : rules[i].use != USES_NO_HEAP    ? no_heap
+                                                              : NULL;
+        Error *error = lack ? not_checked(&examination, lack->message) : rules[i].rule(&examination);
         if (error)
             not_checked(&examination, error->message);
         error_destroy(error);
     }
-    if (examination.heap)
-        VECTOR_EACH (note, &heap_provider(examination.heap)->notes)
-            text_list_add_once(&subject->notes, copy_text(*note));
+    close_heap(subject, &examination.managed);
+    close_heap(subject, &examination.heap);
+    error_destroy(no_managed);
     error_destroy(no_heap);
-    heap_close(&examination.heap);
     wait_graph_deinit(&examination.waits);
     return progress_error();
 }
@@ -111,7 +128,7 @@ Error *analyze(Subject *subject, Analysis *analysis)
 {
     *analysis = (Analysis){.pid = target_pid(subject->target), .program = copy_text(scene_program(&subject->scene))};
     bool stops_it = !subject->is_still;
-    Error *error = subject_hold(subject, examine, analysis);
+    Error *error = heap_hold(subject, examine, analysis);
     analysis->verdict = verdict_of(analysis);
     analysis->pause = stops_it ? subject->pause : 0;
     subject_gather_notes(subject);

@@ -3,19 +3,9 @@
 
 #include <stdlib.h>
 
-enum { SHOWN_DAMAGE = 5, SHOWN_LEAKS = 5, SHOWN_OWNERS = 5, LEAST_WASTE = 64 * MIB };
+#include "analyze/amounts.h"
 
-typedef struct {
-    char text[96];
-} Amount;
-
-static Amount size_of(uint64_t bytes)
-{
-    Amount amount;
-    Writer writer = WRITER_OVER(amount.text);
-    writer_size(&writer, bytes);
-    return amount;
-}
+enum { SHOWN_DAMAGE = 5, SHOWN_LEAKS = 5, SHOWN_OWNERS = 5 };
 
 static Amount amount_of(uint64_t bytes, uint64_t blocks)
 {
@@ -25,19 +15,30 @@ static Amount amount_of(uint64_t bytes, uint64_t blocks)
     return amount;
 }
 
-static void report_damage(Examination *examination, const HeapDamage *damage)
+/* The shell turns to the managed heap unless it is told otherwise. */
+static void say_which_heap(Examination *examination, Finding *finding, const Heap *heap)
+{
+    if (examination->managed && heap != examination->managed)
+        add_evidence(examination, finding,
+                     copy_text("this is in the native heap; in the shell, say 'heap native' first"), 0);
+}
+
+static void report_damage(Examination *examination, Heap *heap, const HeapDamage *damage)
 {
     bool has_suspect = damage->suspect.start != 0;
-    Finding *finding =
-        add_finding(examination, KIND_HEAP_CORRUPTION, copy_text(damage->text),
-                    has_suspect ? format_text("dumpobj %lx", damage->suspect.start) : copy_text("verifyheap"),
-                    "run the program under 'inquest run', which stops at the write that does it");
+    Finding *finding = add_finding(
+        examination, KIND_HEAP_CORRUPTION, copy_text(damage->text),
+        has_suspect ? format_text("dumpobj %lx", damage->suspect.start) : copy_text("verifyheap"),
+        heap == examination->managed ? "look for unsafe code, or a native function, that writes beyond a buffer or "
+                                       "keeps its address after the pin has ended"
+                                     : "run the program under 'inquest run', which stops at the write that does it");
+    say_which_heap(examination, finding, heap);
     finding->incident.address = damage->address;
     finding->incident.has_address = true;
     CLEANUP(block_report_deinit) BlockReport block = {0};
     if (!has_suspect)
         return;
-    heap_explain(examination->heap, damage->suspect.start, &block);
+    heap_explain(heap, damage->suspect.start, &block);
     add_evidence(examination, finding,
                  format_text("the suspect is the %lu-byte block at 0x%lx%s%s",
                              damage->suspect.end - damage->suspect.start, damage->suspect.start,
@@ -48,18 +49,30 @@ static void report_damage(Examination *examination, const HeapDamage *damage)
     block.allocated = block.freed = (CallStack){0};
 }
 
-Error *rule_corruption(Examination *examination)
+static Error *find_damage(Examination *examination, Heap *heap)
 {
-    HeapProvider *provider = heap_provider(examination->heap);
+    HeapProvider *provider = heap_provider(heap);
     Error *error = heap_verify(examination->heap);
     if (error)
         return error;
     for (size_t i = 0; i < provider->damage.count && i < SHOWN_DAMAGE; i++)
-        report_damage(examination, &provider->damage.items[i]);
+        report_damage(examination, heap, &provider->damage.items[i]);
     if (provider->damage.count > 0)
         return checked(examination, "found in %zu place%s", provider->damage.count,
                        provider->damage.count == 1 ? "" : "s");
-    return checked(examination, "none that %s would show", provider->name);
+    if (heap != examination->managed)
+        return checked(examination, "none that %s would show", provider->name);
+    return provider->why_unjudged ? not_checked(examination, provider->why_unjudged) : checked(examination, "none");
+}
+
+Error *rule_corruption(Examination *examination)
+{
+    return find_damage(examination, examination->heap);
+}
+
+Error *rule_managed_corruption(Examination *examination)
+{
+    return find_damage(examination, examination->managed);
 }
 
 static void report_leak(Examination *examination, BlockGroup *group, LeakClass leak_class)
@@ -77,6 +90,7 @@ static void report_leak(Examination *examination, BlockGroup *group, LeakClass l
     finding->incident.has_address = true;
     finding->stacks[ROLE_ALLOCATED] = group->allocated;
     group->allocated = (CallStack){0};
+    say_which_heap(examination, finding, examination->heap);
 }
 
 static Error *report_leaks(Examination *examination, LeakClass leak_class, BlockGroup *sum)
@@ -110,17 +124,29 @@ Error *rule_leaks(Examination *examination)
                       : checked(examination, "none");
 }
 
-Error *rule_owners(Examination *examination)
+/* Those of one heap are shown: the one that the shell turns to. */
+static Error *find_owners(Examination *examination, Heap *heap)
 {
     CLEANUP(heap_owners_deinit) HeapOwners owners = {0};
-    Error *error = heap_owners(examination->heap, SHOWN_OWNERS, &owners);
+    Error *error =
+        examination->managed && heap != examination->managed ? NULL : heap_owners(heap, SHOWN_OWNERS, &owners);
     VECTOR_EACH (owner, &owners)
         *VECTOR_ADD(&examination->analysis->owners) = (BlockGroup){
             .name = copy_text(owner->name), .blocks = owner->blocks, .bytes = owner->bytes, .example = owner->block};
     uint64_t bytes = 0, blocks = 0;
-    VECTOR_EACH (area, &heap_provider(examination->heap)->areas)
+    VECTOR_EACH (area, &heap_provider(heap)->areas)
         bytes += area->bytes, blocks += area->blocks;
     return error ? error : checked(examination, "%s are in use", amount_of(bytes, blocks).text);
+}
+
+Error *rule_owners(Examination *examination)
+{
+    return find_owners(examination, examination->heap);
+}
+
+Error *rule_managed_owners(Examination *examination)
+{
+    return find_owners(examination, examination->managed);
 }
 
 /* What lies at the end of an area can be given back, and is no fragmentation. */
@@ -141,6 +167,7 @@ Error *rule_fragmentation(Examination *examination)
                         "keep long-lived blocks apart from short-lived ones; with glibc, malloc_trim(0) gives whole "
                         "free pages back");
         add_evidence(examination, finding, format_text("the free space is in %lu pieces", pieces), 0);
+        say_which_heap(examination, finding, examination->heap);
     }
     return checked(examination, "%s free between blocks", size_of(holes).text);
 }

@@ -9,7 +9,8 @@ typedef struct {
     Subject *subject;
     Analysis *analysis;
     WaitGraph waits;
-    Heap *heap;        /* NULL if it cannot be read; then a rule that needs it is not called */
+    Heap *heap;        /* the native one. NULL if it cannot be read; then a rule that needs it is not called */
+    Heap *managed;     /* likewise */
     const char *check; /* the name of the rule at work */
 } Examination;
 
@@ -27,3 +28,5 @@ void add_evidence(Examination *examination, Finding *finding, char *text, int ti
 
 Rule rule_crash, rule_deadlocks, rule_lost_holders, rule_contention, rule_corruption, rule_leaks, rule_owners,
     rule_fragmentation, rule_limits;
+Rule rule_managed_corruption, rule_growth, rule_handles, rule_assemblies, rule_managed_fragmentation,
+    rule_managed_owners;

@@ -6,12 +6,13 @@
 
 enum { SOS_HEAP_LIST = 47, SOS_SERVER_HEAP, SOS_WORKSTATION_HEAP, SOS_SEGMENT_DATA };
 enum { GENERATIONS_INTERFACE = 8, WORKSTATION_GENERATIONS = 4, SERVER_GENERATIONS = 6 };
-enum { CONTEXT_INTERFACE = 12, GLOBAL_CONTEXT = 3 };
+enum { CONTEXT_INTERFACE = 12, GLOBAL_CONTEXT = 3, MEMORY_INTERFACE = 13, SPARE_REGIONS = 9 };
 enum { SEGMENT_IS_FROZEN = 1, MAX_HEAPS = 4096, MAX_REGIONS = MIB, MAX_QUEUE_BYTES = GIB, QUEUE_GENERATION_0 = 4 };
 
 const GenerationName generation_names[] = {{"gen0", "generation 0"},      {"gen1", "generation 1"},
                                            {"gen2", "generation 2"},      {"loh", "large object heap"},
-                                           {"poh", "pinned object heap"}, {"foh", "frozen object heap"}};
+                                           {"poh", "pinned object heap"}, {"foh", "frozen object heap"},
+                                           {"spare", "empty regions"}};
 
 typedef struct {
     Address first_segment;
@@ -43,6 +44,12 @@ typedef struct {
     uint64_t flags;
     Address unused_too;
 } SosSegment;
+
+typedef struct {
+    Address start;
+    uint64_t size;
+    uint64_t unused[2];
+} SosMemory;
 
 typedef struct {
     Runtime *runtime;
@@ -149,6 +156,22 @@ static bool add_heaps(Runtime *runtime, const SosGc *gc, GcLayout *layout)
     return is_whole;
 }
 
+static void add_spare_region(void *layout, const void *item)
+{
+    const SosMemory *memory = item;
+    Range range = {align_down(memory->start, PAGE_BYTES), memory->start + memory->size};
+    if (memory->size > 0 && range.start < range.end && range.end < INT64_MAX)
+        *VECTOR_ADD(&((GcLayout *)layout)->regions) =
+            (GcRegion){range, {range.start, range.start}, .generation = GENERATION_SPARE};
+}
+
+static void add_spare_regions(Runtime *runtime, GcLayout *layout)
+{
+    DacObject enumerator;
+    if (SOS_LATER_CALL(runtime, MEMORY_INTERFACE, SPARE_REGIONS, OUT(&enumerator)))
+        error_destroy(runtime_enumerate(runtime, enumerator, sizeof(SosMemory), add_spare_region, layout));
+}
+
 static void add_allocation_contexts(Runtime *runtime, GcLayout *layout)
 {
     ManagedThreads threads = runtime_threads(runtime, NULL);
@@ -174,8 +197,8 @@ static bool keep_possible(Runtime *runtime, GcLayout *layout)
     bool is_whole = true;
     VECTOR_EACH (region, &layout->regions) {
         uint64_t size = region->objects.end - region->objects.start;
-        if (size > room || (kept > layout->regions.items && size > 0 && region->memory.start < kept[-1].memory.end)) {
-            is_whole = false;
+        if (size > room || (kept > layout->regions.items && region->memory.start < kept[-1].memory.end)) {
+            is_whole &= size == 0;
         } else if (region->memory.start < region->memory.end) {
             room -= size;
             *kept++ = *region;
@@ -194,6 +217,7 @@ Error *gc_layout_read(Runtime *runtime, GcLayout *layout)
     layout->is_server = gc.is_server;
     layout->is_collecting = !gc.is_consistent;
     bool is_whole = add_heaps(runtime, &gc, layout);
+    add_spare_regions(runtime, layout);
     is_whole &= keep_possible(runtime, layout);
     add_allocation_contexts(runtime, layout);
     if (is_whole || (layout->is_collecting && !dac_failure(runtime->dac)))
@@ -206,6 +230,12 @@ void gc_layout_deinit(GcLayout *layout)
     free(layout->regions.items);
     free(layout->unused.items);
     free(layout->queues.items);
+}
+
+bool gc_is_collecting(Runtime *runtime)
+{
+    SosGc gc;
+    return SOS_CALL(runtime, SOS_GC_DATA, OUT(&gc)) && !gc.is_consistent;
 }
 
 const GcRegion *gc_region_at(const GcLayout *layout, Address address)

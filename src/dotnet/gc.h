@@ -10,6 +10,7 @@ typedef enum {
     GENERATION_LARGE,
     GENERATION_PINNED,
     GENERATION_FROZEN,
+    GENERATION_SPARE, /* empty regions that are still committed */
     GENERATION_COUNT
 } Generation;
 
@@ -49,6 +50,9 @@ enum { MIN_OBJECT_BYTES = 24 };
 /* It must be deinitialized even after an error. */
 Error *gc_layout_read(Runtime *runtime, GcLayout *layout);
 void gc_layout_deinit(GcLayout *layout);
+
+/* As `is_collecting`, but sooner. */
+bool gc_is_collecting(Runtime *runtime);
 
 /* NULL if the address is in none. */
 const GcRegion *gc_region_at(const GcLayout *layout, Address address);

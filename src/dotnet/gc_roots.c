@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "base/progress.h"
+#include "base/system.h"
 #include "dotnet/gc_pattern.h"
 #include "dotnet/loader.h"
 
-enum { SOS_HANDLES = 61, SOS_STACK_REFERENCES = 79, ENUMERATOR_NEXT = 6 };
-enum { MAP_OF_TYPES = 0 };
-enum { BATCH = 1024, MAX_ENUMERATED = 64 * MIB, REFERENCE_PINS = 2, SOURCE_IS_CODE = 0 };
+enum { SOS_HANDLES = 61, SOS_STACK_REFERENCES = 79 };
+enum { MAP_OF_TYPES = 0, REFERENCE_PINS = 2, SOURCE_IS_CODE = 0 };
 
 typedef struct {
     Address domain;
@@ -38,20 +38,27 @@ const char *handle_kind_name(HandleKind kind)
     return names[kind];
 }
 
-/* Fills `items` with up to BATCH more. Returns how many. */
-static size_t next_batch(Runtime *runtime, DacObject enumerator, DacArgument items, size_t so_far)
+static void add_handle(void *handles, const void *item)
 {
-    uint32_t count;
-    return so_far < MAX_ENUMERATED && progress_step("finding the roots", 0, 0) &&
-                   DAC_CALL(runtime->dac, enumerator, ENUMERATOR_NEXT, VALUE(BATCH), items, OUT(&count)) >= 0
-               ? min_u64(count, BATCH)
-               : 0;
+    const SosHandle *handle = item;
+    bool is_dependent = handle->kind == HANDLE_DEPENDENT;
+    *VECTOR_ADD((GcHandles *)handles) =
+        (GcHandle){handle->address, 0, is_dependent ? handle->dependent : 0,
+                   (HandleKind)min_u64(handle->kind, HANDLE_OTHER), handle->is_strong && !is_dependent};
 }
 
-static Error *end_enumeration(Runtime *runtime, DacObject enumerator)
+/* Neighbours in the list are mostly neighbours in memory. */
+static void read_targets(Runtime *runtime, GcHandles *handles)
 {
-    dac_release(runtime->dac, enumerator);
-    return dac_failure(runtime->dac) ? error_create(0, "%s", dac_failure(runtime->dac)) : progress_error();
+    Address page[PAGE_BYTES / sizeof(Address)];
+    Range held = {0};
+    VECTOR_EACH (handle, handles) {
+        if (!range_holds(held, handle->address)) {
+            held.start = align_down(handle->address, PAGE_BYTES);
+            held.end = held.start + align_down(runtime_read(runtime, held.start, page, sizeof page), sizeof *page);
+        }
+        handle->object = range_holds(held, handle->address) ? page[(handle->address - held.start) / sizeof *page] : 0;
+    }
 }
 
 Error *gc_handles_read(Runtime *runtime, GcHandles *handles)
@@ -60,14 +67,21 @@ Error *gc_handles_read(Runtime *runtime, GcHandles *handles)
     DacObject enumerator;
     if (!SOS_CALL(runtime, SOS_HANDLES, OUT(&enumerator)))
         return runtime_error(runtime, "the table of handles cannot be read");
-    AUTO_FREE SosHandle *batch = allocate(BATCH, sizeof *batch);
-    for (size_t count; (count = next_batch(runtime, enumerator, OUT_ARRAY(batch, BATCH), handles->count));)
-        for (const SosHandle *at = batch; at < batch + count; at++)
-            *VECTOR_ADD(handles) =
-                (GcHandle){at->address, runtime_number(runtime, at->address, sizeof(Address)),
-                           at->kind == HANDLE_DEPENDENT ? at->dependent : 0,
-                           (HandleKind)min_u64(at->kind, HANDLE_OTHER), at->is_strong && at->kind != HANDLE_DEPENDENT};
-    return end_enumeration(runtime, enumerator);
+    Error *error = runtime_enumerate(runtime, enumerator, sizeof(SosHandle), add_handle, handles);
+    read_targets(runtime, handles);
+    return error;
+}
+
+void gc_handles_deinit(GcHandles *handles)
+{
+    free(handles->items);
+}
+
+static void add_stack_reference(void *references, const void *item)
+{
+    const SosStackReference *at = item;
+    *VECTOR_ADD((StackReferences *)references) = (StackReference){
+        at->slot, at->object, at->source_kind == SOURCE_IS_CODE ? at->source : 0, at->flags & REFERENCE_PINS};
 }
 
 Error *gc_stack_references(Runtime *runtime, int inner_tid, StackReferences *references)
@@ -76,12 +90,29 @@ Error *gc_stack_references(Runtime *runtime, int inner_tid, StackReferences *ref
     DacObject enumerator;
     if (!SOS_CALL(runtime, SOS_STACK_REFERENCES, VALUE(inner_tid), OUT(&enumerator)))
         return runtime_error(runtime, "the references on a stack cannot be read");
-    AUTO_FREE SosStackReference *batch = allocate(BATCH, sizeof *batch);
-    for (size_t count; (count = next_batch(runtime, enumerator, OUT_ARRAY(batch, BATCH), references->count));)
-        for (const SosStackReference *at = batch; at < batch + count; at++)
-            *VECTOR_ADD(references) = (StackReference){
-                at->slot, at->object, at->source_kind == SOURCE_IS_CODE ? at->source : 0, at->flags & REFERENCE_PINS};
-    return end_enumeration(runtime, enumerator);
+    return runtime_enumerate(runtime, enumerator, sizeof(SosStackReference), add_stack_reference, references);
+}
+
+Error *gc_pinned_read(Runtime *runtime, AddressList *pinned)
+{
+    *pinned = (AddressList){0};
+    CLEANUP(gc_handles_deinit) GcHandles handles;
+    Error *error = gc_handles_read(runtime, &handles);
+    VECTOR_EACH (handle, &handles)
+        if (handle->kind == HANDLE_PINNED || handle->kind == HANDLE_ASYNC_PINNED)
+            *VECTOR_ADD(pinned) = handle->object;
+    ManagedThreads threads = runtime_threads(runtime, NULL);
+    VECTOR_EACH (thread, &threads) {
+        StackReferences references = {0};
+        if (!error && thread->data.inner_tid)
+            error = gc_stack_references(runtime, (int)thread->data.inner_tid, &references);
+        VECTOR_EACH (reference, &references)
+            if (reference->pins)
+                *VECTOR_ADD(pinned) = reference->object;
+        free(references.items);
+    }
+    free(threads.items);
+    return error;
 }
 
 typedef struct {

@@ -28,14 +28,10 @@ typedef struct {
 /* SOS's word for it, such as "WeakShort". */
 const char *handle_kind_name(HandleKind kind);
 
-static inline bool handle_pins(const GcHandle *handle)
-{
-    return handle->kind == HANDLE_PINNED || handle->kind == HANDLE_ASYNC_PINNED;
-}
-
 /* The caller frees the items, here and below, even after an error. */
 typedef VECTOR(GcHandle) GcHandles;
 Error *gc_handles_read(Runtime *runtime, GcHandles *handles);
+void gc_handles_deinit(GcHandles *handles);
 
 typedef struct {
     Address slot;   /* 0 in a register */
@@ -47,6 +43,9 @@ typedef struct {
 /* Of a thread that is running managed code, some may be missing. */
 typedef VECTOR(StackReference) StackReferences;
 Error *gc_stack_references(Runtime *runtime, int inner_tid, StackReferences *references);
+
+/* Addresses within the objects that handles and frames pin. */
+Error *gc_pinned_read(Runtime *runtime, AddressList *pinned);
 
 typedef struct {
     Address slot; /* within an array of the runtime's */

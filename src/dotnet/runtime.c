@@ -224,6 +224,22 @@ AddressList runtime_list(Runtime *runtime, unsigned slot, Address address)
     return list;
 }
 
+Error *runtime_enumerate(Runtime *runtime, DacObject enumerator, size_t item_size,
+                         void (*visit)(void *context, const void *item), void *context)
+{
+    enum { ENUMERATOR_NEXT = 6, BATCH = 1024, MAX_BATCHES = 64 * KIB };
+    AUTO_FREE char *items = allocate(BATCH, item_size);
+    uint32_t count = 1;
+    for (size_t i = 0; count > 0 && i < MAX_BATCHES && progress_step("asking the runtime", 0, 0) &&
+                       DAC_CALL(runtime->dac, enumerator, ENUMERATOR_NEXT, VALUE(BATCH),
+                                OUT_ARRAY(items, BATCH * item_size), OUT(&count)) >= 0;
+         i++)
+        for (size_t j = 0; j < min_u64(count, BATCH); j++)
+            visit(context, items + j * item_size);
+    dac_release(runtime->dac, enumerator);
+    return dac_failure(runtime->dac) ? error_create(0, "%s", dac_failure(runtime->dac)) : progress_error();
+}
+
 ManagedThreads runtime_threads(Runtime *runtime, SosThreadStore *store)
 {
     SosThreadStore own;

@@ -71,6 +71,10 @@ char *runtime_name(Runtime *runtime, unsigned slot, Address address);
 /* For those that take an address, or nothing if that is 0, and fill a list of addresses. The caller frees the items. */
 AddressList runtime_list(Runtime *runtime, unsigned slot, Address address);
 
+/* Visits the items of one of the DAC's enumerators, and releases it. */
+Error *runtime_enumerate(Runtime *runtime, DacObject enumerator, size_t item_size,
+                         void (*visit)(void *context, const void *item), void *context);
+
 /* After a call has failed: the DAC's own failure if it has one, or else this message. */
 MUST_USE PRINTF_LIKE(2) Error *runtime_error(const Runtime *runtime, const char *format, ...);
 

@@ -32,3 +32,16 @@ typedef struct {
 
 /* NULL if nobody holds it, or the runtime has forgotten the thread. */
 const ManagedThread *monitor_holder(const Runtime *runtime, const ManagedThreads *threads, const MonitorState *state);
+
+typedef struct {
+    uint32_t holder;    /* its managed ID; 0 if the header has no lock */
+    uint32_t recursion; /* beyond the first entry */
+} ThinLock;
+
+/* From the word before an object, unless that has a hash or the index of a sync block. */
+static inline ThinLock thin_lock_of(uint32_t header)
+{
+    enum { HAS_HASH_OR_INDEX = 1 << 27, HOLDER_BITS = 16, RECURSION_MASK = 0x3f };
+    return header & HAS_HASH_OR_INDEX ? (ThinLock){0}
+                                      : (ThinLock){(uint16_t)header, header >> HOLDER_BITS & RECURSION_MASK};
+}

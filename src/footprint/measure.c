@@ -35,6 +35,7 @@ typedef struct {
     VECTOR(Claim) claims;
     VECTOR(Piece) pieces;
     const HeapGraph *graph;
+    uint64_t free_label;
     int heap;
     Piece *latest;
     Pagemap pagemap;
@@ -60,7 +61,8 @@ static void claim_heap(Survey *survey, const HeapProvider *provider)
         uint64_t size = area->range.end - area->range.start,
                  spare = size - min_u64(size, area->bytes + area->free_bytes);
         *VECTOR_ADD(&survey->claims) =
-            (Claim){area->range, number, area->blocks ? min_u64(spare / area->blocks, MAX_HEADER_BYTES) : 0};
+            (Claim){area->range, number,
+                    area->blocks && !provider->each_reference ? min_u64(spare / area->blocks, MAX_HEADER_BYTES) : 0};
         heap->blocks += area->blocks;
         heap->bytes += area->bytes;
         heap->free_at_end += area->free_at_end;
@@ -140,6 +142,8 @@ static void count_block(void *context, const GraphEntry *entry)
 {
     Survey *survey = context;
     Range range = entry->block.range;
+    if (survey->free_label && entry->label == survey->free_label)
+        return;
     if (!survey->latest || !range_holds(survey->latest->claim.range, range.start))
         survey->latest = (Piece *)ranges_find(survey->pieces.items, survey->pieces.count, sizeof(Piece), range.start);
     if (!survey->latest || survey->latest->claim.heap != survey->heap || is_nested(survey->graph, range))
@@ -248,6 +252,7 @@ Error *footprint_measure(Subject *subject, Heap *const *heaps, size_t heap_count
     cut_into_pieces(survey);
     for (survey->heap = 0; (size_t)survey->heap < heap_count; survey->heap++) {
         survey->graph = heap_provider(heaps[survey->heap])->graph;
+        survey->free_label = heap_provider(heaps[survey->heap])->free_label;
         survey->graph->each(survey->graph, count_block, survey);
     }
     credit_pieces(survey);

@@ -4,8 +4,8 @@
 
 #include "footprint/verdict.h"
 
-/* The heaps that one process may have side by side. */
-static const HeapChoice choices[] = {HEAP_NATIVE};
+/* The heaps that one process may have side by side. Only the last can let the process go early. */
+static const HeapChoice choices[] = {HEAP_MANAGED, HEAP_NATIVE};
 
 typedef struct {
     FootprintWalk walk;
@@ -54,6 +54,8 @@ static Error *walk_heaps(Subject *subject, void *context)
 {
     Walk *walk = context;
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (choices[i] == HEAP_MANAGED && !subject->scene.runtime)
+            continue;
         note_failure(walk, heap_open(subject, choices[i], &walk->heaps[walk->count]));
         walk->count += walk->heaps[walk->count] != NULL;
     }
@@ -73,7 +75,7 @@ Error *footprint_take(Subject *subject, FootprintWalk choice, Footprint *footpri
     CLEANUP(walk_deinit) Walk walk = {.walk = choice};
     subject->pause = 0;
     if (choice != WALK_NO_HEAP)
-        note_failure(&walk, subject_hold(subject, walk_heaps, &walk));
+        note_failure(&walk, heap_hold(subject, walk_heaps, &walk));
     Error *error = footprint_measure(subject, walk.heaps, walk.count, footprint);
     if (error)
         return error;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "base/text.h"
 
 enum { NEAR_LIMIT_PERCENT = 90, NOTABLE_GROWTH = 64 * KIB };
 
@@ -34,8 +35,21 @@ static const char *title_of(MemoryKind kind, bool has_heap)
                                                  : memory_kind_names[kind].title;
 }
 
+/* Whether the managed heap has most of that kind of memory. */
+static bool is_mostly_managed(const Footprint *footprint, MemoryKind kind)
+{
+    VECTOR_EACH (heap, &footprint->heaps)
+        if (text_equal(heap->name, MANAGED_HEAP_NAME))
+            return weight(kind == MEMORY_HEAP_USED ? heap->used : heap->free, footprint->has_residence) >
+                   weight(footprint->kinds[kind], footprint->has_residence) / 2;
+    return false;
+}
+
 static char *advise_on_free_heap(const Footprint *footprint)
 {
+    if (is_mostly_managed(footprint, MEMORY_HEAP_FREE))
+        return copy_text("the garbage collector holds this; 'gcheapstat' in inquest inspect shows in which generation, "
+                         "and what is pinned there");
     uint64_t at_end = 0;
     VECTOR_EACH (heap, &footprint->heaps)
         at_end += heap->free_at_end;
@@ -50,6 +64,9 @@ static char *advise(const Footprint *footprint, MemoryKind kind, bool has_heap, 
 {
     switch (kind) {
     case MEMORY_HEAP_USED:
+        if (has_grown && is_mostly_managed(footprint, kind))
+            return copy_text("some of it may be garbage; in inquest inspect, 'dumpheap -stat -live' leaves that out, "
+                             "and 'retained' shows who owns the rest");
         return copy_text(
             has_grown
                 ? "in inquest inspect, 'dumpheap -stat -dead' shows what is lost, and 'retained' who owns the rest"

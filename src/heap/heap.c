@@ -1,9 +1,11 @@
 #include "heap/heap.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/progress.h"
 #include "base/text.h"
+#include "dotnet/gc.h"
 #include "heap/state.h"
 #include "target/core.h"
 
@@ -58,6 +60,35 @@ Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap)
                        format_text("this is the native heap, as the managed one cannot be read: %s", failure->message));
     error_destroy(failure);
     return open_chosen(subject, HEAP_NATIVE, heap);
+}
+
+typedef struct {
+    SubjectWork *work;
+    void *context;
+    unsigned tries_left;
+    bool is_done;
+} Attempt;
+
+static Error *work_unless_collecting(Subject *subject, void *context)
+{
+    Attempt *attempt = context;
+    Runtime *runtime;
+    Error *failure = subject_runtime(subject, &runtime);
+    attempt->is_done = failure || !subject->stop || attempt->tries_left-- == 0 || !gc_is_collecting(runtime);
+    error_destroy(failure);
+    return attempt->is_done ? attempt->work(subject, attempt->context) : progress_error();
+}
+
+Error *heap_hold(Subject *subject, SubjectWork *work, void *context)
+{
+    enum { MAX_RETRIES = 10, WAIT_MICROSECONDS = 50000 };
+    if (subject->is_still || !subject->scene.runtime)
+        return subject_hold(subject, work, context);
+    Attempt attempt = {work, context, MAX_RETRIES, false};
+    Error *error;
+    while (!(error = subject_hold(subject, work_unless_collecting, &attempt)) && !attempt.is_done)
+        usleep(WAIT_MICROSECONDS);
+    return error;
 }
 
 void heap_close(Heap **heap)

@@ -11,6 +11,9 @@ typedef struct Heap Heap;
  * heap is the managed one; where that cannot be read it is the native one, with a note. */
 Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap);
 
+/* As subject_hold, but a process that is caught in a garbage collection is let go and tried again, for a while. */
+Error *heap_hold(Subject *subject, SubjectWork *work, void *context);
+
 /* For CLEANUP. */
 void heap_close(Heap **heap);
 

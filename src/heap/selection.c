@@ -6,6 +6,16 @@
 #include "base/progress.h"
 #include "heap/state.h"
 
+void places_add_block(Places *places, Address start)
+{
+    *VECTOR_ADD(places) = (Range){start, start + 1};
+}
+
+void places_deinit(Places *places)
+{
+    free(places->items);
+}
+
 static void mark_found(uint8_t *marks, const Search *search, size_t first, Mark mark)
 {
     for (size_t i = first; i < search->count; i++)
@@ -77,6 +87,8 @@ static Error *selection_init(Selection *selection, Heap *heap, const BlockFilter
     Error *error = filter->choice == BLOCKS_ALL ? heap_need_roster(heap) : need_marks(heap);
     if (error || (filter->has_holder && (error = find_held(selection))))
         return error;
+    if (filter->places)
+        ranges_sort(filter->places->items, filter->places->count, sizeof(Range));
     Roster *roster = &heap->roster;
     selection->groups = allocate(roster->groups.count, sizeof(bool));
     for (size_t i = 1; i < roster->groups.count && !progress_is_cancelled(); i++)
@@ -99,6 +111,8 @@ ALWAYS_INLINE bool is_selected(const Selection *selection, Node node, Range *ran
     uint64_t size = range->end - range->start;
     return size >= filter->least && (!filter->most || size <= filter->most) &&
            (filter->starts.start >= filter->starts.end || range_holds(filter->starts, range->start)) &&
+           (!filter->places ||
+            ranges_find(filter->places->items, filter->places->count, sizeof(Range), range->start)) &&
            (filter->choice == BLOCKS_ALL || (marks_of[filter->choice] >> heap->marks[node] & 1)) &&
            (!filter->has_holder || search_before(&selection->held, node) != NO_NODE);
 }

@@ -3,6 +3,12 @@
 
 #include "heap/heap.h"
 
+/* Ranges that are equal or apart, in any order. */
+typedef VECTOR(Range) Places;
+
+void places_add_block(Places *places, Address start);
+void places_deinit(Places *places);
+
 /* All zeros is every block. */
 typedef struct {
     BlockChoice choice;
@@ -14,6 +20,7 @@ typedef struct {
     Range starts;   /* empty: anywhere */
     bool has_holder;
     Address holder; /* only this block, and all that can be reached from it */
+    Places *places; /* if not NULL, only blocks that start in one. They get sorted */
 } BlockFilter;
 
 /* Its name lasts as long as the heap. */

@@ -57,6 +57,19 @@ static void write_kind(Sheet *sheet, const Footprint *footprint, MemoryKind kind
     sheet->json = json;
 }
 
+static void write_shares(Sheet *sheet, const Footprint *footprint, MemoryKind kind)
+{
+    FILE *json = sheet->json;
+    sheet->json = NULL;
+    VECTOR_EACH (heap, &footprint->heaps) {
+        MemoryAmount amount = kind == MEMORY_HEAP_USED ? heap->used : heap->free;
+        AUTO_FREE char *title = format_text("  %s", heap->name);
+        SHEET_ROW(sheet, UNKNOWN, TEXT(title), bytes_if(footprint->has_residence, amount.resident),
+                  bytes_if(footprint->has_residence, amount.swapped), bytes_if(true, amount.address_space), UNKNOWN);
+    }
+    sheet->json = json;
+}
+
 static void write_limit(Sheet *sheet, const Footprint *footprint)
 {
     char text[4 * FIGURE_BYTES];
@@ -80,9 +93,12 @@ void sheet_footprint_kinds(Sheet *sheet, const Footprint *footprint)
                               {NULL, footprint->growth.is_known ? "Change" : NULL, 9}, /* or the end */
                               {0}};
     sheet_table(sheet, "kinds", columns);
-    for (MemoryKind kind = 0; kind <= MEMORY_KIND_COUNT; kind++)
+    for (MemoryKind kind = 0; kind <= MEMORY_KIND_COUNT; kind++) {
         if (is_known_kind(kind, footprint->heaps.count > 0))
             write_kind(sheet, footprint, kind);
+        if (footprint->heaps.count > 1 && (kind == MEMORY_HEAP_USED || kind == MEMORY_HEAP_FREE))
+            write_shares(sheet, footprint, kind);
+    }
     sheet_end(sheet);
     write_amount(sheet, "total", footprint->total, footprint->has_residence);
     write_limit(sheet, footprint);

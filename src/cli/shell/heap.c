@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
+#include "cli/shell/dotnet/gc.h"
+#include "cli/shell/dotnet/loader.h"
 #include "cli/shell/dotnet/objects.h"
 #include "cli/shell/values.h"
 
@@ -13,6 +16,10 @@ typedef struct {
     bool is_short;
     bool live;
     bool dead;
+    bool thin_locks;
+    bool collector;
+    bool loader;
+    const char *generation;
     const char *type;
     const char *key;
     uint64_t least;
@@ -31,6 +38,14 @@ static const Option dumpheap_options[] = {
     {"live", NULL, "only blocks that a root leads to", OPTION_FLAG, FIELD(live)},
     {"dead", NULL, "only the others", OPTION_FLAG, FIELD(dead)},
     {"short", NULL, "only addresses, one on a line", OPTION_FLAG, FIELD(is_short)},
+    {"gen", "GEN", ".NET: only this generation: 0, 1, 2, loh, poh or foh", OPTION_TEXT, FIELD(generation)},
+    {"thinlock", NULL, ".NET: the objects that are locked in their header", OPTION_FLAG, FIELD(thin_locks)},
+    {0},
+};
+
+static const Option eeheap_options[] = {
+    {"gc", NULL, ".NET: only the collector's regions", OPTION_FLAG, FIELD(collector)},
+    {"loader", NULL, ".NET: only the memory for types and code", OPTION_FLAG, FIELD(loader)},
     {0},
 };
 
@@ -40,19 +55,23 @@ static const Option dumpobj_options[] = {
     {0},
 };
 
-Error *heap_for_command(Shell *shell, Heap **heap)
+void pass_on_doubts(Shell *shell, Heap *heap)
 {
-    Error *error = shell_heap(shell, heap);
-    if (error)
-        return error;
-    const HeapProvider *provider = heap_provider(*heap);
+    const HeapProvider *provider = heap_provider(heap);
     VECTOR_EACH (note, &provider->notes)
         text_list_add_once(&shell->subject.notes, copy_text(*note));
     VECTOR_EACH (damage, &provider->damage)
         if (damage->cut_walk)
             text_list_add_once(&shell->subject.notes,
                                copy_text("the heap is damaged, and some blocks are missing; see 'verifyheap'"));
-    return NULL;
+}
+
+Error *heap_for_command(Shell *shell, Heap **heap)
+{
+    Error *error = shell_heap(shell, heap);
+    if (!error)
+        pass_on_doubts(shell, *heap);
+    return error;
 }
 
 Error *heap_for_references(Shell *shell, Heap **heap)
@@ -79,23 +98,28 @@ static void write_total(Sheet *sheet, uint64_t blocks, uint64_t bytes)
     sheet_field(sheet, "bytes", NULL, NUMBER(bytes));
 }
 
-Error *write_statistics(Sheet *sheet, Heap *heap, const BlockFilter *filter)
+void write_group_table(Sheet *sheet, const BlockGroups *groups, const BlockGroup *total)
 {
     static const Column columns[] = {
         {"mt", "MT", 16}, {"count", "Count", 10}, {"bytes", "TotalSize", 13}, {"name", "Class Name", 0}, {0}};
+    sheet_table(sheet, "groups", columns);
+    for (size_t i = groups->count; i-- > 0;) {
+        const BlockGroup *group = &groups->items[i];
+        SHEET_ROW(sheet, ADDRESS(group->key), NUMBER(group->blocks), NUMBER(group->bytes), TEXT(group->name));
+    }
+    sheet_end(sheet);
+    write_total(sheet, total->blocks, total->bytes);
+}
+
+Error *write_statistics(Sheet *sheet, Heap *heap, const BlockFilter *filter)
+{
     CLEANUP(block_groups_deinit) BlockGroups groups;
     BlockGroup total;
     Error *error = heap_tally(heap, filter, &groups, &total);
     if (error)
         return error;
     sheet_line(sheet, "Statistics:");
-    sheet_table(sheet, "groups", columns);
-    for (size_t i = groups.count; i-- > 0;) {
-        const BlockGroup *group = &groups.items[i];
-        SHEET_ROW(sheet, ADDRESS(group->key), NUMBER(group->blocks), NUMBER(group->bytes), TEXT(group->name));
-    }
-    sheet_end(sheet);
-    write_total(sheet, total.blocks, total.bytes);
+    write_group_table(sheet, &groups, &total);
     return NULL;
 }
 
@@ -105,7 +129,7 @@ static bool write_block_row(void *sheet, const HeapBlock *block)
     return !sheet_is_abandoned(sheet);
 }
 
-static Error *write_blocks(Sheet *sheet, Heap *heap, const BlockFilter *filter, bool is_short)
+Error *write_blocks(Sheet *sheet, Heap *heap, const BlockFilter *filter, bool is_short)
 {
     static const Column full[] = {{"address", "Address", 16}, {"mt", "MT", 16}, {"size", "Size", 14}, {0}};
     static const Column addresses[] = {{"address", "", 16}, {0}};
@@ -150,6 +174,13 @@ static Error *dump_heap(Shell *shell, const Request *request)
     if ((error = make_filter(shell, &choices, rest.words, &filter)) ||
         (error = (filter.choice == BLOCKS_ALL ? heap_for_command : heap_for_references)(shell, &heap)))
         return error;
+    if ((choices.generation || choices.thin_locks) && !managed_layout(heap_provider(heap)))
+        return error_create(0, "-gen and -thinlock are for the managed heap of .NET, and this is the native one");
+    CLEANUP(places_deinit) Places places = {0};
+    if (choices.generation && (error = generation_places(heap, choices.generation, filter.places = &places)))
+        return error;
+    if (choices.thin_locks)
+        return shell_write_thin_locks(shell, heap, &filter);
     if (filter.choice == BLOCKS_ALL)
         heap_release_for_listing(heap);
     if (!choices.statistics && (error = write_blocks(&shell->sheet, heap, &filter, choices.is_short)))
@@ -239,7 +270,7 @@ static void add_area(HeapArea *total, const HeapArea *area)
     total->free_at_end += area->free_at_end;
 }
 
-static Error *list_areas(Shell *shell, const Request *request)
+static Error *write_areas(Shell *shell)
 {
     static const Column columns[] = {{"start", "Start", 16},
                                      {"end", "End", 16},
@@ -252,8 +283,8 @@ static Error *list_areas(Shell *shell, const Request *request)
                                      {"name", "Area", 0},
                                      {0}};
     Heap *heap;
-    Error *error = request_parse(request, NULL, 0, 0, NULL);
-    if (error || (error = heap_for_command(shell, &heap)))
+    Error *error = heap_for_command(shell, &heap);
+    if (error)
         return error;
     Sheet *sheet = &shell->sheet;
     HeapArea total = {0};
@@ -273,6 +304,36 @@ static Error *list_areas(Shell *shell, const Request *request)
     sheet_field(sheet, "free_between_blocks", "of that, between blocks", BYTES(between));
     sheet_field(sheet, "fragmentation_percent", "fragmentation, in percent",
                 NUMBER(100 * between / max_u64(total.bytes + between, 1)));
+    return NULL;
+}
+
+static Error *list_areas(Shell *shell, const Request *request)
+{
+    Choices choices = {0};
+    Error *error = request_parse(request, &choices, 0, 0, NULL);
+    if (error)
+        return error;
+    if (!choices.collector && !choices.loader && !shell_means_managed(shell))
+        return write_areas(shell);
+    error = choices.loader || !choices.collector ? shell_write_loader_heaps(shell) : NULL;
+    return error || (choices.loader && !choices.collector) ? error : shell_write_regions(shell);
+}
+
+static Error *choose_heap(Shell *shell, const Request *request)
+{
+    Request rest;
+    Runtime *runtime;
+    Error *error = request_parse(request, NULL, 0, 1, &rest);
+    if (error)
+        return error;
+    bool wants_managed = rest.count > 0 && text_equal(rest.words[0], "managed");
+    if (rest.count > 0 && !wants_managed && !text_equal(rest.words[0], "native"))
+        return request_misused(request, "there is no such heap");
+    if (wants_managed && (error = subject_runtime(&shell->subject, &runtime)))
+        return error;
+    if (rest.count > 0)
+        shell->heap_choice = wants_managed ? HEAP_MANAGED : HEAP_NATIVE;
+    sheet_field(&shell->sheet, "heap", "heap", TEXT(shell_means_managed(shell) ? "managed" : "native"));
     return NULL;
 }
 
@@ -321,10 +382,13 @@ static Error *verify_heap(Shell *shell, const Request *request)
 
 const ShellCommand heap_commands[] = {
     {"dumpheap", "[OPTION]... [START [END]]", "list the blocks in use, and add them up by type, site or size",
-     "dumpheap -stat", NEEDS_STILLNESS, dump_heap, dumpheap_options},
-    {"dumpobj do", "ADDRESS", "show a .NET object; or a block with its state, stacks and contents", "dumpobj 5581f2a012a0",
-     NEEDS_STILLNESS, dump_object, dumpobj_options},
-    {"eeheap", "", "list the allocator's areas, with their free space", "eeheap", NEEDS_STILLNESS, list_areas, NULL},
-    {"verifyheap", "", "look for damage to the heap", "verifyheap", NEEDS_STILLNESS, verify_heap, NULL},
+     "dumpheap -stat", NEEDS_HEAP, dump_heap, dumpheap_options},
+    {"dumpobj do", "ADDRESS", "show a .NET object; or a block with its state, stacks and contents",
+     "dumpobj 5581f2a012a0", NEEDS_STILLNESS, dump_object, dumpobj_options},
+    {"eeheap", "[-gc] [-loader]", "list the allocator's areas, with their free space", "eeheap", NEEDS_HEAP, list_areas,
+     eeheap_options},
+    {"heap", "[managed|native]", "choose which heap of a .NET process these commands are about", "heap native",
+     NEEDS_STILLNESS, choose_heap, NULL},
+    {"verifyheap", "", "look for damage to the heap", "verifyheap", NEEDS_HEAP, verify_heap, NULL},
     {0},
 };

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/shell/heap.h"
+#include "heap/managed/managed.h"
 #include "heap/paths.h"
 
 /* Of a long chain, only this many steps at each end are shown. */
@@ -193,7 +194,9 @@ static Error *find_roots(Shell *shell, const Request *request)
     sheet_end(sheet);
     sheet_field(sheet, "count", NULL, NUMBER(count));
     sheet_line(sheet, "Found %zu unique root%s.%s", count, count == 1 ? "" : "s",
-               count == 0      ? " The block is lost; 'refs' shows any lost blocks that refer to it."
+               count == 0 && managed_layout(heap_provider(question.heap))
+                   ? " The object is garbage that has not been collected yet."
+               : count == 0    ? " The block is lost; 'refs' shows any lost blocks that refer to it."
                : shown < count ? " These are the nearest; -all shows the rest."
                                : "");
     return NULL;
@@ -241,13 +244,13 @@ static Error *list_owners(Shell *shell, const Request *request)
 }
 
 const ShellCommand reference_commands[] = {
-    {"gcroot", "[-all] ADDRESS", "show the shortest chain to a block from each root", "gcroot 5581f2a012a0",
-     NEEDS_STILLNESS, find_roots, gcroot_options},
+    {"gcroot", "[-all] ADDRESS", "show the shortest chain to a block from each root", "gcroot 5581f2a012a0", NEEDS_HEAP,
+     find_roots, gcroot_options},
     {"refs", "[OPTION]... ADDRESS", "list what refers to a block, and what it refers to", "refs -in 5581f2a012a0",
-     NEEDS_STILLNESS, list_references, refs_options},
-    {"objsize", "ADDRESS", "add up all that can be reached from a block", "objsize 5581f2a012a0", NEEDS_STILLNESS,
+     NEEDS_HEAP, list_references, refs_options},
+    {"objsize", "ADDRESS", "add up all that can be reached from a block", "objsize 5581f2a012a0", NEEDS_HEAP,
      measure_object, NULL},
     {"retained", "[-top N] [ADDRESS]", "list the biggest owners: of the whole heap, or within what a block owns",
-     "retained", NEEDS_STILLNESS, list_owners, retained_options},
+     "retained", NEEDS_HEAP, list_owners, retained_options},
     {0},
 };

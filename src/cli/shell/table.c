@@ -5,22 +5,24 @@
 
 #include "base/text.h"
 
-#define GROUPS(X)                          \
-    X("Threads", thread_commands)          \
-    X("Locks", lock_commands)              \
-    X("Variables", value_commands)         \
-    X("Memory", memory_commands)           \
-    X("The heap", heap_commands)           \
-    X("References", reference_commands)    \
-    X("Searching", search_commands)        \
-    X("The process", process_commands)     \
-    X("Memory by kind", vmstat_commands)   \
-    X("The fault", fault_commands)         \
-    X(".NET assemblies", loader_commands) \
-    X(".NET manifests", manifest_commands) \
-    X(".NET objects", object_commands) \
-    X(".NET code", method_commands) \
-    X(".NET types", managed_type_commands) \
+#define GROUPS(X)                                     \
+    X("Threads", thread_commands)                     \
+    X("Locks", lock_commands)                         \
+    X("Variables", value_commands)                    \
+    X("Memory", memory_commands)                      \
+    X("The heap", heap_commands)                      \
+    X("References", reference_commands)               \
+    X("Searching", search_commands)                   \
+    X("The process", process_commands)                \
+    X("Memory by kind", vmstat_commands)              \
+    X("The fault", fault_commands)                    \
+    X(".NET assemblies", loader_commands)             \
+    X(".NET manifests", manifest_commands)            \
+    X(".NET objects", object_commands)                \
+    X(".NET code", method_commands)                   \
+    X(".NET types", managed_type_commands)            \
+    X(".NET generations", collector_commands)         \
+    X(".NET handles and finalizers", handle_commands) \
     X("The shell", session_commands)
 
 #define AS_DECLARATION(title, commands) extern const ShellCommand commands[];

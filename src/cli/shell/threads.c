@@ -35,9 +35,16 @@ static char *activity_of(Subject *subject, SubjectThread *thread)
 
 static Error *list_threads(Shell *shell, const Request *request)
 {
-    static const Column columns[] = {{NULL, "", 1},          {"index", "#", 4},        {NULL, "TID", 7},
-                                     {"tid", NULL, 0},       {"name", "Name", -15},    {"state", "State", -8},
-                                     {"waits", "Waits in", -28}, {"function", "Function", 0}, {"current", NULL, 0}, {0}};
+    static const Column columns[] = {{NULL, "", 1},
+                                     {"index", "#", 4},
+                                     {NULL, "TID", 7},
+                                     {"tid", NULL, 0},
+                                     {"name", "Name", -15},
+                                     {"state", "State", -8},
+                                     {"waits", "Waits in", -28},
+                                     {"function", "Function", 0},
+                                     {"current", NULL, 0},
+                                     {0}};
     Subject *subject = &shell->subject;
     Error *error = request_parse(request, NULL, 0, 0, NULL);
     if (error)
@@ -45,7 +52,8 @@ static Error *list_threads(Shell *shell, const Request *request)
     sheet_table(&shell->sheet, "threads", columns);
     VECTOR_EACH (thread, &subject->threads) {
         CLEANUP(call_stack_deinit) CallStack stack = subject_named_stack(subject, thread);
-        bool is_current = shell->tid ? thread->thread.tid == shell->tid : thread == subject->threads.items, is_innermost;
+        bool is_current = shell->tid ? thread->thread.tid == shell->tid : thread == subject->threads.items,
+             is_innermost;
         const Frame *frame = stack_telling_frame(&stack, &is_innermost);
         AUTO_FREE char *activity = activity_of(subject, thread), *tid = format_text("%d", thread->thread.tid);
         SHEET_ROW(&shell->sheet, TEXT(is_current ? "*" : ""), NUMBER(thread - subject->threads.items), TEXT(tid),
@@ -63,8 +71,9 @@ static Error *find_thread(const Subject *subject, const char *word, bool by_id, 
     uint64_t number = UINT64_MAX;
     const char *end = text_after(word, "0x") ? text_number(word + 2, 16, &number) : text_number(word, 10, &number);
     bool is_number = end && !*end && number <= INT32_MAX;
-    *found = !is_number ? NULL : !by_id && number < subject->threads.count ? &subject->threads.items[number]
-                                                                          : subject_thread(subject, (int)number);
+    *found = !is_number                                  ? NULL
+             : !by_id && number < subject->threads.count ? &subject->threads.items[number]
+                                                         : subject_thread(subject, (int)number);
     VECTOR_EACH (thread, &subject->threads)
         *found = !*found && !is_number && text_equal(thread->name, word) ? thread : *found;
     return *found ? NULL : error_create(0, "there is no thread %s; 'threads' lists them", word);
@@ -79,7 +88,8 @@ static void write_frame(Shell *shell, const CallStack *stack)
     AUTO_FREE char *place = frame->file     ? format_text("%s:%u", frame->file, frame->line)
                             : frame->module ? format_text("%s+0x%lx", frame->module, frame->offset)
                                             : format_text("0x%lx", frame->address);
-    sheet_line(sheet, "#%zu %s  %s%s", shell->frame, frame->function ? frame->function : "??", place, frame->inlined ? " (inlined)" : "");
+    sheet_line(sheet, "#%zu %s  %s%s", shell->frame, frame->function ? frame->function : "??", place,
+               frame->inlined ? " (inlined)" : "");
     sheet_field(sheet, "frame", NULL, NUMBER(shell->frame));
     sheet_field(sheet, "function", NULL, TEXT(frame->function));
     sheet_field(sheet, "file", NULL, TEXT(frame->file));
@@ -87,7 +97,8 @@ static void write_frame(Shell *shell, const CallStack *stack)
     sheet_field(sheet, "source", "", TEXT(frame->source));
 }
 
-static const Option thread_options[] = {{"tid", NULL, "N is a thread's ID, even if the list has such a number", OPTION_FLAG, .offset = 0}, {0}};
+static const Option thread_options[] = {
+    {"tid", NULL, "N is a thread's ID, even if the list has such a number", OPTION_FLAG, .offset = 0}, {0}};
 
 static Error *choose_thread(Shell *shell, const Request *request)
 {
@@ -95,7 +106,8 @@ static Error *choose_thread(Shell *shell, const Request *request)
     SubjectThread *thread;
     bool by_id = false;
     Error *error = request_parse(request, &by_id, 0, 1, &rest);
-    if (error || (error = rest.count ? find_thread(&shell->subject, rest.words[0], by_id, &thread) : shell_thread(shell, &thread)))
+    if (error || (error = rest.count ? find_thread(&shell->subject, rest.words[0], by_id, &thread)
+                                     : shell_thread(shell, &thread)))
         return error;
     shell->tid = thread->thread.tid;
     shell->frame = rest.count ? 0 : shell->frame;
@@ -111,7 +123,8 @@ static Error *backtrace(Shell *shell, const Request *request)
     Request rest;
     uint64_t most = UINT64_MAX;
     Error *error = request_parse(request, NULL, 0, 1, &rest);
-    if (error || (rest.count && (error = request_number(request, rest.words[0], &most))) || (error = shell_thread(shell, &thread)))
+    if (error || (rest.count && (error = request_number(request, rest.words[0], &most))) ||
+        (error = shell_thread(shell, &thread)))
         return error;
     CLEANUP(call_stack_deinit) CallStack stack = subject_named_stack(&shell->subject, thread);
     CallStack shown = stack;
@@ -131,12 +144,14 @@ static Error *move_frame(Shell *shell, const Request *request, int direction)
     Request rest;
     uint64_t number = direction ? 1 : shell->frame;
     Error *error = request_parse(request, NULL, 0, 1, &rest);
-    if (error || (rest.count && (error = request_number(request, rest.words[0], &number))) || (error = shell_thread(shell, &thread)))
+    if (error || (rest.count && (error = request_number(request, rest.words[0], &number))) ||
+        (error = shell_thread(shell, &thread)))
         return error;
     number = direction ? shell->frame + (uint64_t)direction * number : number;
     CLEANUP(call_stack_deinit) CallStack stack = subject_named_stack(&shell->subject, thread);
     if (number >= stack.frames.count)
-        return error_create(0, "there is no frame %ld: thread %d has %zu", number, thread->thread.tid, stack.frames.count);
+        return error_create(0, "there is no frame %ld: thread %d has %zu", number, thread->thread.tid,
+                            stack.frames.count);
     shell->frame = number;
     write_frame(shell, &stack);
     return NULL;
@@ -167,8 +182,10 @@ static Error *list_registers(Shell *shell, const Request *request)
     sheet_table(&shell->sheet, "registers", columns);
     for (unsigned i = 0; i < REGISTER_COUNT; i++) {
         bool is_known = register_known(&state.registers, i);
-        AUTO_FREE char *meaning = is_known ? shell_describe(shell, NULL, state.registers.values[i]) : copy_text("not known in this frame");
-        SHEET_ROW(&shell->sheet, TEXT(register_names[i]), is_known ? ADDRESS(state.registers.values[i]) : UNKNOWN, TEXT(meaning));
+        AUTO_FREE char *meaning =
+            is_known ? shell_describe(shell, NULL, state.registers.values[i]) : copy_text("not known in this frame");
+        SHEET_ROW(&shell->sheet, TEXT(register_names[i]), is_known ? ADDRESS(state.registers.values[i]) : UNKNOWN,
+                  TEXT(meaning));
     }
     sheet_end(&shell->sheet);
     return NULL;
@@ -235,14 +252,16 @@ static Error *for_each(Shell *shell, const Request *request)
     Error *error = shell_parse(request->text + strcspn(request->text, " \t"), &round.request, &storage);
     if (error || round.request.command->need == NEEDS_NOTHING)
         return error ? error : request_misused(request, "that command is about no thread");
-    bool needs_stillness = round.request.command->need == NEEDS_STILLNESS || strchr(request->text, '$');
+    bool needs_stillness = round.request.command->need >= NEEDS_STILLNESS || strchr(request->text, '$');
     return shell_prepare(shell, needs_stillness ? NEEDS_STILLNESS : NEEDS_THREADS, run_round, &round);
 }
 
 const ShellCommand thread_commands[] = {
     {"threads ~", "", "list the threads, with what each waits in", "threads", NEEDS_THREADS, list_threads, NULL},
-    {"thread setthread", "[N|ID|NAME]", "choose the current thread; also ~Ns", "thread 0", NEEDS_THREADS, choose_thread, thread_options},
-    {"each", "*|N COMMAND", "run a command on all threads, or on one; also ~*e COMMAND and ~Ne COMMAND", "~*e bt", NEEDS_NOTHING, for_each, NULL},
+    {"thread setthread", "[N|ID|NAME]", "choose the current thread; also ~Ns", "thread 0", NEEDS_THREADS, choose_thread,
+     thread_options},
+    {"each", "*|N COMMAND", "run a command on all threads, or on one; also ~*e COMMAND and ~Ne COMMAND", "~*e bt",
+     NEEDS_NOTHING, for_each, NULL},
     {"bt k backtrace where", "[COUNT]", "show the current thread's stack", "bt 5", NEEDS_THREADS, backtrace, NULL},
     {"frame f", "[N]", "choose the current frame", "frame 1", NEEDS_THREADS, choose_frame, NULL},
     {"up", "[COUNT]", "go to its caller", "up", NEEDS_THREADS, go_up, NULL},

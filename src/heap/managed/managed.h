@@ -4,6 +4,9 @@
 #include "dotnet/gc.h"
 #include "heap/provider.h"
 
+#define HEAP_IN_FLUX \
+    "the managed heap is in flux: it was caught in a garbage collection, so objects may be missing or counted twice"
+
 /* Kinds of roots, beside "stack". */
 #define ROOT_STATIC "static"
 #define ROOT_THREAD_STATIC "thread static"

@@ -222,8 +222,7 @@ static Error *read_heap(ManagedHeap *heap)
         return error;
     heap->provider.free_label = heap->runtime->globals.free;
     if (heap->layout.is_collecting) {
-        *VECTOR_ADD(&heap->provider.notes) = copy_text("the managed heap is in flux: it was caught in a garbage "
-                                                       "collection, so objects may be missing or counted twice");
+        *VECTOR_ADD(&heap->provider.notes) = copy_text(HEAP_IN_FLUX);
         heap->provider.why_unjudged = "a garbage collection is under way";
     }
     managed_walk(heap);
