@@ -7,8 +7,8 @@
 #include "analyze/rules.h"
 #include "base/progress.h"
 
-/* A rule that uses the managed heap is left out where there is no .NET runtime. */
-typedef enum { USES_NO_HEAP, USES_MANAGED_HEAP, USES_STILL_HEAP, USES_HEAP } HeapUse;
+/* A rule that uses .NET's runtime or heap is left out where there is none. */
+typedef enum { USES_NO_HEAP, USES_RUNTIME, USES_MANAGED_HEAP, USES_STILL_HEAP, USES_HEAP } HeapUse;
 
 /* The worst first. Those that need the process to stand still come before the first that does not. */
 static const struct {
@@ -17,8 +17,12 @@ static const struct {
     Rule *rule;
 } rules[] = {
     {"crash", USES_NO_HEAP, rule_crash},
+    {"out of memory", USES_RUNTIME, rule_out_of_memory},
     {"deadlocks", USES_NO_HEAP, rule_deadlocks},
     {"locks whose holder is gone", USES_NO_HEAP, rule_lost_holders},
+    {"the finalizer thread", USES_RUNTIME, rule_blocked_finalizer},
+    {"the thread pool", USES_RUNTIME, rule_starvation},
+    {"async hangs", USES_MANAGED_HEAP, rule_async_hangs},
     {"contention", USES_NO_HEAP, rule_contention},
     {"heap corruption", USES_STILL_HEAP, rule_corruption},
     {"managed heap corruption", USES_MANAGED_HEAP, rule_managed_corruption},
@@ -87,16 +91,20 @@ static Error *examine(Subject *subject, void *context)
         subject_stack(subject, thread);
     Error *no_heap = heap_open(subject, HEAP_NATIVE, &examination.heap);
     Error *no_managed = subject->scene.runtime ? heap_open(subject, HEAP_MANAGED, &examination.managed) : NULL;
+    Error *no_runtime = subject_runtime(subject, &examination.runtime);
+    examination.runtime = no_runtime ? NULL : examination.runtime;
+    const Error *lacks[] = {[USES_RUNTIME] = no_runtime,
+                            [USES_MANAGED_HEAP] = no_managed,
+                            [USES_STILL_HEAP] = no_heap,
+                            [USES_HEAP] = no_heap};
     bool is_released = false;
     for (size_t i = 0; i < COUNT_OF(rules) && !progress_is_cancelled(); i++) {
-        if (rules[i].use == USES_MANAGED_HEAP && !subject->scene.runtime)
+        if ((rules[i].use == USES_RUNTIME || rules[i].use == USES_MANAGED_HEAP) && !subject->scene.runtime)
             continue;
         examination.check = rules[i].name;
         if (rules[i].use == USES_HEAP && !is_released && (is_released = true))
             no_heap ? subject_release(subject) : heap_release_subject(examination.heap);
-        const Error *lack = rules[i].use == USES_MANAGED_HEAP ? no_managed
-                            : rules[i].use != USES_NO_HEAP    ? no_heap
-                                                              : NULL;
+        const Error *lack = lacks[rules[i].use];
         Error *error = lack ? not_checked(&examination, lack->message) : rules[i].rule(&examination);
         if (error)
             not_checked(&examination, error->message);
@@ -106,6 +114,7 @@ static Error *examine(Subject *subject, void *context)
     close_heap(subject, &examination.heap);
     error_destroy(no_managed);
     error_destroy(no_heap);
+    error_destroy(no_runtime);
     wait_graph_deinit(&examination.waits);
     return progress_error();
 }

@@ -9,6 +9,9 @@ Error *rule_crash(Examination *examination)
     if (!diagnose_fault(examination->subject, examination->heap, &finding))
         return checked(examination, "none");
     finding.command = copy_text("why");
-    *VECTOR_ADD(&examination->analysis->findings) = finding;
+    if (explain_abort(examination, &finding))
+        finding_deinit(&finding);
+    else
+        *VECTOR_ADD(&examination->analysis->findings) = finding;
     return checked(examination, "found");
 }

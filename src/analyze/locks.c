@@ -3,9 +3,10 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "waits/wait.h"
 
-enum { SHOWN_WAITERS = 3 };
+enum { SHOWN_WAITERS = 3, LEAST_FRAMEWORK_WAITERS = 8 };
 
 static char *thread_title(const Examination *examination, int tid)
 {
@@ -14,7 +15,7 @@ static char *thread_title(const Examination *examination, int tid)
         &(CallStack){.tid = tid, .thread_name = thread && thread->name[0] ? (char *)thread->name : NULL});
 }
 
-static void add_lock(Finding *finding, const Lock *lock)
+void add_lock(Finding *finding, const Lock *lock)
 {
     Lock copy = lock_copy(lock);
     *VECTOR_ADD(&finding->locks) = copy;
@@ -69,8 +70,7 @@ Error *rule_deadlocks(Examination *examination)
                    examination->subject->threads.count, examination->subject->threads.count == 1 ? "" : "s");
 }
 
-/* Of waiters with equal stacks, only the first. */
-static void add_waiters(Examination *examination, Finding *finding, const Lock *lock)
+void add_waiters(Examination *examination, Finding *finding, const Lock *lock, const char *what)
 {
     CLEANUP(index_deinit) Index stacks = {0};
     VECTOR_EACH (tid, &lock->waiters) {
@@ -81,8 +81,8 @@ static void add_waiters(Examination *examination, Finding *finding, const Lock *
             twins += other != tid && subject_thread(examination->subject, *other)->stack == stack;
         AUTO_FREE char *title = thread_title(examination, *tid);
         add_evidence(examination, finding,
-                     twins ? format_text("%s and %zu more wait for it", title, twins)
-                           : format_text("%s waits for it", title),
+                     twins ? format_text("%s and %zu more wait for %s", title, twins, what)
+                           : format_text("%s waits for %s", title, what),
                      *tid);
     }
 }
@@ -103,7 +103,7 @@ Error *rule_lost_holders(Examination *examination)
                 ? "find where it is entered and not left: without a 'finally', or across an 'await'"
                 : "find where a thread ends, is cancelled or forks with it held; or else its memory was overwritten");
         add_lock(finding, lock);
-        add_waiters(examination, finding, lock);
+        add_waiters(examination, finding, lock, "it");
         count++;
     }
     return checked(examination, "%s", count ? "found" : "none");
@@ -118,12 +118,59 @@ static bool is_explained(const WaitGraph *graph, const Lock *lock)
     return is_in_cycle || graph->locks.items[end].holder_kind == HOLDER_GONE;
 }
 
+static const Unwound *stack_of(const Examination *examination, int tid)
+{
+    return subject_stack(examination->subject, subject_thread(examination->subject, tid));
+}
+
+bool is_runtimes_own(const Examination *examination, const Lock *lock)
+{
+    if (lock->is_managed || !examination->subject->scene.runtime)
+        return false;
+    const Unwound *stack = stack_of(examination, lock->waiters.items[0]);
+    VECTOR_EACH (frame, &stack->frames) {
+        const RecordModule *module = frame->managed ? NULL : scene_module_at(&examination->subject->scene, frame->pc);
+        if (!module || !is_runtime_library(module->path))
+            return module && is_part_of_dotnet(module->path);
+    }
+    return false;
+}
+
+static bool has_name(const RecordFrame *frame, const char *start)
+{
+    return frame->managed && frame->managed->function && text_after(frame->managed->function, start);
+}
+
+bool is_left_behind(const Examination *examination, const Lock *lock)
+{
+    if (!lock->is_managed || lock->holder_kind != HOLDER_THREAD)
+        return false;
+    const Unwound *stack = stack_of(examination, lock->holder);
+    for (size_t i = 1; i < stack->frames.count; i++)
+        if (has_name(&stack->frames.items[i], "System.Threading.PortableThreadPool"))
+            return has_name(&stack->frames.items[i - 1], "System.Threading.LowLevelLifoSemaphore.Wait");
+    return false;
+}
+
+/* A few threads meet at the locks of a busy runtime or framework all the time. */
+static bool is_routine(const Examination *examination, const Lock *lock)
+{
+    if (!lock->is_managed || lock->waiters.count >= LEAST_FRAMEWORK_WAITERS)
+        return is_runtimes_own(examination, lock);
+    const Unwound *stack = stack_of(examination, lock->waiters.items[0]);
+    VECTOR_EACH (frame, &stack->frames)
+        if (frame->managed && frame->managed->module.name && !is_part_of_dotnet(frame->managed->module.name))
+            return false;
+    return true;
+}
+
 /* One thread that waits for a busy holder is the normal use of a lock. */
 static bool is_contended(const Examination *examination, const Lock *lock)
 {
     const SubjectThread *holder =
         lock->holder_kind == HOLDER_THREAD ? subject_thread(examination->subject, lock->holder) : NULL;
-    return wait_is_lock(lock->kind) && !is_explained(&examination->waits, lock) &&
+    return wait_is_lock(lock->kind) && !is_explained(&examination->waits, lock) && !is_left_behind(examination, lock) &&
+           !is_routine(examination, lock) &&
            (lock->waiters.count > 1 || (holder && holder->thread.call.number != NO_CALL) ||
             lock->holder_kind == HOLDER_PROCESS || lock->holder_kind == HOLDER_READERS || lock->kind == WAIT_FILE_LOCK);
 }
@@ -154,7 +201,7 @@ static void report_contention(Examination *examination, const Lock *lock)
                                          ? "readers hold it, and it keeps no record of them"
                                          : "its holder is unknown"),
                      0);
-    add_waiters(examination, finding, lock);
+    add_waiters(examination, finding, lock, "it");
 }
 
 Error *rule_contention(Examination *examination)
@@ -166,5 +213,8 @@ Error *rule_contention(Examination *examination)
             report_contention(examination, lock);
     if (findings->count > before)
         qsort(findings->items + before, findings->count - before, sizeof(Finding), compare_waiters);
-    return checked(examination, "%s", findings->count > before ? "found" : "none on mutexes, rwlocks or file locks");
+    return checked(examination, "%s",
+                   findings->count > before ? "found"
+                   : examination->runtime   ? "none on monitors or other locks"
+                                            : "none on mutexes, rwlocks or file locks");
 }

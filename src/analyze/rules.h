@@ -11,6 +11,7 @@ typedef struct {
     WaitGraph waits;
     Heap *heap;        /* the native one. NULL if it cannot be read; then a rule that needs it is not called */
     Heap *managed;     /* likewise */
+    Runtime *runtime;  /* likewise */
     const char *check; /* the name of the rule at work */
 } Examination;
 
@@ -26,6 +27,21 @@ Finding *add_finding(Examination *examination, Kind kind, char *verdict, char *c
 /* Takes over the text. `tid` is the thread whose stack goes with it, or 0. */
 void add_evidence(Examination *examination, Finding *finding, char *text, int tid);
 
+void add_lock(Finding *finding, const Lock *lock);
+
+/* Evidence for the first few waiters whose stacks differ. `what` is what they wait for, such as "it". */
+void add_waiters(Examination *examination, Finding *finding, const Lock *lock, const char *what);
+
+/* Whether it is a native lock, or other wait, of .NET's runtime itself. */
+bool is_runtimes_own(const Examination *examination, const Lock *lock);
+
+/* Whether it is a .NET lock whose holder is an idle worker of the thread pool. */
+bool is_left_behind(const Examination *examination, const Lock *lock);
+
+/* Adds a finding in place of the crash, and returns true, if that is the end of an unhandled .NET exception. */
+bool explain_abort(Examination *examination, const Finding *crash);
+
+Rule rule_blocked_finalizer, rule_starvation, rule_async_hangs, rule_out_of_memory;
 Rule rule_crash, rule_deadlocks, rule_lost_holders, rule_contention, rule_corruption, rule_leaks, rule_owners,
     rule_fragmentation, rule_limits;
 Rule rule_managed_corruption, rule_growth, rule_handles, rule_assemblies, rule_managed_fragmentation,

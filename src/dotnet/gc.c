@@ -4,7 +4,14 @@
 
 #include "base/system.h"
 
-enum { SOS_HEAP_LIST = 47, SOS_SERVER_HEAP, SOS_WORKSTATION_HEAP, SOS_SEGMENT_DATA };
+enum {
+    SOS_HEAP_LIST = 47,
+    SOS_SERVER_HEAP,
+    SOS_WORKSTATION_HEAP,
+    SOS_SEGMENT_DATA,
+    SOS_SERVER_FAILURE,
+    SOS_WORKSTATION_FAILURE
+};
 enum { GENERATIONS_INTERFACE = 8, WORKSTATION_GENERATIONS = 4, SERVER_GENERATIONS = 6 };
 enum { CONTEXT_INTERFACE = 12, GLOBAL_CONTEXT = 3, MEMORY_INTERFACE = 13, SPARE_REGIONS = 9 };
 enum { SEGMENT_IS_FROZEN = 1, MAX_HEAPS = 4096, MAX_REGIONS = MIB, MAX_QUEUE_BYTES = GIB, QUEUE_GENERATION_0 = 4 };
@@ -127,6 +134,15 @@ static bool ask_about_heap(Reading *reading, Address address)
                           OUT(&needed));
 }
 
+static void add_failure(Runtime *runtime, Address heap, GcFailure *latest)
+{
+    GcFailure failure;
+    bool is_known = heap ? SOS_CALL(runtime, SOS_SERVER_FAILURE, VALUE(heap), OUT(&failure))
+                         : SOS_CALL(runtime, SOS_WORKSTATION_FAILURE, OUT(&failure));
+    if (is_known && failure.reason && failure.collection >= latest->collection)
+        *latest = failure;
+}
+
 static bool add_heap(Reading *reading, Address address)
 {
     if (!ask_about_heap(reading, address))
@@ -135,6 +151,7 @@ static bool add_heap(Reading *reading, Address address)
     for (Generation i = has_regions(reading) ? GENERATION_0 : GENERATION_2; i < GENERATION_FROZEN; i++)
         is_whole &= add_generation(reading, i);
     add_unused(reading->layout, reading->generations[GENERATION_0].allocation);
+    add_failure(reading->runtime, address, &reading->layout->failure);
     const Address *ends = reading->heap.queue_ends + QUEUE_GENERATION_0;
     *VECTOR_ADD(&reading->layout->queues) =
         (FinalizerQueue){{{ends[-1], ends[0]}, {ends[-2], ends[-1]}, {ends[-3], ends[-2]}}, {ends[0], ends[2]}};

@@ -36,6 +36,15 @@ typedef struct {
     Range ready; /* they are garbage, and wait for the finalizer thread */
 } FinalizerQueue;
 
+/* The collector's record of an allocation that failed. */
+typedef struct {
+    uint32_t reason; /* 0: none has */
+    uint64_t size;
+    uint64_t unused;
+    uint64_t collection;
+    uint64_t unused_too[3];
+} GcFailure;
+
 typedef struct {
     bool is_server;
     bool is_collecting;            /* objects may be half moved */
@@ -43,6 +52,7 @@ typedef struct {
     VECTOR(GcRegion) regions;      /* in order of address, without overlaps */
     VECTOR(Range) unused;          /* within those, in order: what threads have been given to allocate from */
     VECTOR(FinalizerQueue) queues; /* one for each heap */
+    GcFailure failure;             /* the latest */
 } GcLayout;
 
 enum { MIN_OBJECT_BYTES = 24 };

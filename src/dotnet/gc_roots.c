@@ -4,10 +4,11 @@
 
 #include "base/progress.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "dotnet/gc_pattern.h"
 #include "dotnet/loader.h"
 
-enum { SOS_HANDLES = 61, SOS_STACK_REFERENCES = 79 };
+enum { SOS_METHOD_OF_FRAME = 23, SOS_HANDLES = 61, SOS_STACK_REFERENCES = 79 };
 enum { MAP_OF_TYPES = 0, REFERENCE_PINS = 2, SOURCE_IS_CODE = 0 };
 
 typedef struct {
@@ -80,8 +81,9 @@ void gc_handles_deinit(GcHandles *handles)
 static void add_stack_reference(void *references, const void *item)
 {
     const SosStackReference *at = item;
-    *VECTOR_ADD((StackReferences *)references) = (StackReference){
-        at->slot, at->object, at->source_kind == SOURCE_IS_CODE ? at->source : 0, at->flags & REFERENCE_PINS};
+    *VECTOR_ADD((StackReferences *)references) =
+        (StackReference){at->slot, at->object, at->source_kind == SOURCE_IS_CODE ? at->source : 0,
+                         at->flags & REFERENCE_PINS, at->source_kind == SOURCE_IS_CODE ? 0 : at->source};
 }
 
 Error *gc_stack_references(Runtime *runtime, int inner_tid, StackReferences *references)
@@ -113,6 +115,15 @@ Error *gc_pinned_read(Runtime *runtime, AddressList *pinned)
     }
     free(threads.items);
     return error;
+}
+
+bool stack_reference_is_in(Runtime *runtime, const StackReference *reference, const char *method)
+{
+    Address address;
+    bool is_known = reference->code ? SOS_CALL(runtime, SOS_METHOD_AT, VALUE(reference->code), OUT(&address))
+                                    : SOS_CALL(runtime, SOS_METHOD_OF_FRAME, VALUE(reference->frame), OUT(&address));
+    AUTO_FREE char *name = is_known ? runtime_name(runtime, SOS_METHOD_NAME, address) : NULL;
+    return name && text_after(name, method);
 }
 
 typedef struct {

@@ -38,11 +38,15 @@ typedef struct {
     Address object; /* or an address within it */
     Address code;   /* where its frame is; 0 for a frame of the runtime's */
     bool pins;
+    Address frame; /* that frame of the runtime's, or 0 */
 } StackReference;
 
 /* Of a thread that is running managed code, some may be missing. */
 typedef VECTOR(StackReference) StackReferences;
 Error *gc_stack_references(Runtime *runtime, int inner_tid, StackReferences *references);
+
+/* Whether the full name of the method that has the reference begins so. */
+bool stack_reference_is_in(Runtime *runtime, const StackReference *reference, const char *method);
 
 /* Addresses within the objects that handles and frames pin. */
 Error *gc_pinned_read(Runtime *runtime, AddressList *pinned);

@@ -4,10 +4,11 @@
 #include <string.h>
 
 const char *const kind_names[] = {
-    "heap-overflow",  "heap-underflow", "use-after-free", "double-free",     "invalid-free",   "mismatched-free",
-    "invalid-access", "crash",          "leak",           "out-of-memory",   "stack-overflow", NULL,
-    "deadlock",       "orphaned-lock",  "contention",     "heap-corruption", "fragmentation",  "limit",
-    "growth",         "handle-leak",    "assembly-leak"};
+    "heap-overflow",  "heap-underflow", "use-after-free", "double-free",         "invalid-free",      "mismatched-free",
+    "invalid-access", "crash",          "leak",           "out-of-memory",       "stack-overflow",    NULL,
+    "deadlock",       "orphaned-lock",  "contention",     "heap-corruption",     "fragmentation",     "limit",
+    "growth",         "handle-leak",    "assembly-leak",  "unhandled-exception", "blocked-finalizer", "starvation",
+    "async-hang"};
 const char *const leak_class_names[] = {"direct", "indirect", "reachable", "in-use", NULL};
 const char *const source_names[] = {"heap", "mmap", "pool", NULL};
 const char *const access_names[] = {"unknown", "read", "write", "call", "free", NULL};

@@ -24,6 +24,8 @@ static const char *access_verb(const Incident *incident)
         return "crashed";
     if (incident->kind == KIND_OUT_OF_MEMORY)
         return "requested";
+    if (incident->kind == KIND_UNHANDLED_EXCEPTION)
+        return "thrown";
     if (incident->kind == KIND_DOUBLE_FREE)
         return "freed again";
     return incident_seen_late(incident) ? "noticed" : verbs[incident->access];

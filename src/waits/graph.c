@@ -108,30 +108,18 @@ static Lock describe_managed(const Subject *subject, const ManagedWait *wait)
     Lock lock = {wait->kind, wait->object, copy_text(wait->type), .is_managed = wait->object != 0};
     if (wait->holder || wait->is_orphaned)
         set_holder(&lock, subject, wait->holder);
+    else if (wait->is_read)
+        lock.holder_kind = HOLDER_READERS;
     return lock;
-}
-
-/* NULL unless it is a .NET process that can be read. */
-static Runtime *runtime_if_any(Subject *subject)
-{
-    Runtime *runtime = NULL;
-    Error *error = subject->scene.runtime ? subject_runtime(subject, &runtime) : NULL;
-    if (error)
-        text_list_add_once(&subject->notes, format_text(".NET's locks are left out: %s", error->message));
-    error_destroy(error);
-    return error ? NULL : runtime;
 }
 
 WaitGraph wait_graph_take(Subject *subject)
 {
     WaitGraph graph = {0};
-    CLEANUP(managed_waits_deinit) ManagedWaits waits = {.runtime = runtime_if_any(subject)};
+    CLEANUP(managed_waits_deinit) ManagedWaits waits = managed_waits_of(subject);
     VECTOR_EACH (thread, &subject->threads) {
         Wait wait = wait_identify(&subject->scene, 0, &thread->thread.call, subject_stack(subject, thread));
-        ManagedWait managed =
-            waits.runtime && wait_is_signal(wait.kind)
-                ? managed_wait(&waits, thread->inner_tid, thread->thread.registers.values[REGISTER_SP])
-                : (ManagedWait){0};
+        ManagedWait managed = managed_wait_behind(&waits, subject, thread, &wait);
         if (managed.kind)
             add_edge(&graph, thread->thread.tid, describe_managed(subject, &managed), managed.is_timed);
         else if (wait_is_lock(wait.kind) || wait_is_signal(wait.kind) || wait.kind == WAIT_JOIN)

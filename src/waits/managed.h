@@ -2,8 +2,8 @@
  * thread's stack, and only a record that is in force counts. The process need not stand still. */
 #pragma once
 
-#include "dotnet/runtime.h"
-#include "model/wait.h"
+#include "stacks/subject.h"
+#include "waits/wait.h"
 
 typedef struct {
     WaitKind kind;    /* WAIT_NONE if it waits for none */
@@ -14,6 +14,7 @@ typedef struct {
     int holder;       /* that ID as of now, or 0 */
     bool is_orphaned; /* its holder has ended, and the ID may be lost */
     bool is_timed;
+    bool is_read; /* readers hold it */
 } ManagedWait;
 
 /* What is remembered between calls. Set the runtime, and the rest to zero. It may outlast runtime_forget. */
@@ -29,3 +30,11 @@ void managed_waits_deinit(ManagedWaits *waits);
 /* For a thread that is blocked on a futex: WAIT_MONITOR, WAIT_MANAGED_LOCK or WAIT_NONE. The runtime must be ready. It
  * reads the top of the stack, and asks the DAC only about a thread, monitor or type that it has not met. */
 ManagedWait managed_wait(ManagedWaits *waits, int inner_tid, Address sp);
+
+/* Its runtime is NULL unless the subject is a .NET process that can be read; a note says why one cannot. */
+ManagedWaits managed_waits_of(Subject *subject);
+
+/* What a native wait stands for. If the subject is still, the thread's frames add ReaderWriterLockSlim, SemaphoreSlim,
+ * tasks and joins. A join has no object. */
+ManagedWait managed_wait_behind(ManagedWaits *waits, const Subject *subject, const SubjectThread *thread,
+                                const Wait *native);

@@ -23,6 +23,9 @@
     X(".NET types", managed_type_commands)            \
     X(".NET generations", collector_commands)         \
     X(".NET handles and finalizers", handle_commands) \
+    X(".NET threads", managed_thread_commands)        \
+    X(".NET exceptions", exception_commands)          \
+    X(".NET async methods", await_commands)           \
     X("The shell", session_commands)
 
 #define AS_DECLARATION(title, commands) extern const ShellCommand commands[];

@@ -6,8 +6,10 @@
 
 #include "base/text.h"
 #include "cli/shell/loop.h"
+#include "dotnet/exceptions.h"
+#include "dotnet/thread_facts.h"
 #include "stacks/stacks.h"
-#include "waits/wait.h"
+#include "waits/managed.h"
 
 static char *title_of(const Subject *subject, const SubjectThread *thread)
 {
@@ -23,9 +25,13 @@ static void write_identity(Shell *shell, const SubjectThread *thread)
 }
 
 /* What it waits for, in the same words whether it is alive or in a core. */
-static char *activity_of(Subject *subject, SubjectThread *thread)
+static char *activity_of(Subject *subject, ManagedWaits *waits, SubjectThread *thread)
 {
     Wait wait = wait_identify(&subject->scene, 0, &thread->thread.call, subject_stack(subject, thread));
+    ManagedWait managed = managed_wait_behind(waits, subject, thread, &wait);
+    if (managed.kind)
+        return managed.object ? format_text("%s 0x%lx", wait_kind_phrase(managed.kind), managed.object)
+                              : copy_text("join");
     AUTO_FREE char *variable = wait_variable(&subject->scene, &wait);
     if (wait.address)
         return variable ? format_text("%s %s", wait_kind_phrase(wait.kind), variable)
@@ -33,34 +39,78 @@ static char *activity_of(Subject *subject, SubjectThread *thread)
     return wait.kind == WAIT_JOIN ? copy_text("join") : wait.call.number >= 0 ? call_name(&wait.call) : NULL;
 }
 
+enum { NATIVE_CELLS = 8, MANAGED_CELLS = 7 };
+
+#define NATIVE_COLUMNS                                                                           \
+    {NULL, "", 1}, {"index", "#", 4}, {NULL, "TID", 7}, {"tid", NULL, 0}, {"name", "Name", -15}, \
+        {"state", "State", -8}, {"waits", "Waits in", -33},                                      \
+    {                                                                                            \
+        "current", NULL, 0                                                                       \
+    }
+
+static const Column native_columns[] = {NATIVE_COLUMNS, {"function", "Function", 0}, {0}};
+static const Column managed_columns[] = {NATIVE_COLUMNS,
+                                         {"managed_id", ".NET", 4},
+                                         {"gc_mode", "GC Mode", -11},
+                                         {"locks", "Locks", 5},
+                                         {"managed_state", NULL, 0},
+                                         {"role", NULL, 0},
+                                         {"exception", NULL, 0},
+                                         {NULL, "Role or exception", -17},
+                                         {"function", "Function", 0},
+                                         {0}};
+
+static void fill_managed_cells(Cell *cells, const Subject *subject, ThreadRoster *roster, const ManagedThread *thread)
+{
+    ManagedType *thrown = thread_exception(roster->runtime, thread).type;
+    const char *role = managed_thread_role(roster, thread),
+               *exception = thrown ? type_name(roster->runtime, thrown) : NULL;
+    const Cell managed[MANAGED_CELLS] = {NUMBER(thread->data.managed_id),
+                                         TEXT(managed_thread_mode(thread)),
+                                         subject->is_still ? NUMBER(managed_thread_locks(roster, thread)) : UNKNOWN,
+                                         NUMBER(thread->data.state),
+                                         TEXT(role),
+                                         TEXT(exception),
+                                         TEXT(exception ? exception : role)};
+    memcpy(cells, managed, sizeof managed);
+}
+
+static void write_row(Shell *shell, ManagedWaits *waits, ThreadRoster *roster, SubjectThread *thread)
+{
+    Subject *subject = &shell->subject;
+    CLEANUP(call_stack_deinit) CallStack stack = subject_named_stack(subject, thread);
+    bool is_current = shell->tid ? thread->thread.tid == shell->tid : thread == subject->threads.items, is_innermost;
+    const Frame *frame = stack_telling_frame(&stack, &is_innermost);
+    const ManagedThread *managed = managed_thread_of(&roster->threads, thread->inner_tid);
+    AUTO_FREE char *activity = activity_of(subject, waits, thread), *tid = format_text("%d", thread->thread.tid),
+                   *name = managed ? managed_thread_name(roster, managed) : NULL;
+    Cell cells[NATIVE_CELLS + MANAGED_CELLS + 1] = {TEXT(is_current ? "*" : ""),
+                                                    NUMBER(thread - subject->threads.items),
+                                                    TEXT(tid),
+                                                    NUMBER(thread->thread.tid),
+                                                    TEXT(name              ? name
+                                                         : thread->name[0] ? thread->name
+                                                                           : NULL),
+                                                    TEXT(thread_state_name(thread->state)),
+                                                    TEXT(activity),
+                                                    is_current ? FLAG(true) : UNKNOWN};
+    if (managed)
+        fill_managed_cells(cells + NATIVE_CELLS, subject, roster, managed);
+    cells[NATIVE_CELLS + (roster->runtime ? MANAGED_CELLS : 0)] = TEXT(frame ? frame->function : NULL);
+    sheet_row(&shell->sheet, cells);
+}
+
 static Error *list_threads(Shell *shell, const Request *request)
 {
-    static const Column columns[] = {{NULL, "", 1},
-                                     {"index", "#", 4},
-                                     {NULL, "TID", 7},
-                                     {"tid", NULL, 0},
-                                     {"name", "Name", -15},
-                                     {"state", "State", -8},
-                                     {"waits", "Waits in", -28},
-                                     {"function", "Function", 0},
-                                     {"current", NULL, 0},
-                                     {0}};
-    Subject *subject = &shell->subject;
     Error *error = request_parse(request, NULL, 0, 0, NULL);
     if (error)
         return error;
-    sheet_table(&shell->sheet, "threads", columns);
-    VECTOR_EACH (thread, &subject->threads) {
-        CLEANUP(call_stack_deinit) CallStack stack = subject_named_stack(subject, thread);
-        bool is_current = shell->tid ? thread->thread.tid == shell->tid : thread == subject->threads.items,
-             is_innermost;
-        const Frame *frame = stack_telling_frame(&stack, &is_innermost);
-        AUTO_FREE char *activity = activity_of(subject, thread), *tid = format_text("%d", thread->thread.tid);
-        SHEET_ROW(&shell->sheet, TEXT(is_current ? "*" : ""), NUMBER(thread - subject->threads.items), TEXT(tid),
-                  NUMBER(thread->thread.tid), TEXT(thread->name[0] ? thread->name : NULL),
-                  TEXT(thread_state_name(thread->state)), TEXT(activity), TEXT(frame ? frame->function : NULL),
-                  is_current ? FLAG(true) : UNKNOWN);
-    }
+    CLEANUP(managed_waits_deinit) ManagedWaits waits = managed_waits_of(&shell->subject);
+    CLEANUP(thread_roster_deinit)
+    ThreadRoster roster = waits.runtime ? thread_roster_take(waits.runtime) : (ThreadRoster){0};
+    sheet_table(&shell->sheet, "threads", waits.runtime ? managed_columns : native_columns);
+    VECTOR_EACH (thread, &shell->subject.threads)
+        write_row(shell, &waits, &roster, thread);
     sheet_end(&shell->sheet);
     return NULL;
 }
