@@ -1,6 +1,8 @@
 // Objects and methods of many shapes, for the commands that show them.
 using System;
 using System.Collections.Generic;
+using System.Linq;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 
 [assembly: System.Reflection.AssemblyVersion("1.2.3.4")]
@@ -54,7 +56,7 @@ namespace Shop
 
         [MethodImpl(MethodImplOptions.NoInlining)]
         public int Total(int kind)
-        {
+        { // total
             try
             {
                 switch (kind)
@@ -78,8 +80,29 @@ namespace Shop
         public void NeverCalled() { }
     }
 
+    static class Shelf
+    {
+        public static Queue<int> Waiting = new Queue<int>(new[] { 1, 2, 3, 4 });
+        public static Stack<object> Pile = new Stack<object>(new object[] { 1.25, Status.Lost, null, (Care)8 });
+        public static HashSet<long> Seen = new HashSet<long> { 5, 6, 7 };
+        public static List<int> Many = Enumerable.Range(0, 250).ToList();
+        public static Dictionary<int, Point> Empty = new Dictionary<int, Point>();
+        public static Array Years = Array.CreateInstance(typeof(byte), new[] { 2 }, new[] { 2025 });
+        public static Func<int> Answer;
+    }
+
     static class Program
     {
+        static void FillShelf()
+        {
+            Shelf.Waiting.Enqueue(Shelf.Waiting.Dequeue());
+            Shelf.Seen.Remove(6);
+            var method = new DynamicMethod("Answer", typeof(int), null);
+            method.GetILGenerator().Emit(OpCodes.Ldc_I4, 4242);
+            method.GetILGenerator().Emit(OpCodes.Ret);
+            (Shelf.Answer = method.CreateDelegate<Func<int>>())();
+        }
+
         static void Main()
         {
             var order = new Order();
@@ -90,6 +113,7 @@ namespace Shop
             Order.Depth = Order.Origin.X - 87;
             Cache<string>.Hits = 17;
             Cache<string>.Last = Order.Motto;
+            FillShelf();
             Entity.Made++;
             GC.Collect();
             unsafe { Console.WriteLine($"{(ulong)*(nint*)Unsafe.AsPointer(ref order):x}"); }

@@ -90,16 +90,26 @@ static bool write_for_threads(Sheet *sheet, Runtime *runtime, Instance owner, co
     return is_found;
 }
 
-void write_managed_fields(Sheet *sheet, Runtime *runtime, Instance instance)
+static void write_table(Sheet *sheet, Runtime *runtime, Instance instance, bool only_static)
 {
     const ManagedFields *fields = type_fields(runtime, instance.type);
     if (fields->count == 0)
         return;
     sheet_table(sheet, "fields", columns);
     VECTOR_EACH (field, fields)
-        if (!field->is_thread_static || !write_for_threads(sheet, runtime, instance, field))
+        if (field->is_thread_static ? !write_for_threads(sheet, runtime, instance, field) : field->is_static || !only_static)
             write_field(sheet, runtime, instance, field, NULL);
     sheet_end(sheet);
+}
+
+void write_managed_fields(Sheet *sheet, Runtime *runtime, Instance instance)
+{
+    write_table(sheet, runtime, instance, false);
+}
+
+void write_static_fields(Sheet *sheet, Runtime *runtime, ManagedType *type)
+{
+    write_table(sheet, runtime, (Instance){.type = type}, true);
 }
 
 void write_type_heading(Sheet *sheet, Runtime *runtime, ManagedType *type)

@@ -6,6 +6,7 @@
 
 /* With no `fields` in the instance, only the static ones have values. */
 void write_managed_fields(Sheet *sheet, Runtime *runtime, Instance instance);
+void write_static_fields(Sheet *sheet, Runtime *runtime, ManagedType *type);
 
 /* The lines that name a type, and the file that it comes from. */
 void write_type_heading(Sheet *sheet, Runtime *runtime, ManagedType *type);

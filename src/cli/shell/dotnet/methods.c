@@ -80,16 +80,20 @@ static void write_source(Sheet *sheet, Subject *subject, Address address)
 static Error *method_of_address(Shell *shell, const Request *request)
 {
     Runtime *runtime;
-    Address address, descriptor;
+    Address address;
     SosMethod method;
     Error *error = managed_operands(shell, request, NULL, 1, &address, &runtime);
     if (error)
         return error;
-    if (!SOS_CALL(runtime, SOS_METHOD_AT, VALUE(address), OUT(&descriptor)) || !method_at(runtime, descriptor, &method))
+    MethodCode code = method_code_at(runtime, address);
+    if (!method_at(runtime, code.descriptor, &method))
         return runtime_error(runtime, "0x%lx is in no managed method; 'whatis %lx' tells what is there", address, address);
     write_method(&shell->sheet, runtime, &method);
-    Range code = method_code_at(runtime, address).range;
-    sos_field(&shell->sheet, "offset", "Offset", code.start ? NUMBER(address - code.start) : UNKNOWN);
+    if (code.range.start == code.range.end) {
+        sos_field(&shell->sheet, "stub", "A stub that leads there", FLAG(true));
+        return NULL;
+    }
+    sos_field(&shell->sheet, "offset", "Offset", NUMBER(address - code.range.start));
     write_source(&shell->sheet, &shell->subject, address);
     return NULL;
 }

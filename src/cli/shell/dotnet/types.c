@@ -90,6 +90,23 @@ static Error *dump_class(Shell *shell, const Request *request)
     return NULL;
 }
 
+static Error *show_statics(Shell *shell, const Request *request)
+{
+    Request rest;
+    Runtime *runtime;
+    Error *error = request_parse(request, NULL, 1, 1, &rest);
+    if (error || (error = subject_runtime(&shell->subject, &runtime)))
+        return error;
+    if (strchr(rest.words[0], '`'))
+        return error_create(0, "each instance of a generic type has its own statics; give 'dumpclass' its method table");
+    Instance class = class_named(runtime, rest.words[0]);
+    if (!class.type)
+        return runtime_error(runtime, "no type %s is loaded", rest.words[0]);
+    write_type_heading(&shell->sheet, runtime, class.type);
+    write_static_fields(&shell->sheet, runtime, class.type);
+    return NULL;
+}
+
 static void begin_match(Sheet *sheet, Runtime *runtime, LoadedModule *module, Token token, size_t *count)
 {
     if ((*count)++ > 0)
@@ -196,5 +213,7 @@ const ShellCommand managed_type_commands[] = {
      dump_method_table, table_options},
     {"dumpclass", "CLASS|METHODTABLE", "show a type's fields, with the values of the static ones",
      "dumpclass 7f8b81f248a8", NEEDS_STILLNESS, dump_class, NULL},
+    {"statics", "TYPE", "show the static fields of a type, given by its full name", "statics System.AppContext",
+     NEEDS_STILLNESS, show_statics, NULL},
     {0},
 };
