@@ -5,13 +5,14 @@ import argparse
 import heap
 import inspector
 import leaks
+import managed_heap
 import outside
 import production
 import profiler
 import symbolize
 
 JOBS = {"leaks": leaks.main, "production": production.main, "symbolize": symbolize.main, "outside": outside.main,
-        "profile": profiler.main, "inspect": inspector.main}
+        "profile": profiler.main, "inspect": inspector.main, "dotnet-heap": managed_heap.main}
 
 
 def main() -> None:

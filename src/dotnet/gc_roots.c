@@ -172,19 +172,53 @@ static void add_type(StaticSearch *search, Address method_table)
             add_field(search, field);
 }
 
+/* It spares a question to the DAC about each of thousands of types. */
+static bool may_have_references(Metadata *metadata, Token type)
+{
+    enum { IS_STATIC = 0x10, IS_CONSTANT = 0x40, IS_IN_FILE = 0x100 };
+    if (!metadata || !metadata_has(metadata, type))
+        return true;
+    metadata_begin(metadata);
+    RowList fields = metadata_list(metadata, type, TYPE_DEF_FIELDS);
+    for (Token field; (field = metadata_next(metadata, &fields));) {
+        if ((metadata_number(metadata, field, FIELD_FLAGS) & (IS_STATIC | IS_CONSTANT | IS_IN_FILE)) != IS_STATIC)
+            continue;
+        Cursor signature = metadata_blob(metadata, field, FIELD_SIGNATURE);
+        uint64_t element = cursor_unsigned(&signature, 2) >> 8;
+        if (element > ELEMENT_R8)
+            return true;
+    }
+    return metadata->failed;
+}
+
+static void add_module(StaticSearch *search, Address module)
+{
+    Runtime *runtime = search->runtime;
+    VisitList types = {0};
+    (void)SOS_CALL(runtime, SOS_MODULE_MAP, VALUE(MAP_OF_TYPES), VALUE(module), VISITOR(&types), VALUE(0));
+    Metadata *metadata = types.count ? loader_metadata(runtime, loader_module(runtime, module)) : NULL;
+    VECTOR_EACH (type, &types)
+        if (may_have_references(metadata, token_of(TABLE_TYPE_DEF, (uint32_t)type->words[0])))
+            add_type(search, type->words[1]);
+    free(types.items);
+}
+
+static void add_if_promising(StaticSearch *search, const ManagedType *type)
+{
+    if (type && !type->data.component_size &&
+        may_have_references(loader_metadata(search->runtime, loader_module(search->runtime, type->data.module)),
+                            type->data.token))
+        add_type(search, type->address);
+}
+
 StaticSlots gc_static_slots(Runtime *runtime, const AddressList *more_types)
 {
     StaticSearch search = {runtime, .threads = runtime_threads(runtime, NULL)};
     const AddressList *modules = loader_modules(runtime);
-    VECTOR_EACH (module, modules) {
-        VisitList types = {0};
-        (void)SOS_CALL(runtime, SOS_MODULE_MAP, VALUE(MAP_OF_TYPES), VALUE(*module), VISITOR(&types), VALUE(0));
-        VECTOR_EACH (type, &types)
-            add_type(&search, type->words[1]);
-        free(types.items);
-    }
+    VECTOR_EACH (module, modules)
+        add_module(&search, *module);
     VECTOR_EACH (type, more_types)
-        add_type(&search, *type);
+        add_if_promising(&search, type_at(runtime, *type));
     free(search.threads.items);
     index_deinit(&search.seen);
     return search.slots;

@@ -22,6 +22,7 @@ namespace Shop
     class Registered { ~Registered() { } }
     class Forgotten { public byte[] Data = new byte[16]; }
     class Listener { byte[] data = new byte[4000]; public void Hear() { } }
+    class Till { public event Action Rung; }
     class Victim { public object Field = new object(); }
     struct Pair { public long Before; public object First; public long Between; public object Second; }
 
@@ -93,6 +94,13 @@ namespace Shop
             }
         }
 
+        static void Subscribe(Till till)
+        {
+            Store.Kept.Add(till);
+            for (int i = 0; i < 2000; i++)
+                till.Rung += new Listener().Hear;
+        }
+
         static void Emit()
         {
             for (int i = 0; i < 600; i++)
@@ -113,6 +121,7 @@ namespace Shop
             case "finalizer": BlockFinalizer(); break;
             case "static": for (int i = 0; i < 20_000; i++) Store.Kept.Add(new byte[4000]); break;
             case "event": for (int i = 0; i < 20_000; i++) Store.Changed += new Listener().Hear; break;
+            case "publisher": Subscribe(new Till()); break;
             case "handles": for (int i = 0; i < 20_000; i++) GCHandle.Alloc(new Forgotten()); break;
             case "pins": Pin(); break;
             case "large": Riddle(); break;
