@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import dotnets
 from managed import MAJORS, dotnet_dump, program, running
 from waiter import command
 
@@ -30,8 +31,8 @@ def result_of(*words, **options):
     return json.loads(done.stdout)
 
 
-def answers(target, *lines):
-    return result_of("inspect", target, input="\n".join(lines))["commands"]
+def answers(target, *lines, options=()):
+    return result_of("inspect", target, *options, input="\n".join(lines))["commands"]
 
 
 def numbers(text):
@@ -48,31 +49,33 @@ def counts(answer):
 
 def sos_totals(text):
     """Those of each "Statistics:" table."""
-    return [{int(key, 16): numbers(rest) for key, rest in re.findall(r"^ *([0-9a-f]{8,}) +([\d,]+ +[\d,]+) ", table, re.M)}
+    row = re.compile(r"^ *([0-9a-f]{8,}) +([\d,]+ +[\d,]+) ", re.M)
+    return [{int(key, 16): numbers(rest) for key, rest in row.findall(table)}
             for table in re.findall(r"^Statistics:\n(.*?)^Total ", text, re.M | re.S)]
 
 
 @pytest.fixture(scope="module", params=[(8, SERVER), (9, {}), (10, SERVER), (10, SEGMENTS)],
                 ids=["8-server", "9", "10-server", "10-segments"])
 def dumped(request, tmp_path_factory):
-    """The process, its core, and an object of each of its types."""
+    """The process, its core, the option that gives its DAC, and an object of each of its types."""
     core = tmp_path_factory.mktemp("heap") / "core"
     with shop("finalizer", *request.param) as process:
         assert command("dump", process.pid, "-o", core).returncode == 0
         [listing] = answers(process.pid, "dumpheap -type Shop.")
         names = {group["mt"]: group["name"] for group in listing["groups"]}
-        yield process, core, {names[block["mt"]]: block["address"] for block in listing["blocks"]}
+        yield (process, core, ["--dac", dotnets.framework(request.param[0])],
+               {names[block["mt"]]: block["address"] for block in listing["blocks"]})
     core.unlink()
 
 
 def test_the_answers_are_those_of_dotnet_dump(dumped):
-    _, core, objects = dumped
+    _, core, dac, objects = dumped
     lines = ["dumpheap -stat", "dumpheap -stat -gen loh", "dumpheap -stat -gen poh", "dumpheap -stat -gen foh",
              "dumpheap -stat -gen gen0", "dumpheap -stat -gen gen2", "dumpheap -stat -type Shop.Order -live",
              "finalizequeue", "finalizequeue -allReady"]
     more = ["dumpheap -thinlock", "gchandles", "eeheap -gc", "gcheapstat"]
     theirs = dotnet_dump(core, *lines, *more)
-    *tables, locks, handles, regions, generations = answers(core, *lines, *more)
+    *tables, locks, handles, regions, generations = answers(core, *lines, *more, options=dac)
     assert [totals(table) for table in tables] == sos_totals(theirs)[:len(lines)]
     assert counts(tables[0])["Free"] > 0 and counts(tables[-1])["Shop.Waiting"] == 5
 
@@ -90,9 +93,9 @@ def test_the_answers_are_those_of_dotnet_dump(dumped):
 
 
 def test_each_kind_of_root_is_named(dumped):
-    process, core, objects = dumped
+    process, core, dac, objects = dumped
     lines = [f"gcroot {objects['Shop.' + name]}" for name in [*ROOTS, "Garbage"]]
-    *found, garbage = answers(core, *lines)
+    *found, garbage = answers(core, *lines, options=dac)
     for answer, root in zip(found, ROOTS.values()):
         assert {chain["root"] for chain in answer["roots"]} == {root.format(pid=process.pid)}
     assert [step["name"] for step in found[5]["roots"][0]["chain"]] == [
@@ -101,7 +104,7 @@ def test_each_kind_of_root_is_named(dumped):
 
 
 def test_what_the_program_is_known_to_have(dumped):
-    process, _, objects = dumped
+    process, _, _, objects = dumped
     dead, owners, verified, queue, young, old, size = answers(
         process.pid, "stop", "dumpheap -stat -dead -type Shop.", "retained", "verifyheap", "finalizequeue -stat",
         f"gcwhere {objects['Shop.Garbage']}", f"gcgen {objects['Shop.Registered']}",

@@ -52,7 +52,7 @@ static void report_damage(Examination *examination, Heap *heap, const HeapDamage
 static Error *find_damage(Examination *examination, Heap *heap)
 {
     HeapProvider *provider = heap_provider(heap);
-    Error *error = heap_verify(examination->heap);
+    Error *error = heap_verify(heap);
     if (error)
         return error;
     for (size_t i = 0; i < provider->damage.count && i < SHOWN_DAMAGE; i++)

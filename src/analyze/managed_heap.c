@@ -143,7 +143,8 @@ static Error *judge_owner(Hoards *hoards, const HeapOwner *owner, const BlockGro
         return NULL;
     AUTO_FREE char *root = NULL;
     Error *error = name_root_of(hoards->examination->managed, owner, &root);
-    bool is_new = !error && (text_after(root, ROOT_STATIC " ") || text_after(root, ROOT_THREAD_STATIC " "));
+    bool is_new = !error && (text_after(root, ROOT_STATIC " ") || text_after(root, ROOT_THREAD_STATIC " ") ||
+                             text_after(root, ROOT_HANDLE " "));
     VECTOR_EACH (reported, &hoards->roots)
         is_new &= !text_equal(*reported, root);
     if (!is_new)
@@ -155,6 +156,9 @@ static Error *judge_owner(Hoards *hoards, const HeapOwner *owner, const BlockGro
         format_text("gcroot %lx", live->items->example),
         "if it is not meant to be so large, remove entries or bound it; 'inquest memory --since' shows whether it "
         "still grows");
+    if (text_after(root, ROOT_HANDLE " "))
+        add_evidence(hoards->examination, finding, copy_text("the statics of a generic type may be behind that handle"),
+                     0);
     add_groups(hoards->examination, finding, "alive in the whole heap", live);
     return NULL;
 }
