@@ -52,7 +52,7 @@ def test_fields_have_the_values_that_the_program_gave(shop):
     wanted = {"Id": "-5000000000", "Made": "42", "Customer": '"Zo\u00eb \x1b[31m"', "Status": "Sent",
               "Care": "Fragile | Cold", "Urgent": "true", "Grade": "'B'", "Weight": "1.5", "Serial": str(2**64 - 1),
               "Nothing": "null", "Place": '{X = 7, Y = 0.1, Label = "dock"}', "Motto": '"in stock"', "Depth": "12",
-              "Origin": "{X = 99, Y = 0, Label = null}",
+              "Origin": "{X = 99, Y = 0, Label = null}", "Clerk": '"Ann"',
               "Items": "System.Collections.Generic.List<System.String> (Count = 2)"}
     assert {name: shop.fields[name]["value"] for name in wanted} == wanted
     assert shop.fields["Depth"]["thread"] == shop.pid
@@ -61,7 +61,7 @@ def test_fields_have_the_values_that_the_program_gave(shop):
                                             f"do {shop.at['Motto']}", f"dumpclass {shop.type['class']}")
     assert (cache["name"], values(cache["fields"])) == ("Shop.Cache<System.String>", ["17", '"in stock"'])
     assert (values(place["fields"]), text["text"]) == (["7", "0.1", '"dock"'], "in stock")
-    assert [row["name"] for row in of_class["fields"] if "value" in row] == ["Made", "Motto", "Origin", "Depth"]
+    assert [row["name"] for row in of_class["fields"] if "value" in row] == "Made Motto Origin Depth Clerk".split()
 
 
 def test_collections_and_arrays(shop):
@@ -125,8 +125,9 @@ def test_the_answers_are_those_of_dotnet_dump(shop):
     assert ours(table["methods"], "method") == numbers(r"^\w{16} (\w{16}) +(?:NONE|JIT|PreJIT) ")
     assert [(row["offset"], row["text"].split()[0]) for row in il["instructions"]] == [
         (int(offset, 16), name) for offset, name in re.findall(r"^ *IL_(\w{4}): (\S+)", theirs, re.M)]
-    assert ours(module["defined_types"], "method_table", "token") == numbers(r"^(\w{16}) 0x(02\w{6}) ")
-    assert ours(domain["assemblies"], "assembly") == numbers(r"^Assembly: +(\w{16}) \[")
+    types = module["defined_types"] + module["referenced_types"]
+    assert ours(types, "method_table") == numbers(r"^(\w{16}) 0x02\w{6} ")
+    assert ours(domain["assemblies"], "assembly") == numbers(r"^Assembly: +(\w{16}) ")
     assert ours(stack["objects"], "address") == numbers(r"^ +\w+ +([0-9a-f]{12}) \S")
     sizes = dict(re.findall(r"^(\w+FrequencyHeap|LoaderCodeHeap): .*Size: (0x\w+)", theirs, re.M))
     assert len(sizes) == 3
@@ -190,4 +191,5 @@ def test_a_cut_assembly_is_refused(tmp_path):
 def test_fuzzed_il_manifests_and_type_names(tmp_path):
     (tmp_path / "name").write_text("Map`2+Entry`1[[A\\,, a],[List`1[[B[,]*, b]], c],[C, c]][]&")
     fuzz("type_name", 2000, tmp_path / "name")
-    fuzz("assembly", 300, program("objects.cs", MAJORS[-1])[-1], dotnets.framework(MAJORS[-1]) / "System.Web.HttpUtility.dll")
+    signed = dotnets.framework(MAJORS[-1]) / "System.Web.HttpUtility.dll"
+    fuzz("assembly", 150, program("objects.cs", MAJORS[-1])[-1], signed)

@@ -53,6 +53,7 @@ namespace Shop
         public static string Motto = "in stock";
         public static Point Origin = new Point { X = 99 };
         [ThreadStatic] public static int Depth;
+        [ThreadStatic] public static string Clerk;
 
         [MethodImpl(MethodImplOptions.NoInlining)]
         public int Total(int kind)
@@ -113,6 +114,7 @@ namespace Shop
             Order.Depth = Order.Origin.X - 87;
             Cache<string>.Hits = 17;
             Cache<string>.Last = Order.Motto;
+            Order.Clerk = "Ann";
             FillShelf();
             Entity.Made++;
             GC.Collect();
