@@ -3,8 +3,10 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "dotnet/gc.h"
 #include "stacks/thrown.h"
 
@@ -50,13 +52,37 @@ static bool is_out_of_memory(Runtime *runtime, Instance exception)
     return type_is_a(runtime, exception.type, "System.OutOfMemoryException");
 }
 
+/* It has called abort, or waits for its createdump first. A native frame that a signal has interrupted, or one of other
+ * code, means that it was only passing on someone else's SIGABRT. */
+static bool runtime_gave_up(Subject *subject, SubjectThread *thread)
+{
+    const Unwound *stack = subject_stack(subject, thread);
+    bool is_ending = false, is_in_runtime = false;
+    for (size_t i = 0; i < stack->frames.count && !stack->frames.items[i].managed; i++) {
+        const RecordFrame *frame = &stack->frames.items[i];
+        const RecordModule *module = scene_module_at(&subject->scene, frame->pc);
+        const char *name = scene_function_at(&subject->scene, frame->pc - !frame->exact);
+        if (!module || (i > 0 && frame->exact))
+            return false;
+        if (module == runtime_module(&subject->scene.modules))
+            is_in_runtime = true;
+        else if (!text_after(path_basename(module->path), "libc.so"))
+            return false;
+        else if (!is_in_runtime && name)
+            is_ending |= strstr(name, "abort") || strstr(name, "wait4") || strstr(name, "waitpid");
+    }
+    return is_ending && is_in_runtime;
+}
+
+/* FailFast and the runtime's own failures put an ExecutionEngineException in place of the thread's. */
 bool explain_abort(Examination *examination, const Finding *crash)
 {
     SubjectThread *thread = subject_thread(examination->subject, crash->stacks[ROLE_ACCESS].tid);
     Runtime *runtime = examination->runtime;
     Instance exception =
         runtime && thread && crash->incident.signal == SIGABRT ? exception_of(runtime, thread) : (Instance){0};
-    if (!exception.type || !thread_is_at_throw(examination->subject, thread, exception))
+    if (!exception.type || type_is_a(runtime, exception.type, "System.ExecutionEngineException") ||
+        !runtime_gave_up(examination->subject, thread))
         return false;
     Finding *finding = add_finding(examination, KIND_UNHANDLED_EXCEPTION, describe(runtime, exception),
                                    format_text("printexception %lx", exception.object),

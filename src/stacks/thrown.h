@@ -6,6 +6,3 @@
 
 /* From the throw outwards. It is not `present` if the exception was never thrown. */
 CallStack thrown_stack(Subject *subject, Instance exception);
-
-/* Whether the thread still stands where it threw the exception, with no handler running on top. */
-bool thread_is_at_throw(Subject *subject, SubjectThread *thread, Instance exception);

@@ -37,6 +37,7 @@ static class Troubles
     static int blockedWorkers;
 
     [DllImport("libc")] static extern int pthread_mutex_lock(IntPtr mutex);
+    [DllImport("libc")] static extern void abort();
 
     static void Until(Func<bool> condition)
     {
@@ -67,9 +68,8 @@ static class Troubles
                 Thread.Yield();
             take(() => { });
         };
-        var thread = Start(one, () => first(Then(second)));
+        Start(one, () => first(Then(second)));
         Start(other, () => second(Then(first)));
-        Blocked(thread);
     }
 
     static Action<Action> Locking(object target) => inside =>
@@ -102,19 +102,13 @@ static class Troubles
     {
         var target = new Forgotten();
         Start("quitter", () => Monitor.Enter(target)).Join();
-        Blocked(Start("heir", () => Locking(target)(() => { })));
+        Start("heir", () => Locking(target)(() => { }));
     }
 
     static void Join()
     {
         var target = new Mailbox();
-        Blocked(Start("parent", () => Locking(target)(() =>
-        {
-            var child = Start("child", () => Locking(target)(() => { }));
-            while (!child.ThreadState.HasFlag(ThreadState.WaitSleepJoin))
-                Thread.Yield();
-            child.Join();
-        })));
+        Start("parent", () => Locking(target)(() => Start("child", () => Locking(target)(() => { })).Join()));
     }
 
     // Each would be a deadlock without its timeout.
@@ -263,6 +257,12 @@ static class Troubles
         catch (FormatException) { Environment.FailFast("handled"); }
     }
 
+    static void Abort()
+    {
+        try { Parse(); }
+        catch (FormatException) { abort(); }
+    }
+
     static void Flood()
     {
         while (true)
@@ -280,6 +280,16 @@ static class Troubles
     {
         var mailbox = new Mailbox();
         Blocked(Start("a consumer with a long name", () => { lock (mailbox) Monitor.Wait(mailbox); }));
+        var counter = new Ledger();
+        Blocked(Start("former waiter", () =>
+        {
+            lock (counter)
+            {
+                Start("rival", () => { lock (counter) Monitor.Pulse(counter); });
+                Monitor.Wait(counter);
+            }
+            Never.WaitOne();
+        }));
         Blocked(Start("keeper", () => { lock (Kept) Never.WaitOne(); }));
         static async Task Consume()
         {
