@@ -159,7 +159,8 @@ static void read_stack(Reader *reader, const json_t *object, RecordStack *stack)
                                          module,
                                          read_flag(frame, "exact"),
                                          {(uint32_t)read_number(reader, frame, "omitted", UINT32_MAX),
-                                          (uint32_t)read_number(reader, frame, "period", MAX_FRAMES)}, read_managed(reader, json_object_get(frame, "managed"))};
+                                          (uint32_t)read_number(reader, frame, "period", MAX_FRAMES)},
+                                         read_managed(reader, json_object_get(frame, "managed"))};
     }
 }
 

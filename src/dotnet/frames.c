@@ -5,9 +5,16 @@
 
 #include "base/hash.h"
 #include "dotnet/loader.h"
+#include "dotnet/stack_walk.h"
 #include "symbols/ecma/method_name.h"
 
-enum { SOS_CODE_HEADER = 26, SOS_COLLECTIBLE = 3, PROCESS_START_METHODS = 27, PROCESS_NEXT_METHOD, PROCESS_END_METHODS };
+enum {
+    SOS_CODE_HEADER = 26,
+    SOS_COLLECTIBLE = 3,
+    PROCESS_START_METHODS = 27,
+    PROCESS_NEXT_METHOD,
+    PROCESS_END_METHODS
+};
 enum { METHOD_IL_OFFSETS = 12, IL_PROLOGUE = -2, IL_EPILOGUE = -3, COMPILED = 1, FINGERPRINT_BYTES = 256 };
 enum { MAX_FAILURES = 2 };
 
@@ -32,6 +39,7 @@ typedef struct {
 struct ManagedCode {
     Runtime *runtime;
     VECTOR(Method) methods; /* by address */
+    ThreadStacks stacks;
     bool is_aged;
     unsigned failures;
 };
@@ -57,6 +65,7 @@ void managed_code_destroy(ManagedCode *code)
     VECTOR_EACH (method, &code->methods)
         method_deinit(method);
     free(code->methods.items);
+    free(code->stacks.items);
     free(code);
 }
 
@@ -126,9 +135,10 @@ static ManagedPlace identify(Runtime *runtime, const SosMethod *data)
     if (!metadata || token_table(data->token) != TABLE_METHOD || !metadata_has(metadata, data->token))
         return (ManagedPlace){name_by_dac(runtime, data->address), .il_offset = NO_IL_OFFSET};
     Token own = token_of(TABLE_MODULE, 1);
-    ManagedPlace place = {.module = {copy_text(module->path ? module->path : metadata_string(metadata, own, MODULE_NAME)),
-                                     .has_mvid = true},
-                          .token = data->token};
+    ManagedPlace place = {
+        .module = {copy_text(module->path ? module->path : metadata_string(metadata, own, MODULE_NAME)),
+                   .has_mvid = true},
+        .token = data->token};
     memcpy(place.module.mvid, metadata_guid(metadata, own, MODULE_MVID).bytes, MVID_BYTES);
     place.function = method_name(metadata, data->token);
     return place;
@@ -178,8 +188,9 @@ static Method *discover(ManagedCode *code, Address address)
         return NULL;
     Range range = {header.start, header.start + header.size};
     const LoadedModule *module = loader_module(runtime, data.module);
-    MethodParts parts = header.compiler == COMPILED ? parts_of_compiled(runtime, range, header.method)
-                                                    : parts_of_precompiled(runtime, range, module ? module->data.base : 0);
+    MethodParts parts = header.compiler == COMPILED
+                            ? parts_of_compiled(runtime, range, header.method)
+                            : parts_of_precompiled(runtime, range, module ? module->data.base : 0);
     return insert(code, (Method){range, parts, identify(runtime, &data),
                                  may_be_freed(runtime, &data) ? fingerprint_of(runtime, range.start, header.size) : 0});
 }
@@ -196,10 +207,10 @@ static uint32_t il_offset_at(Runtime *runtime, Address address)
     bool is_known =
         DAC_CALL(runtime->dac, method, METHOD_IL_OFFSETS, VALUE(address), VALUE(1), OUT(&count), OUT(&offset)) >= 0;
     dac_release(runtime->dac, method);
-    return !is_known || !count                ? NO_IL_OFFSET
-           : offset == (uint32_t)IL_PROLOGUE  ? 0
+    return !is_known || !count               ? NO_IL_OFFSET
+           : offset == (uint32_t)IL_PROLOGUE ? 0
            : offset >= (uint32_t)IL_EPILOGUE ? NO_IL_OFFSET
-                                              : offset;
+                                             : offset;
 }
 
 CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact)
@@ -219,4 +230,18 @@ CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact)
         if (range_holds(part->code, address))
             facts.has_row = part_find_row(runtime, part, method->code, pc, exact, &facts.row);
     return facts;
+}
+
+bool managed_code_resume(ManagedCode *code, const Registers *first, Address last, Registers *found)
+{
+    if (!can_ask(code))
+        return false;
+    if (target_is_live(code->runtime->target) || !code->stacks.count) {
+        free(code->stacks.items);
+        code->stacks = runtime_stacks(code->runtime);
+    }
+    VECTOR_EACH (thread, &code->stacks)
+        if (range_holds(thread->stack, last))
+            return find_managed_frame(code->runtime, thread->inner_tid, first, last, found);
+    return false;
 }

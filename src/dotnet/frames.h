@@ -31,5 +31,8 @@ void managed_code_age(ManagedCode *code);
 /* `pc` is a return address unless it is `exact`. */
 CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact);
 
+/* As find_managed_frame, for whichever thread has this stack. */
+bool managed_code_resume(ManagedCode *code, const Registers *first, Address last, Registers *found);
+
 /* Whether the same method is still there. */
 bool managed_code_holds(ManagedCode *code, Address start, uint64_t fingerprint);

@@ -49,22 +49,30 @@ Place field_place(Runtime *runtime, Instance owner, const ManagedField *field, A
                                               : 0;
     if (address && (field->is_static || field->is_thread_static) && field->element == ELEMENT_VALUE_TYPE) {
         Instance box = object_at(runtime, runtime_number(runtime, address, sizeof address));
-        return (Place){box.fields, field->element, box.type};
+        return (Place){box.fields, field->element, .type = box.type};
     }
-    return (Place){address, field->element, type_at(runtime, field->type)};
+    return (Place){address, field->element, .type = type_at(runtime, field->type)};
+}
+
+uint64_t place_bits(Runtime *runtime, Place place)
+{
+    size_t size = element_size(place.element);
+    if (place.is_in_register)
+        return size < sizeof place.bits ? place.bits & ((1UL << 8 * size) - 1) : place.bits;
+    return place.address ? runtime_number(runtime, place.address, size) : 0;
 }
 
 Instance place_instance(Runtime *runtime, Place place)
 {
-    if (place.address && element_is_reference(place.element))
-        return object_at(runtime, runtime_number(runtime, place.address, sizeof place.address));
+    if ((place.address || place.is_in_register) && element_is_reference(place.element))
+        return object_at(runtime, place_bits(runtime, place));
     return place.address && place.type ? (Instance){place.type, 0, place.address} : (Instance){0};
 }
 
 int64_t place_number(Runtime *runtime, Place place)
 {
     size_t size = element_size(place.element);
-    uint64_t number = place.address ? runtime_number(runtime, place.address, size) : 0;
+    uint64_t number = place_bits(runtime, place);
     bool is_signed = place.element == ELEMENT_I1 || place.element == ELEMENT_I2 || place.element == ELEMENT_I4;
     return is_signed ? sign_extend(number, 8 * (unsigned)size) : (int64_t)number;
 }
@@ -106,7 +114,7 @@ ArrayLayout array_layout(Runtime *runtime, Instance array)
 
 Place array_place(const ArrayLayout *array, uint64_t index)
 {
-    return (Place){index < array->count ? array->first + index * array->stride : 0, array->element, array->element_type};
+    return (Place){index < array->count ? array->first + index * array->stride : 0, array->element, .type = array->element_type};
 }
 
 Instance array_item(Runtime *runtime, const ArrayLayout *array, uint64_t index)

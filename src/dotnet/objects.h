@@ -37,10 +37,15 @@ typedef struct {
     Address address;
     Element element;
     ManagedType *type; /* as declared; may be NULL */
+    bool is_in_register; /* then it has no address, and is no value type */
+    uint64_t bits;
 } Place;
 
 /* `field` may be NULL, or static. A thread-static one is looked for in `thread`, the address of a ManagedThread. */
 Place field_place(Runtime *runtime, Instance owner, const ManagedField *field, Address thread);
+
+/* A primitive, an enum or a reference, as its bits. */
+uint64_t place_bits(Runtime *runtime, Place place);
 
 /* The object that is referred to there, or the value that lies there. */
 Instance place_instance(Runtime *runtime, Place place);

@@ -27,8 +27,8 @@ static MethodParts read_parts(Runtime *runtime, Range code, Address base, Addres
 {
     MethodParts parts = {0};
     FunctionEntry entry;
-    for (size_t i = 0;
-         i < min_u64(count, MAX_PARTS) && read_entry(runtime, table, i, &entry) && range_holds(code, base + entry.start);
+    for (size_t i = 0; i < min_u64(count, MAX_PARTS) && read_entry(runtime, table, i, &entry) &&
+                       range_holds(code, base + entry.start);
          i++)
         *VECTOR_ADD(&parts) = (MethodPart){{base + entry.start, base + entry.end}, base + entry.unwind_info};
     return parts;

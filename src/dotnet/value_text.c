@@ -19,7 +19,7 @@ static bool is_readable(Runtime *runtime, Place place)
 {
     uint8_t bytes[sizeof(uint64_t)];
     size_t size = max_u64(element_size(place.element), 1);
-    return place.address && runtime_read(runtime, place.address, bytes, size) == size;
+    return place.is_in_register || (place.address && runtime_read(runtime, place.address, bytes, size) == size);
 }
 
 /* With the fewest digits that give the same number back. */
@@ -87,7 +87,7 @@ static bool write_enum(Writer *out, Runtime *runtime, Place place)
     if (!metadata)
         return false;
     Token type = place.type->data.token;
-    uint64_t value = runtime_number(runtime, place.address, element_size(place.element));
+    uint64_t value = place_bits(runtime, place);
     return write_members(out, metadata, type, value, false) ||
            (find_attribute(metadata, type, "System", "FlagsAttribute") &&
             write_members(out, metadata, type, value, true));
@@ -112,7 +112,7 @@ static bool write_wrapped(Writer *out, Runtime *runtime, Instance value)
     const ManagedField *field = type_field(runtime, value.type, is_named ? "value__" : "m_value");
     if (!field || field->element >= ELEMENT_STRING || (!is_named && field->type != value.type->address))
         return false;
-    write_primitive(out, runtime, (Place){value.fields, field->element, value.type});
+    write_primitive(out, runtime, (Place){value.fields, field->element, .type = value.type});
     return true;
 }
 

@@ -55,7 +55,7 @@ static void name_stack(void *context, RecordStack *stack)
         frame->managed = facts.place;
         if (facts.has_row && facts.row.registers[REGISTER_BP].how == CFI_UNCHANGED && !frame->gap.frames &&
             frame + 1 < stack->frames + stack->count)
-            frame->gap.frames = 1;
+            frame->gap.frames = UNCOUNTED_FRAMES;
     }
 }
 

@@ -21,7 +21,7 @@ typedef struct {
     const Server *server;
     FrameNamer namer;
     TextList naming_notes; /* for the next new finding */
-    bool lost_record; /* a process had something to report, and we could not read it */
+    bool lost_record;      /* a process had something to report, and we could not read it */
 } Session;
 
 static void tell(const Session *session, Error *error)

@@ -54,6 +54,9 @@ typedef struct {
     uint32_t period; /* they repeat this many frames before them; 0 if they do not */
 } Gap;
 
+/* For their count, where the stack could not be followed. */
+#define UNCOUNTED_FRAMES UINT32_MAX
+
 typedef struct {
     const char *function; /* set, with nothing else, for a function that the agent replaces */
     Address pc;

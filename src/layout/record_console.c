@@ -54,7 +54,9 @@ void record_write_heading(Writer *writer, const Incident *incident, StackRole ro
 
 void record_write_gap(Writer *writer, Gap gap)
 {
-    writer_text(writer, "... ");
+    writer_text(writer, gap.frames == UNCOUNTED_FRAMES ? "... frames may be missing here" : "... ");
+    if (gap.frames == UNCOUNTED_FRAMES)
+        return;
     writer_count(writer, gap.frames, "more frame", "s");
     if (gap.period == 0)
         writer_text(writer, " left out");

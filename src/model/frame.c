@@ -9,9 +9,9 @@
 /* A self-contained program has them in its own folder. */
 bool is_part_of_dotnet(const char *path)
 {
-    static const char *const starts[] = {"libcoreclr.so",    "libclrjit.so", "libclrgc", "libhostfxr.so",
-                                         "libhostpolicy.so", "libSystem.",   "System.",  "Microsoft.AspNetCore.",
-                                         "Microsoft.Extensions."};
+    static const char *const starts[] = {"libcoreclr.so", "libclrjit.so",          "libclrgc",
+                                         "libhostfxr.so", "libhostpolicy.so",      "libSystem.",
+                                         "System.",       "Microsoft.AspNetCore.", "Microsoft.Extensions."};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (text_after(path_basename(path), starts[i]))
             return true;

@@ -19,8 +19,8 @@ typedef struct {
     bool holds_a_lock;
     bool is_dotnet_rest; /* of a thread that .NET keeps for itself */
     bool is_dotnet_job;  /* in a work item of its pool, or in a finalizer */
-    int depth;     /* in the program's own frames; -1 if the stack is cut */
-    uint64_t root; /* stands for the outermost of those */
+    int depth;           /* in the program's own frames; -1 if the stack is cut */
+    uint64_t root;       /* stands for the outermost of those */
     uint32_t a_thread;
     bool is_shared;
     bool is_amid_work;
@@ -224,12 +224,13 @@ void profile_judge(Profile *profile)
     find_waits_amid_work(&court);
     VECTOR_EACH (situation, &profile->situations) {
         const Place *place = &places[situation->stack];
-        situation->activity = situation->kind == WAIT_NONE      ? ACTIVITY_RUNNING
-                              : wait_is_lock(situation->kind)   ? ACTIVITY_LOCK
-                              : wait_is_signal(situation->kind) ? activity_of_signal(&court, situation)
-                              : !may_be_rest(situation->kind) || place->is_amid_work || place->holds_a_lock || place->is_dotnet_job
- ? ACTIVITY_WAIT
-                                  : ACTIVITY_IDLE;
+        situation->activity =
+            situation->kind == WAIT_NONE      ? ACTIVITY_RUNNING
+            : wait_is_lock(situation->kind)   ? ACTIVITY_LOCK
+            : wait_is_signal(situation->kind) ? activity_of_signal(&court, situation)
+            : !may_be_rest(situation->kind) || place->is_amid_work || place->holds_a_lock || place->is_dotnet_job
+                ? ACTIVITY_WAIT
+                : ACTIVITY_IDLE;
     }
     index_deinit(&court.kin);
     free(court.kin_depths.items);

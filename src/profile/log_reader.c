@@ -124,7 +124,7 @@ static void read_stack(Reader *reader, const json_t *line)
         *VECTOR_ADD(&stack.frames) = (RecordFrame){.pc = read_address(reader, json_array_get(frame, 1), "frames"),
                                                    .module = (int)module,
                                                    .exact = json_is_true(json_array_get(frame, 2)),
-.managed = read_managed(reader, json_array_get(frame, 3))};
+                                                   .managed = read_managed(reader, json_array_get(frame, 3))};
     }
     if (!reader->fault)
         *VECTOR_ADD(&reader->stacks) = stack_store_add_from(&reader->store, reader->modules.items, &stack);

@@ -8,9 +8,12 @@ static WaitKind kind_by_names(const Unwound *stack, WaitKind otherwise)
     static const struct {
         const char *start;
         WaitKind kind;
-    } signs[] = {{"Monitor.Enter", WAIT_MONITOR},   {"Monitor.TryEnter", WAIT_MONITOR},
-                 {"Lock.TryEnterSlow(", WAIT_MANAGED_LOCK}, {"Thread.Sleep(", WAIT_SLEEP},
-                 {"Thread.Join(", WAIT_JOIN},       {"SemaphoreSlim.Wait", WAIT_SEMAPHORE},
+    } signs[] = {{"Monitor.Enter", WAIT_MONITOR},
+                 {"Monitor.TryEnter", WAIT_MONITOR},
+                 {"Lock.TryEnterSlow(", WAIT_MANAGED_LOCK},
+                 {"Thread.Sleep(", WAIT_SLEEP},
+                 {"Thread.Join(", WAIT_JOIN},
+                 {"SemaphoreSlim.Wait", WAIT_SEMAPHORE},
                  {"Tasks.Task.SpinThenBlockingWait(", WAIT_TASK}};
     VECTOR_EACH (frame, &stack->frames) {
         const char *name = frame->managed ? frame->managed->function : NULL;
@@ -38,7 +41,8 @@ char *refine_managed_wait(ManagedWaits *waits, const Scene *scene, const Unwound
         return NULL;
     waits->runtime = scene->runtime;
     WaitKind named = kind_by_names(stack, wait->kind);
-    ManagedWait found = named == wait->kind || wait_is_lock(named) ? managed_wait(waits, inner_tid, sp) : (ManagedWait){0};
+    ManagedWait found =
+        named == wait->kind || wait_is_lock(named) ? managed_wait(waits, inner_tid, sp) : (ManagedWait){0};
     if (found.kind || named != wait->kind)
         *wait = (Wait){found.kind ? found.kind : named, wait->call, found.identity, .owner_at = found.owner_at};
     return copy_text(found.type);

@@ -134,17 +134,20 @@ static void find_situation(Sampler *sampler, Sighting *sighting)
     const Unwound *stack = &sampler->store.stacks.items[sighting->stack];
     Wait wait = wait_identify(&sampler->scene, sighting->state, &sighting->thread.call, stack);
     wait.kind = sighting->was_queued ? WAIT_PROCESSOR : wait.kind;
-    char *type = sampler->scene.runtime ? refine_managed_wait(&sampler->managed_waits, &sampler->scene, stack, inner_id(sampler, sighting),
-                                     sighting->thread.registers.values[REGISTER_SP], &wait) : NULL;
+    char *type = sampler->scene.runtime
+                     ? refine_managed_wait(&sampler->managed_waits, &sampler->scene, stack, inner_id(sampler, sighting),
+                                           sighting->thread.registers.values[REGISTER_SP], &wait)
+                     : NULL;
     int fd = call_descriptor(sampler->target, &wait.call);
     CLEANUP(situation_deinit)
     Situation situation = {.stack = sighting->stack,
                            .kind = wait.kind,
                            .call = wait.call.number >= 0 ? call_name(&wait.call) : NULL,
                            .address = wait.address,
-                           .object = type ? type : wait.address ? wait_variable(&sampler->scene, &wait)
-                                     : fd >= 0    ? describe_descriptor(sampler, fd)
-                                                  : NULL};
+                           .object = type           ? type
+                                     : wait.address ? wait_variable(&sampler->scene, &wait)
+                                     : fd >= 0      ? describe_descriptor(sampler, fd)
+                                                    : NULL};
     uint32_t place = recorder_situation(&sampler->recorder, &situation);
     while (sampler->owners_at.count <= place)
         *VECTOR_ADD(&sampler->owners_at) = 0;

@@ -66,7 +66,8 @@ void fill_frame(json_t *object, const Frame *frame)
         set_address(object, "address", frame->address);
     set_flag(object, "inlined", frame->inlined);
     set_flag(object, "unloaded", frame->unloaded);
-    if (frame->gap.frames)
+    set_flag(object, "callers_missing", frame->gap.frames == UNCOUNTED_FRAMES);
+    if (frame->gap.frames && frame->gap.frames != UNCOUNTED_FRAMES)
         set_number(object, "omitted", frame->gap.frames);
     if (frame->gap.period)
         set_number(object, "period", frame->gap.period);

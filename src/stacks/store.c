@@ -33,7 +33,8 @@ static size_t add(StackStore *store, const RecordModule *modules, int *known, co
 {
     uint64_t hash = unwound->end;
     VECTOR_EACH (frame, &unwound->frames)
-        hash = hash_word(hash_word(hash_word(hash, (uintptr_t)frame->managed), frame->pc), (uint64_t)translate(store, modules, known, frame->module));
+        hash = hash_word(hash_word(hash_word(hash, (uintptr_t)frame->managed), frame->pc),
+                         (uint64_t)translate(store, modules, known, frame->module));
     size_t place = index_intern(&store->stack_places, hash, store->stacks.count);
     if (place < store->stacks.count)
         return place;

@@ -45,7 +45,7 @@ Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbo
     *unwinder = (Unwinder){.target = target,
                            .modules = modules,
                            .symbolizer = symbolizer,
-.managed = managed,
+                           .managed = managed,
                            .code = allocate(modules->records.count, sizeof(ModuleCode))};
     return unwinder;
 }
@@ -100,8 +100,14 @@ static bool follows_call(const Unwinder *unwinder, const Place *place, Address p
 static void ask_runtime(const Unwinder *unwinder, Address pc, Place *place)
 {
     CodeFacts facts = managed_code_at(unwinder->managed, pc & ~PC_EXACT, pc & PC_EXACT);
-    *place = (Place){NO_MODULE, .described = facts.has_row, .is_frame = true, .studied = true, .row = facts.row,
-                     .kind = facts.kind, .managed = facts.place, .method_start = facts.start,
+    *place = (Place){NO_MODULE,
+                     .described = facts.has_row,
+                     .is_frame = true,
+                     .studied = true,
+                     .row = facts.row,
+                     .kind = facts.kind,
+                     .managed = facts.place,
+                     .method_start = facts.start,
                      .fingerprint = facts.fingerprint};
 }
 
@@ -206,35 +212,42 @@ void unwound_clear(Unwound *unwound)
         .frames = {unwound->frames.items, 0, unwound->frames.capacity}, .end = STACK_CUT, .lacks_file = NO_MODULE};
 }
 
-static void walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound, RegisterList *states)
+/* Adds frames. Returns the stack pointer of the last. */
+static Address walk(Unwinder *unwinder, Registers registers, bool exact, const WordReader *stack, Unwound *unwound,
+                    RegisterList *states)
 {
-    unwound_clear(unwound);
-    for (Address pc = registers.values[REGISTER_PC] | PC_EXACT; unwound->frames.count < MAX_UNWOUND_FRAMES;) {
+    Address sp = registers.values[REGISTER_SP];
+    for (Address pc = registers.values[REGISTER_PC] | (exact ? PC_EXACT : 0);
+         unwound->frames.count < MAX_UNWOUND_FRAMES;) {
         Place *place = examine(unwinder, pc);
         if (!place->is_frame) {
             unwound->end = pc == 0 ? STACK_WHOLE : STACK_CUT;
-            return;
+            return sp;
         }
-        *VECTOR_ADD(&unwound->frames) =
-            (RecordFrame){.pc = pc & ~PC_EXACT, .module = place->module, .exact = pc & PC_EXACT, .managed = place->managed};
+        *VECTOR_ADD(&unwound->frames) = (RecordFrame){
+            .pc = pc & ~PC_EXACT, .module = place->module, .exact = pc & PC_EXACT, .managed = place->managed};
+        sp = registers.values[REGISTER_SP];
         derive_frame_pointer(unwinder, place, pc, &registers, unwound);
-if (states) *VECTOR_ADD(states) = registers;
-if (place->described && place->row.registers[REGISTER_PC].how == CFI_UNDEFINED) {
+        if (states)
+            *VECTOR_ADD(states) = registers;
+        if (place->described && place->row.registers[REGISTER_PC].how == CFI_UNDEFINED) {
             unwound->end = STACK_WHOLE;
-            return;
+            return sp;
         }
         if (!step(unwinder, place, pc & PC_EXACT, stack, &registers, unwound))
-            return;
+            return sp;
         pc = (registers.values[REGISTER_PC] & ~PC_EXACT) | (place->described && place->row.signal_frame ? PC_EXACT : 0);
     }
     unwound->end = STACK_TOO_DEEP;
+    return sp;
 }
 
 void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *stack, Unwound *unwound)
 {
     if (unwinder->managed)
         managed_code_age(unwinder->managed);
-    walk(unwinder, registers, stack, unwound, NULL);
+    unwound_clear(unwound);
+    walk(unwinder, registers, true, stack, unwound, NULL);
 }
 
 static bool read_word(void *target, Address address, uint64_t *word)
@@ -242,7 +255,18 @@ static bool read_word(void *target, Address address, uint64_t *word)
     return target_read(target, address, word, sizeof *word) == sizeof *word;
 }
 
+/* A core from another machine seldom comes with that one's libc, but .NET knows where it has left managed code. */
 void unwinder_trace(Unwinder *unwinder, Registers registers, Unwound *unwound, RegisterList *states)
 {
-    walk(unwinder, registers, &(WordReader){read_word, (void *)unwinder->target}, unwound, states);
+    const WordReader stack = {read_word, (void *)unwinder->target};
+    unwound_clear(unwound);
+    Address last = walk(unwinder, registers, true, &stack, unwound, states);
+    Registers later;
+    for (size_t count = 0; unwinder->managed && unwound->end == STACK_CUT && unwound->frames.count > count &&
+                           managed_code_resume(unwinder->managed, &registers, last, &later);) {
+        count = unwound->frames.count;
+        last = walk(unwinder, later, false, &stack, unwound, states);
+        if (unwound->frames.count > count)
+            unwound->frames.items[count - 1].gap.frames = UNCOUNTED_FRAMES;
+    }
 }

@@ -133,7 +133,8 @@ static bool add_source(Symbolizer *symbolizer, Frame *frame, uint64_t built, Tex
 
 const ManagedPlace *symbolizer_keep_place(Symbolizer *symbolizer, const ManagedPlace *place)
 {
-    uint64_t hash = hash_text(hash_text(hash_word(place->token, place->il_offset), place->function), place->module.name);
+    uint64_t hash =
+        hash_text(hash_text(hash_word(place->token, place->il_offset), place->function), place->module.name);
     size_t index = index_intern(&symbolizer->place_index, hash_bytes(hash, place->module.mvid, MVID_BYTES),
                                 symbolizer->places.count);
     if (index < symbolizer->places.count)
@@ -151,8 +152,8 @@ static char *assembly_path(const char *path, int pid, uint64_t *time)
     AUTO_FREE char *inner = pid && path[0] == '/' ? format_text("/proc/%d/root%s", pid, path) : NULL;
     struct stat ours, theirs;
     bool is_here = stat(path, &ours) == 0;
-    bool differs =
-        inner && stat(inner, &theirs) == 0 && (!is_here || ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev);
+    bool differs = inner && stat(inner, &theirs) == 0 &&
+                   (!is_here || ours.st_ino != theirs.st_ino || ours.st_dev != theirs.st_dev);
     *time = differs ? modified_nanoseconds(&theirs) : is_here ? modified_nanoseconds(&ours) : 0;
     return copy_text(differs ? inner : path);
 }
@@ -212,9 +213,6 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const 
             Frame *added = VECTOR_ADD(&stack.frames);
             added->address = frame->pc;
             added->gap = frame->gap;
-            if (notes && frame->gap.frames == 1)
-                text_list_add_once(notes, copy_text("where a frame is left out after a .NET method, there may be more: "
-                                                    "the method keeps no frame pointer; DOTNET_JITMinOpts=1 gives your own one"));
             uint64_t built = describe_managed(symbolizer, frame->managed, pid, added, notes);
             has_source = has_source || (notes && add_source(symbolizer, added, built, notes));
             continue;
@@ -222,6 +220,7 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const 
         if (frame->function || frame->module == NO_MODULE) {
             Frame *added = VECTOR_ADD(&stack.frames);
             added->address = frame->pc;
+            added->gap = frame->gap;
             name_frame(added, frame->function);
             continue;
         }
@@ -232,6 +231,8 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const 
         image_describe(image, offset - !frame->exact, &stack.frames,
                        notes && !is_runtime_library(module->path) && !is_part_of_dotnet(module->path) ? notes : NULL);
         place_frames(&stack.frames, first, module, offset);
+        if (frame->gap.frames == UNCOUNTED_FRAMES)
+            stack.frames.items[stack.frames.count - 1].gap = frame->gap;
         if (notes && stack.frames.items[first].unverified)
             text_list_add_once(notes,
                                format_text("the names in %s are unverified: no build ID or exact time shows that "

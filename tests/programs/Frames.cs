@@ -13,6 +13,12 @@ public class Order
     public int Number = 42;
 }
 
+public enum Care
+{
+    None,
+    Cold
+}
+
 public struct Point
 {
     public long X, Y, Z;
@@ -24,6 +30,7 @@ public class Shelf<T>
     {
         long total = count * 1000L;
         bool urgent = true;
+        Care care = Care.Cold;
         {
             int ended = 5;
             total += ended;
@@ -175,11 +182,34 @@ public static unsafe class Program
             Thread.Sleep(1);
     }
 
+    [MethodImpl(Apart)]
+    static void LoseOne() => make(24); // ONE
+
+    [MethodImpl(Apart)]
+    static void LoseTwo() => make(24); // TWO
+
+    // Once it is optimized, it keeps no frame pointer, and has `late` in a register that a call destroys.
+    [MethodImpl(Apart)]
+    static void Relay(Action work, long early, long late)
+    {
+        sum += late;
+        Call(work);
+        sum += early;
+    }
+
+    [MethodImpl(Apart)]
+    static void Call(Action work)
+    {
+        work();
+        sum++;
+    }
+
+    static void Relayed() => Relay(Park, 1234, 5678);
+
+    [MethodImpl(Apart)]
     static void Misuse(string how)
     {
         void* block = make(24); // MAKE
-        if (how == "leak")
-            return;
         drop(block); // DROP
         poke(how == "crash" ? null : block, 8); // POKE
     }
@@ -189,7 +219,7 @@ public static unsafe class Program
         switch (words[0])
         {
         case "parked":
-            foreach (ThreadStart work in new ThreadStart[] { Stock, Sort, Recover, Generate, Audit, Pay, Pay })
+            foreach (ThreadStart work in new ThreadStart[] { Stock, Sort, Recover, Generate, Relayed, Audit, Pay, Pay })
                 Start(work);
 #if !NET8
             foreach (ThreadStart work in new ThreadStart[] { Count, Refund, Refund })
@@ -217,6 +247,13 @@ public static unsafe class Program
                 Console.WriteLine("caught");
                 return 7;
             }
+        case "leak":
+            LoseOne();
+            LoseTwo();
+            return 0;
+        case "relay":
+            Relay(LoseOne, 1, 2);
+            return 0;
         case "throw":
             throw new InvalidOperationException("no stock"); // THROW
         default:

@@ -3,15 +3,15 @@
 
 void *make(int size)
 {
-    return malloc(size); /* ALLOCATE */
+    return malloc(size); // ALLOCATE
 }
 
 void drop(void *block)
 {
-    free(block); /* FREE */
+    free(block); // FREE
 }
 
 void poke(char *block, int offset)
 {
-    block[offset] = 1; /* WRITE */
+    block[offset] = 1; // WRITE
 }

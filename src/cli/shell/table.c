@@ -26,6 +26,7 @@
     X(".NET threads", managed_thread_commands)        \
     X(".NET exceptions", exception_commands)          \
     X(".NET async methods", await_commands)           \
+    X(".NET stacks", managed_stack_commands)          \
     X("The shell", session_commands)
 
 #define AS_DECLARATION(title, commands) extern const ShellCommand commands[];
