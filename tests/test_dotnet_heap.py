@@ -88,7 +88,7 @@ def test_the_answers_are_those_of_dotnet_dump(dumped):
         for handle, kind, target in re.findall(r"^([0-9A-F]{16}) (\w+) +([0-9A-F]{16}) ", theirs, re.M)
         if kind != "WeakInteriorPointer"}
     assert regions["allocated_bytes"] == int(re.search(r"GC Allocated Heap Size:.*\((\d+)\)", theirs)[1])
-    free = numbers(re.search(r"^Free space:.*?^Total((?: +\d+){5})", theirs, re.M | re.S)[1])
+    free = numbers(re.search(r"^Free space:.*?^Total((?: +\d+){5,})", theirs, re.M | re.S)[1])[-5:]
     assert [generations["free"][-1][key] for key in ["gen0", "gen1", "gen2", "loh", "poh"]] == free
 
 
@@ -122,8 +122,18 @@ def test_the_native_heap_is_there_too():
         usual, _, native, _, managed = answers(process.pid, "heap", "heap native", "verifyheap", "heap managed",
                                                "verifyheap")
         refused = command("inspect", process.pid, "-c", "dumpheap -gen 7")
+        _, objects, _, blocks = answers(process.pid, "heap managed", "dumpheap -type Shop.Wrapper", "heap native",
+                                        "dumpheap -min 4321 -max 4336")
+        told = answers(process.pid, *(f"whatis {found['blocks'][0]['address']}" for found in (objects, blocks)))
+    assert [answer["kind"] for answer in told] == ["heap", "heap"] and "Shop.Wrapper" in told[0]["meaning"]
     assert (usual["heap"], native["allocator"], managed["allocator"]) == ("managed", "glibc malloc", "managed heap")
     assert refused.returncode == 1 and "'7' is no generation" in refused.stderr
+
+
+def test_more_sizes_than_an_entry_can_number():
+    with shop("sizes") as process:
+        _, quick, slow, verified = answers(process.pid, "stop", "dumpheap -stat", "dumpheap -stat 1", "verifyheap")
+    assert quick["groups"] == slow["groups"] and quick["count"] > 36_000 and verified["errors"] == 0
 
 
 def test_memory_shows_both_heaps_and_what_grew(tmp_path):
@@ -147,6 +157,7 @@ def test_a_healthy_program_gets_the_all_clear(major):
     ("static", 8, "growth", ["static Shop.Store.Kept keeps", "System.Byte[]"]),
     ("event", 9, "growth", ["the event Shop.Store.Changed has 20,000 subscribers", "a Shop.Listener"]),
     ("publisher", 10, "growth", ["the event Shop.Till.Rung has 2,000", "its root is static Shop.Store.Kept"]),
+    ("native", 10, "leak", ["54328-byte block", "heap native"]),
     ("handles", 10, "handle-leak", ["GC handles keep", "of Shop.Forgotten"]),
     ("assemblies", 8, "assembly-leak", ["600 were emitted"]),
     ("pins", 10, "fragmentation", ["generations 0 to 2", "of System.Byte[]"]),

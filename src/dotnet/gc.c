@@ -239,7 +239,11 @@ Error *gc_layout_read(Runtime *runtime, GcLayout *layout)
     add_allocation_contexts(runtime, layout);
     if (is_whole || (layout->is_collecting && !dac_failure(runtime->dac)))
         return NULL;
-    return runtime_error(runtime, "the garbage collector's list of regions is damaged, or is not all in this dump");
+    return runtime_error(
+        runtime, "cannot read the managed heap: %s",
+        target_is_live(runtime->target)
+            ? "the collector's list of regions is damaged"
+            : "the collector's list of regions is damaged, or is not in this core; a mini dump lacks it");
 }
 
 void gc_layout_deinit(GcLayout *layout)

@@ -37,7 +37,7 @@ static Error *open_provider(Heap *heap, HeapChoice choice)
                : error_create(0, "the heap is damaged, or has more than 2 billion blocks");
 }
 
-static Error *open_chosen(Subject *subject, HeapChoice choice, Heap **heap)
+Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap)
 {
     *(*heap = NEW(Heap)) =
         (Heap){subject, subject->moment, .cache = word_cache_create(subject->target, &subject->scene.mappings)};
@@ -47,19 +47,6 @@ static Error *open_chosen(Subject *subject, HeapChoice choice, Heap **heap)
     if (error)
         heap_close(heap);
     return error;
-}
-
-Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap)
-{
-    if (choice != HEAP_USUAL || !subject->scene.runtime)
-        return open_chosen(subject, choice == HEAP_USUAL ? HEAP_NATIVE : choice, heap);
-    Error *failure = open_chosen(subject, HEAP_MANAGED, heap);
-    if (!failure || progress_is_cancelled())
-        return failure;
-    text_list_add_once(&subject->notes,
-                       format_text("this is the native heap, as the managed one cannot be read: %s", failure->message));
-    error_destroy(failure);
-    return open_chosen(subject, HEAP_NATIVE, heap);
 }
 
 typedef struct {

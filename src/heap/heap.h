@@ -3,12 +3,12 @@
 
 #include "heap/provider.h"
 
+/* HEAP_USUAL is for the shell, until its user has chosen; it cannot be opened. */
 typedef enum { HEAP_USUAL, HEAP_NATIVE, HEAP_MANAGED } HeapChoice;
 
 typedef struct Heap Heap;
 
-/* The subject must be still, and outlive the heap. An allocator that cannot be read is named in the error. The usual
- * heap is the managed one; where that cannot be read it is the native one, with a note. */
+/* The subject must be still, and outlive the heap. An allocator that cannot be read is named in the error. */
 Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap);
 
 /* As subject_hold, but a process that is caught in a garbage collection is let go and tried again, for a while. */

@@ -151,13 +151,16 @@ ALWAYS_INLINE void add_edge(Linking *linking, Node from, Node to)
 
 static void look_up_batch(Linking *linking)
 {
-    const HeapGraph *graph = linking->links->roster->provider->graph;
+    HeapProvider *provider = linking->links->roster->provider;
+    const HeapGraph *graph = provider->graph;
     for (size_t i = 0; i < linking->waiting; i++)
         graph->foresee(graph, linking->batch[i].value);
     for (size_t i = 0; i < linking->waiting; i++) {
-        Node targets[2];
-        for (size_t j = 0, count = links_targets(linking->links->roster, linking->batch[i].value, targets); j < count;
-             j++)
+        Address value = linking->batch[i].value;
+        size_t number = provider->number_at ? provider->number_at(provider, value) : SIZE_MAX;
+        Node targets[2] = {(Node)number};
+        size_t count = number != SIZE_MAX ? 1 : links_targets(linking->links->roster, value, targets);
+        for (size_t j = 0; j < count; j++)
             add_edge(linking, linking->batch[i].from, targets[j]);
     }
     linking->waiting = 0;

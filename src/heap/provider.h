@@ -14,6 +14,8 @@ typedef void ReferenceVisitor(void *context, Address slot, Address value);
 /* `root` holds only during the call. */
 typedef void RootVisitor(void *context, const HeapRoot *root, Address value);
 
+typedef void SortVisitor(void *context, const GraphEntry *first, uint64_t count);
+
 /* A provider begins with one of these. Once it is open, its graph, its labels and `explain` do without the target's
  * heap, so that a process may be let go. One that has `each_reference` may go on reading, and the process stays held.
  * The WordSource keeps only the latest pages: read in order of address. */
@@ -33,6 +35,11 @@ struct HeapProvider {
      */
     void (*each_reference)(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context);
     void (*each_root)(HeapProvider *provider, RootVisitor *visit, void *context);
+
+    /* Two short cuts, which may be NULL. The first gives the number of a block that starts at the address, or SIZE_MAX.
+     * The second visits the first block of each label and size, with how many there are. */
+    size_t (*number_at)(HeapProvider *provider, Address address);
+    void (*each_sort)(HeapProvider *provider, SortVisitor *visit, void *context);
 
     /* Any address in the heap's memory, also in a free block, a header or a guard. False for others. */
     bool (*explain)(HeapProvider *provider, Address address, BlockReport *report);

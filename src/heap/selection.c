@@ -97,6 +97,11 @@ static Error *selection_init(Selection *selection, Heap *heap, const BlockFilter
     return progress_error();
 }
 
+ALWAYS_INLINE bool has_wanted_size(const BlockFilter *filter, Range block)
+{
+    return block.end - block.start >= filter->least && (!filter->most || block.end - block.start <= filter->most);
+}
+
 ALWAYS_INLINE bool is_selected(const Selection *selection, Node node, Range *range)
 {
     static const unsigned marks_of[] = {[BLOCKS_REACHABLE] = 1 << MARK_REACHABLE,
@@ -108,8 +113,7 @@ ALWAYS_INLINE bool is_selected(const Selection *selection, Node node, Range *ran
     if (!selection->groups[heap->roster.rows[node].group])
         return false;
     *range = roster_range(&heap->roster, node);
-    uint64_t size = range->end - range->start;
-    return size >= filter->least && (!filter->most || size <= filter->most) &&
+    return has_wanted_size(filter, *range) &&
            (filter->starts.start >= filter->starts.end || range_holds(filter->starts, range->start)) &&
            (!filter->places ||
             ranges_find(filter->places->items, filter->places->count, sizeof(Range), range->start)) &&
@@ -187,11 +191,74 @@ static size_t add_up(const Selection *selection, Sum *sums, BlockGroup *total)
     return used;
 }
 
+typedef struct {
+    HeapProvider *provider;
+    const BlockFilter *filter;
+    BlockGroups *groups;
+    Index places;
+} SortTally;
+
+static void add_sort(void *context, const GraphEntry *first, uint64_t count)
+{
+    SortTally *tally = context;
+    const BlockFilter *filter = tally->filter;
+    Range range = first->block.range;
+    if (!has_wanted_size(filter, range) || (filter->has_key && filter->key != first->label))
+        return;
+    size_t place = index_intern(&tally->places, first->label, tally->groups->count);
+    if (place == tally->groups->count)
+        *VECTOR_ADD(tally->groups) = (BlockGroup){tally->provider->label_name(tally->provider, first->label),
+                                                  first->label, .example = range.start};
+    BlockGroup *group = &tally->groups->items[place];
+    group->blocks += count;
+    group->bytes += count * (range.end - range.start);
+    group->example = min_u64(group->example, range.start);
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+    const BlockGroup *left = a, *right = b;
+    return compare_sums(&(Sum){.bytes = left->bytes, .example = left->example},
+                        &(Sum){.bytes = right->bytes, .example = right->example});
+}
+
+/* Without a look at each block, and without the roster's memory. */
+static Error *tally_sorts(HeapProvider *provider, const BlockFilter *filter, size_t most, BlockGroups *groups,
+                          BlockGroup *total)
+{
+    SortTally tally = {provider, filter, .groups = groups};
+    provider->each_sort(provider, add_sort, &tally);
+    index_deinit(&tally.places);
+    if (groups->count > 0)
+        qsort(groups->items, groups->count, sizeof(BlockGroup), compare_groups);
+    size_t count = 0;
+    VECTOR_EACH (group, groups) {
+        group->name = group->name ? group->name : copy_text("unknown");
+        bool is_wanted = !filter->type || strstr(group->name, filter->type);
+        total->blocks += is_wanted ? group->blocks : 0;
+        total->bytes += is_wanted ? group->bytes : 0;
+        if (is_wanted && (!most || count < most))
+            groups->items[count++] = *group;
+        else
+            block_group_deinit(group);
+    }
+    groups->count = count;
+    return progress_error();
+}
+
+static bool cares_where(const BlockFilter *filter)
+{
+    return filter->choice != BLOCKS_ALL || filter->has_holder || filter->places || filter->starts.start > 0 ||
+           (filter->starts.end > 0 && filter->starts.end < UINT64_MAX);
+}
+
 static Error *tally(Heap *heap, const BlockFilter *filter, size_t most, bool with_stacks, BlockGroups *groups,
                     BlockGroup *total)
 {
     *groups = (BlockGroups){0};
     *total = (BlockGroup){0};
+    if (heap->provider->each_sort && !cares_where(filter))
+        return tally_sorts(heap->provider, filter, most, groups, total);
     CLEANUP(selection_deinit) Selection selection;
     Error *error = selection_init(&selection, heap, filter);
     if (error)

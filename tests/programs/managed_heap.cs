@@ -23,7 +23,9 @@ namespace Shop
     class Forgotten { public byte[] Data = new byte[16]; }
     class Listener { byte[] data = new byte[4000]; public void Hear() { } }
     class Till { public event Action Rung; }
+    class Wrapper { IntPtr memory = Marshal.AllocHGlobal(4321); }
     class Victim { public object Field = new object(); }
+    struct Tiny<T> { }
     struct Pair { public long Before; public object First; public long Between; public object Second; }
 
     class Blocker
@@ -36,6 +38,7 @@ namespace Shop
     {
         public static List<Order> Orders = new();
         public static Pair[] Pairs = new Pair[3];
+        public static Wrapper Wrapper = new();
         public static Key Key = new();
         public static ConditionalWeakTable<Key, Dependent> Table = new();
         public static Registered Registered = new();
@@ -101,6 +104,17 @@ namespace Shop
                 till.Rung += new Listener().Hear;
         }
 
+        static void Vary()
+        {
+            Type type = typeof(byte);
+            for (int i = 0; i < 120; i++) {
+                type = i % 2 == 0 ? type : type.MakeArrayType();
+                Type holder = typeof(Tiny<>).MakeGenericType(i % 2 == 0 ? type.MakeArrayType(2) : type);
+                for (int length = 0; length < 300; length++)
+                    Store.Kept.Add(Array.CreateInstance(holder, length));
+            }
+        }
+
         static void Emit()
         {
             for (int i = 0; i < 600; i++)
@@ -122,6 +136,8 @@ namespace Shop
             case "static": for (int i = 0; i < 20_000; i++) Store.Kept.Add(new byte[4000]); break;
             case "event": for (int i = 0; i < 20_000; i++) Store.Changed += new Listener().Hear; break;
             case "publisher": Subscribe(new Till()); break;
+            case "native": for (int i = 0; i < 10; i++) Marshal.AllocHGlobal(54_321); break;
+            case "sizes": Vary(); break;
             case "handles": for (int i = 0; i < 20_000; i++) GCHandle.Alloc(new Forgotten()); break;
             case "pins": Pin(); break;
             case "large": Riddle(); break;

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/shell/dotnet/objects.h"
+#include "heap/managed/managed.h"
 
 enum { MOST_SHOWN_BYTES = 64 * MIB, BYTES_IN_ROW = 16, USUAL_SLOTS = 128 };
 
@@ -102,10 +104,10 @@ static Error *dump_bytes(Shell *shell, const Request *request)
 }
 
 /* NULL, with a note, if it cannot be read. */
-static Heap *heap_if_any(Shell *shell)
+static Heap *heap_if_any(Shell *shell, HeapChoice choice)
 {
     Heap *heap;
-    Error *error = shell_heap(shell, &heap);
+    Error *error = shell_heap_of(shell, choice, &heap);
     if (error)
         text_list_add_once(&shell->subject.notes, format_text("heap blocks are not told: %s", error->message));
     error_destroy(error);
@@ -140,7 +142,7 @@ static Error *dump_stack(Shell *shell, const Request *request)
         return error;
     CLEANUP(call_stack_deinit) CallStack stack = subject_named_stack(&shell->subject, thread);
     FrameStates states = subject_frame_states(&shell->subject, thread);
-    Heap *heap = heap_if_any(shell);
+    Heap *heap = heap_if_any(shell, shell_means_managed(shell) ? HEAP_MANAGED : HEAP_NATIVE);
     Address at = frame.registers.values[REGISTER_SP], value;
     Range live = subject_live_stack(&shell->subject, thread);
     Address end = range_holds(live, at) ? live.end : UINT64_MAX;
@@ -214,6 +216,14 @@ static void write_mapping(Sheet *sheet, const Mapping *mapping)
     sheet_field(sheet, "path", NULL, TEXT(mapping->path[0] == '/' ? mapping->path : NULL));
 }
 
+/* Of the two that a .NET process has, the one that may hold the address. */
+static Heap *heap_around(Shell *shell, Address address)
+{
+    Heap *managed = shell->subject.scene.runtime ? heap_if_any(shell, HEAP_MANAGED) : NULL;
+    return managed && gc_region_at(managed_layout(heap_provider(managed)), address) ? managed
+                                                                                    : heap_if_any(shell, HEAP_NATIVE);
+}
+
 static Error *what_is(Shell *shell, const Request *request)
 {
     Request rest;
@@ -224,7 +234,7 @@ static Error *what_is(Shell *shell, const Request *request)
     Sheet *sheet = &shell->sheet;
     const Mapping *mapping = mappings_find(&shell->subject.scene.mappings, address);
     const RecordModule *module = scene_module_at(&shell->subject.scene, address);
-    Heap *heap = (module && mapping && mapping->inode) || address < NULL_REACH ? NULL : heap_if_any(shell);
+    Heap *heap = (module && mapping && mapping->inode) || address < NULL_REACH ? NULL : heap_around(shell, address);
     CLEANUP(block_report_deinit) BlockReport block = {0};
     bool is_heap = heap && heap_explain(heap, address, &block), is_code = mapping && mapping->executable;
     const SubjectThread *owner = is_heap ? NULL : shell_stack_owner(shell, address);

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/shell/dotnet/objects.h"
 #include "cli/shell/values.h"
-#include "heap/managed/managed.h"
 
 Error *request_misused(const Request *request, const char *reason)
 {
@@ -89,28 +89,19 @@ Error *shell_frame(Shell *shell, FrameState *state)
     return exists ? NULL : error_create(0, "thread %d no longer has a frame %zu", thread->thread.tid, shell->frame);
 }
 
-/* The usual heap, once it is open, is also the one of its kind. */
 Error *shell_heap_of(Shell *shell, HeapChoice choice, Heap **heap)
 {
-    bool is_usually_managed = shell->subject.scene.runtime != NULL;
-    Heap **managed = &shell->heaps[HEAP_MANAGED], **native = &shell->heaps[HEAP_NATIVE];
-    if ((*managed && heap_moment(*managed) != shell->subject.moment) ||
-        (*native && heap_moment(*native) != shell->subject.moment))
-        shell_forget_heap(shell);
-    *heap = choice != HEAP_USUAL ? shell->heaps[choice] : is_usually_managed ? *managed : *native;
-    Error *error = *heap ? NULL : heap_open(&shell->subject, choice, heap);
-    if (error)
-        return error;
-    Heap **kept = managed_layout(heap_provider(*heap)) ? managed : native;
-    if (*kept && *kept != *heap)
-        heap_close(heap);
-    *heap = *kept = *kept ? *kept : *heap;
-    return NULL;
+    Heap **kept = &shell->heaps[choice];
+    if (*kept && heap_moment(*kept) != shell->subject.moment)
+        heap_close(kept);
+    Error *error = *kept ? NULL : heap_open(&shell->subject, choice, kept);
+    *heap = *kept;
+    return error;
 }
 
 Error *shell_heap(Shell *shell, Heap **heap)
 {
-    return shell_heap_of(shell, shell->heap_choice, heap);
+    return shell_heap_of(shell, shell_means_managed(shell) ? HEAP_MANAGED : HEAP_NATIVE, heap);
 }
 
 void shell_forget_heap(Shell *shell)

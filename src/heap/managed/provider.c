@@ -14,9 +14,10 @@ static ManagedHeap *heap_of(const HeapGraph *graph)
 
 ALWAYS_INLINE const RegionIndex *region_at(ManagedHeap *heap, Address address)
 {
-    if (!heap->latest || !range_holds(heap->latest->objects, address))
-        heap->latest = ranges_find(heap->regions.items, heap->regions.count, sizeof(RegionIndex), address);
-    return heap->latest;
+    const RegionIndex **recent = &heap->recent[address / USUAL_REGION_BYTES % RECENT_REGIONS];
+    if (unlikely(!*recent || !range_holds((*recent)->objects, address)))
+        *recent = ranges_find(heap->regions.items, heap->regions.count, sizeof(RegionIndex), address);
+    return *recent;
 }
 
 bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block)
@@ -31,7 +32,7 @@ bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block)
     if (!starts)
         return false;
     Address start = region->objects.start + (strip * WORDS_IN_STRIP + log2_floor(starts)) * WORD_BYTES;
-    block->number = region->strips[strip].before + (size_t)__builtin_popcountll(starts) - 1;
+    block->number = region->strips[strip].before + count_bits(starts) - 1;
     block->range = (Range){start, start + managed_shape(heap, block->number)->size};
     return address < block->range.end;
 }
@@ -39,6 +40,28 @@ bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block)
 static bool find(const HeapGraph *graph, Address address, GraphBlock *block)
 {
     return managed_find(heap_of(graph), address, block) && !managed_shape(heap_of(graph), block->number)->is_free;
+}
+
+static size_t number_at(HeapProvider *provider, Address address)
+{
+    const RegionIndex *region = region_at((ManagedHeap *)provider, address);
+    if (unlikely(!region))
+        return SIZE_MAX;
+    size_t word = (address - region->objects.start) / WORD_BYTES;
+    const Strip *strip = &region->strips[word / WORDS_IN_STRIP];
+    uint64_t bit = 1UL << word % WORDS_IN_STRIP;
+    return likely(strip->starts & bit) ? strip->before + count_bits(strip->starts & (bit - 1)) : SIZE_MAX;
+}
+
+static void each_sort(HeapProvider *provider, SortVisitor *visit, void *context)
+{
+    const ManagedHeap *heap = (const ManagedHeap *)provider;
+    VECTOR_EACH (shape, &heap->shapes)
+        if (shape->count > 0)
+            visit(context,
+                  &(GraphEntry){.block.range = {shape->first, shape->first + shape->size},
+                                .label = heap->types.items[shape->type].type->address},
+                  shape->count);
 }
 
 static size_t foresee(const HeapGraph *graph, Address address)
@@ -193,8 +216,8 @@ static void close_provider(HeapProvider *provider)
     managed_drop_roots(heap);
     VECTOR_EACH (type, &heap->types)
         free(type->pattern.runs.items);
-    VECTOR_EACH (region, &heap->regions)
-        free(region->strips);
+    free(heap->strips);
+    index_deinit(&heap->rare_shapes);
     gc_layout_deinit(&heap->layout);
     free(heap->types.items);
     free(heap->shapes.items);
@@ -237,6 +260,8 @@ Error *managed_provider_open(Subject *subject, WordSource words, HeapProvider **
                                        .label_name = label_name,
                                        .each_reference = each_reference,
                                        .each_root = each_root,
+                                       .number_at = number_at,
+                                       .each_sort = each_sort,
                                        .explain = explain,
                                        .verify = verify,
                                        .checks = "the type and size of each object that could be walked",

@@ -1,4 +1,4 @@
-/* The inside of the managed heap's provider. An object costs four bytes, and one bit for each of its words. */
+/* The inside of the managed heap's provider. An object costs two bytes, and one bit for each of its words. */
 #pragma once
 
 #include "base/system.h"
@@ -19,10 +19,16 @@ typedef struct {
     uint64_t size;
     uint32_t type;
     bool is_free;
+    uint64_t count;
+    Address first;
 } Shape;
 
-/* Beside an object's shape: it has dependents, or holds static fields. */
-#define OBJECT_IS_SPECIAL (1U << 31)
+/* An object's entry is the place of its shape, unless that is too large. The flag says that it has dependents, or holds
+ * static fields. */
+enum { RARE_SHAPE = 0x7fff, OBJECT_IS_SPECIAL = 0x8000 };
+
+/* Regions are mostly of this size, so an address tells which to try first. */
+enum { USUAL_REGION_BYTES = 4 * MIB, RECENT_REGIONS = 4096 };
 
 typedef struct __attribute__((packed, aligned(4))) {
     uint64_t starts; /* a bit for each word */
@@ -57,9 +63,11 @@ typedef struct {
 
     VECTOR(HeapType) types;
     VECTOR(Shape) shapes;
-    VECTOR(uint32_t) objects; /* their shapes, by number */
+    VECTOR(uint16_t) objects; /* by number */
+    Index rare_shapes;        /* likewise */
+    Strip *strips;            /* of all regions */
     VECTOR(RegionIndex) regions;
-    const RegionIndex *latest;
+    const RegionIndex *recent[RECENT_REGIONS];
 
     bool has_roots;
     VECTOR(ManagedRoot) roots;
@@ -80,7 +88,16 @@ ALWAYS_INLINE uint64_t managed_word(ManagedHeap *heap, Address address, Address 
 
 ALWAYS_INLINE const Shape *managed_shape(const ManagedHeap *heap, size_t number)
 {
-    return &heap->shapes.items[heap->objects.items[number] & ~OBJECT_IS_SPECIAL];
+    size_t place = heap->objects.items[number] & RARE_SHAPE;
+    return &heap->shapes.items[likely(place != RARE_SHAPE) ? place : index_find(&heap->rare_shapes, number)];
+}
+
+/* The compiler's own calls a function, as not every processor has the instruction. */
+ALWAYS_INLINE size_t count_bits(uint64_t bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
 }
 
 /* The object or free space that holds the address. */

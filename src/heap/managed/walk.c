@@ -20,6 +20,7 @@ typedef struct {
     Index types;
     Index shapes;
     size_t next_unused;
+    Strip *next_strip;
     RegionIndex *region;
     HeapArea *area;
     Range previous; /* object */
@@ -39,7 +40,7 @@ static uint32_t shape_of(Walk *walk, uint32_t type, uint64_t size)
     ManagedHeap *heap = walk->heap;
     size_t place = index_intern(&walk->shapes, (uint64_t)type << SHAPE_SIZE_BITS | size, heap->shapes.count);
     if (place == heap->shapes.count)
-        *VECTOR_ADD(&heap->shapes) = (Shape){size, type, heap->types.items[type].type->data.is_free};
+        *VECTOR_ADD(&heap->shapes) = (Shape){size, type, .is_free = heap->types.items[type].type->data.is_free};
     return (uint32_t)place;
 }
 
@@ -68,10 +69,15 @@ ALWAYS_INLINE void add_object(Walk *walk, Address start, uint32_t shape, uint64_
     ManagedHeap *heap = walk->heap;
     size_t word = (start - walk->region->objects.start) / WORD_BYTES;
     walk->region->strips[word / WORDS_IN_STRIP].starts |= 1UL << word % WORDS_IN_STRIP;
+    if (unlikely(shape >= RARE_SHAPE))
+        index_intern(&heap->rare_shapes, heap->objects.count, shape);
+    uint16_t entry = (uint16_t)min_u64(shape, RARE_SHAPE);
     if (likely(heap->objects.count < heap->objects.capacity))
-        heap->objects.items[heap->objects.count++] = shape;
+        heap->objects.items[heap->objects.count++] = entry;
     else
-        *VECTOR_ADD(&heap->objects) = shape;
+        *VECTOR_ADD(&heap->objects) = entry;
+    if (unlikely(heap->shapes.items[shape].count++ == 0))
+        heap->shapes.items[shape].first = start;
     walk->previous = (Range){start, start + size};
     if (unlikely(heap->shapes.items[shape].is_free)) {
         add_free(walk->area, size);
@@ -136,10 +142,16 @@ static Range next_unused(Walk *walk, Range rest)
                                            : (Range){rest.end, rest.end};
 }
 
+static size_t strips_for(Range objects)
+{
+    return (objects.end - objects.start) / WORD_BYTES / WORDS_IN_STRIP + 1;
+}
+
 static void walk_region(Walk *walk, Range rest)
 {
-    size_t count = (rest.end - rest.start) / WORD_BYTES / WORDS_IN_STRIP + 1, before = walk->heap->objects.count;
-    *(walk->region = VECTOR_ADD(&walk->heap->regions)) = (RegionIndex){rest, allocate(count, sizeof(Strip))};
+    size_t count = strips_for(rest), before = walk->heap->objects.count;
+    *(walk->region = VECTOR_ADD(&walk->heap->regions)) = (RegionIndex){rest, walk->next_strip};
+    walk->next_strip += count;
     walk->previous = (Range){0};
     while (rest.start < rest.end) {
         Range unused = next_unused(walk, rest);
@@ -150,14 +162,18 @@ static void walk_region(Walk *walk, Range rest)
     }
     for (Strip *strip = walk->region->strips; strip < walk->region->strips + count; strip++) {
         strip->before = (uint32_t)before;
-        before += (size_t)__builtin_popcountll(strip->starts);
+        before += count_bits(strip->starts);
     }
 }
 
 void managed_walk(ManagedHeap *heap)
 {
     AUTO_FREE Walk *walk = NEW(Walk);
+    size_t strips = 0;
+    VECTOR_EACH (region, &heap->layout.regions)
+        strips += strips_for(region->objects);
     walk->heap = heap;
+    walk->next_strip = heap->strips = allocate_table(strips, sizeof(Strip));
     VECTOR_EACH (region, &heap->layout.regions) {
         const char *title = generation_names[region->generation].title;
         uint64_t spare = region->memory.end - region->objects.end;
