@@ -165,7 +165,7 @@ def test_a_healthy_program_gets_the_all_clear(major):
 def test_analyze_names_the_disease(disease, major, kind, words):
     with shop(disease, major) as process:
         [finding] = result_of("analyze", process.pid)["findings"]
-        answers(process.pid, finding["command"])
+        answers(process.pid, "heap native" if kind == "leak" else "heap managed", finding["command"])
     assert finding["kind"] == kind
     assert [word for word in words if word not in json.dumps(finding)] == []
 
