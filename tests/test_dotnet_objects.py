@@ -129,9 +129,12 @@ def test_the_answers_are_those_of_dotnet_dump(shop):
     assert ours(types, "method_table") == numbers(r"^(\w{16}) 0x02\w{6} ")
     assert ours(domain["assemblies"], "assembly") == numbers(r"^Assembly: +(\w{16}) ")
     assert ours(stack["objects"], "address") == numbers(r"^ +\w+ +([0-9a-f]{12}) \S")
-    sizes = dict(re.findall(r"^(\w+FrequencyHeap|LoaderCodeHeap): .*Size: (0x\w+)", theirs, re.M))
-    assert len(sizes) == 3
-    assert all(by_name(loader["loader_heaps"])[name]["committed"] == int(size, 16) for name, size in sizes.items())
+    for name in "LowFrequencyHeap", "HighFrequencyHeap", "LoaderCodeHeap":
+        heap = by_name(loader["loader_heaps"])[name]
+        blocks = re.findall(r"\((\w+):(\w+)\)", re.search(rf"^{name}: .*Size.*", theirs, re.M)[0])
+        reserved, committed = (sum(int(size, 16) for size in sizes) for sizes in zip(*blocks))
+        assert (heap["blocks"], heap["reserved"]) == (len(blocks), reserved)
+        assert abs(heap["committed"] - committed) <= 4096 * len(blocks)  # its figure can be a page short of the mapping
 
 
 def test_the_same_answers_live(shop):

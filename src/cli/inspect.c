@@ -63,7 +63,8 @@ static Error *converse(Shell *shell, const Settings *settings, FILE *json, bool 
     else if (input_is_terminal(shell->input))
         cli_complain("the file of a .NET assembly; try 'manifest'");
     if (json)
-        json_begin_session(json, target ? target_pid(target) : 0, target ? scene_program(&shell->subject.scene) : shell->assembly->name);
+        json_begin_session(json, target ? target_pid(target) : 0,
+                           target ? scene_program(&shell->subject.scene) : shell->assembly->name);
     shell_run(shell, is_standard_output(settings->json) ? NULL : stdout, json);
     if (json)
         json_end_session(json);

@@ -162,7 +162,8 @@ bool loader_module_matches(Runtime *runtime, LoadedModule *module, const char *w
 {
     Address address;
     const char *end = text_number(text_after(word, "0x") ? word + 2 : word, 16, &address);
-    if (text_equal(word, "*") || (end && !*end && (address == module->data.address || address == module->data.assembly)))
+    if (text_equal(word, "*") ||
+        (end && !*end && (address == module->data.address || address == module->data.assembly)))
         return true;
     const char *rest = text_after_any_case(loader_module_name(runtime, module), word);
     return rest && (!*rest || strcasecmp(rest, ".dll") == 0);

@@ -45,7 +45,8 @@ char *method_descriptor_name(Runtime *runtime, const SosMethod *method)
     if (type && metadata && !method->is_dynamic && metadata_has(metadata, method->token)) {
         char name[4 * KIB];
         Writer writer = WRITER_OVER(name);
-        writer_format(&writer, "%s.%s", type_name(runtime, type), metadata_string(metadata, method->token, METHOD_NAME));
+        writer_format(&writer, "%s.%s", type_name(runtime, type),
+                      metadata_string(metadata, method->token, METHOD_NAME));
         write_generic_parameters(&writer, metadata, method->token, 0);
         write_parameters(&writer, metadata, method->token);
         if (!metadata->failed)
@@ -68,10 +69,14 @@ MethodCode method_code_at(Runtime *runtime, Address address)
 
 CodeVersions method_versions(Runtime *runtime, Address descriptor)
 {
-    static const char *const tiers[] = {"Unknown Tier",      "MinOptJitted",
-                                        "Optimized",         "QuickJitted",
-                                        "OptimizedTier1",    "ReadyToRun",
-                                        "OptimizedTier1OSR", "QuickJitted + Instrumented",
+    static const char *const tiers[] = {"Unknown Tier",
+                                        "MinOptJitted",
+                                        "Optimized",
+                                        "QuickJitted",
+                                        "OptimizedTier1",
+                                        "ReadyToRun",
+                                        "OptimizedTier1OSR",
+                                        "QuickJitted + Instrumented",
                                         "OptimizedTier1 + Instrumented"};
     SosVersion found[MAX_VERSIONS];
     uint32_t count;
@@ -81,7 +86,8 @@ CodeVersions method_versions(Runtime *runtime, Address descriptor)
         return versions;
     for (size_t i = 0; i < min_u64(count, MAX_VERSIONS); i++)
         if (found[i].code)
-            *VECTOR_ADD(&versions) = (CodeVersion){found[i].code, tiers[found[i].tier < COUNT_OF(tiers) ? found[i].tier : 0]};
+            *VECTOR_ADD(&versions) =
+                (CodeVersion){found[i].code, tiers[found[i].tier < COUNT_OF(tiers) ? found[i].tier : 0]};
     return versions;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
     Address unused[2];
 } SosObject;
 
-enum { KIND_ARRAY = 3 };
+enum { KIND_ARRAY = 3, VECTOR_ITEMS_OFFSET = 16 };
 
 Instance object_at(Runtime *runtime, Address address)
 {
@@ -36,7 +36,8 @@ uint32_t object_length(Runtime *runtime, Instance object)
 uint64_t object_size(Runtime *runtime, Instance object)
 {
     const SosType *data = object.object ? &object.type->data : &(SosType){0};
-    return data->base_size + (data->component_size ? (uint64_t)data->component_size * object_length(runtime, object) : 0);
+    return data->base_size +
+           (data->component_size ? (uint64_t)data->component_size * object_length(runtime, object) : 0);
 }
 
 Place field_place(Runtime *runtime, Instance owner, const ManagedField *field, Address thread)
@@ -106,15 +107,27 @@ ArrayLayout array_layout(Runtime *runtime, Instance array)
 {
     SosObject data;
     if (!array.object || !array.type->data.component_size ||
-        !SOS_CALL(runtime, SOS_OBJECT_DATA, VALUE(array.object), OUT(&data)) || data.kind != KIND_ARRAY)
+        !SOS_CALL(runtime, SOS_OBJECT_DATA, VALUE(array.object), OUT(&data)) || data.kind != KIND_ARRAY ||
+        data.rank > MAX_RANK)
         return (ArrayLayout){0};
-    return (ArrayLayout){data.count,  data.rank,    data.first,
-                         data.stride, data.element, type_at(runtime, data.element_type), data.lengths, data.lower_bounds};
+    ArrayLayout layout = {data.count,
+                          data.rank,
+                          data.first,
+                          data.stride,
+                          data.element,
+                          .element_type = type_at(runtime, data.element_type),
+                          .lengths = {(uint32_t)data.count}};
+    if (data.first > array.object + VECTOR_ITEMS_OFFSET) {
+        runtime_read(runtime, data.lengths, layout.lengths, data.rank * sizeof *layout.lengths);
+        runtime_read(runtime, data.lower_bounds, layout.lower_bounds, data.rank * sizeof *layout.lower_bounds);
+    }
+    return layout;
 }
 
 Place array_place(const ArrayLayout *array, uint64_t index)
 {
-    return (Place){index < array->count ? array->first + index * array->stride : 0, array->element, .type = array->element_type};
+    return (Place){index < array->count ? array->first + index * array->stride : 0, array->element,
+                   .type = array->element_type};
 }
 
 Instance array_item(Runtime *runtime, const ArrayLayout *array, uint64_t index)

@@ -65,6 +65,8 @@ Instance class_named(Runtime *runtime, const char *name);
 /* At most `most` characters. NULL unless it is a string. The caller frees it. */
 char *string_text(Runtime *runtime, Instance string, size_t most);
 
+enum { MAX_RANK = 32 };
+
 typedef struct {
     uint64_t count;
     uint32_t rank;
@@ -72,8 +74,8 @@ typedef struct {
     size_t stride;
     Element element;
     ManagedType *element_type; /* may be NULL */
-    Address lengths;           /* of each dimension, 4 bytes each */
-    Address lower_bounds;
+    uint32_t lengths[MAX_RANK];
+    int32_t lower_bounds[MAX_RANK];
 } ArrayLayout;
 
 /* All zeros unless it is an array. */

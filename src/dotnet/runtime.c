@@ -56,7 +56,10 @@ void runtime_destroy(Runtime *runtime)
 
 size_t runtime_read(Runtime *runtime, Address address, void *out, size_t size)
 {
-    size_t done = 0;
+    bool is_copied = range_holds(runtime->copy.range, address) && size <= runtime->copy.range.end - address;
+    size_t done = is_copied ? size : 0;
+    if (is_copied)
+        memcpy(out, runtime->copy.bytes + (address - runtime->copy.range.start), size);
     for (size_t more = 1; done < size && more > 0; done += more)
         if (!(more = target_read(runtime->target, address + done, (char *)out + done, size - done)) &&
             !target_is_live(runtime->target))

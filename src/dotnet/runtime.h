@@ -22,6 +22,10 @@ typedef struct Runtime {
     TextList notes; /* whoever reports takes them out */
 
     RangeList *touched; /* if set, it gets the pages that are read */
+    struct {
+        Range range;
+        const uint8_t *bytes;
+    } copy; /* if set, reads that lie within it come from here; whoever sets it clears it */
 
     /* Once it is ready. */
     char *version; /* as "10.0.1226.42308 @Commit: 95017c71..." */

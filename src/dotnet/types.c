@@ -89,9 +89,9 @@ const char *type_name(Runtime *runtime, ManagedType *type)
 {
     AUTO_FREE char *raw = type->name || type->data.is_free ? NULL : runtime_name(runtime, SOS_TYPE_NAME, type->address);
     if (!type->name)
-        type->name = type->data.is_free ? copy_text("Free")
-                     : raw && *raw      ? readable_type_name(raw)
-                                        : format_text("<type %lx>", type->address);
+        type->name = type->data.is_free                                   ? copy_text("Free")
+                     : raw && *raw && !text_equal(raw, "<Unloaded Type>") ? readable_type_name(raw)
+                                                                          : format_text("<type %lx>", type->address);
     return type->name;
 }
 

@@ -22,7 +22,8 @@ static void read_il(Assembly *assembly, Token method)
     if (!il_read_body(pe_at(&assembly->image, metadata_number(metadata, method, METHOD_BODY)), &body))
         return;
     il_write_token(&out, metadata, body.locals, method);
-    for (uint32_t offset = 0; offset < MAX_IL && (offset = il_write_instruction(&out, &body, offset, metadata, method));)
+    for (uint32_t offset = 0;
+         offset < MAX_IL && (offset = il_write_instruction(&out, &body, offset, metadata, method));)
         writer_truncate(&out, 0);
     for (IlClause clause; il_next_clause(&body, &clause); writer_truncate(&out, 0))
         il_write_token(&out, metadata, clause.type, method);

@@ -26,7 +26,8 @@ UNIT_TEST(type_names_read_as_in_csharp)
 
 UNIT_TEST(a_name_that_makes_no_sense_is_kept)
 {
-    static const char *const cases[] = {"", "List`1[[A, a]", "List`2[[A, a]]", "List`1[[A, a],[B, b]]", "A[", "A]", "A\\"};
+    static const char *const cases[] = {"",   "List`1[[A, a]", "List`2[[A, a]]", "List`1[[A, a],[B, b]]", "A[", "A]",
+                                        "A\\"};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO_FREE char *name = readable_type_name(cases[i]);
         assert_string_equal(name, cases[i]);

@@ -33,9 +33,10 @@ typedef struct {
 } Search;
 
 #define FIELD(field) .offset = offsetof(Choices, field)
-#define MOST_OPTION(usual)                                                                                           \
-    {                                                                                                                \
-        "max", "N", "stop after N; 0 is no limit (default: " usual ")", OPTION_NUMBER, FIELD(most), .maximum = INT64_MAX \
+#define MOST_OPTION(usual)                                                                          \
+    {                                                                                               \
+        "max", "N", "stop after N; 0 is no limit (default: " usual ")", OPTION_NUMBER, FIELD(most), \
+            .maximum = INT64_MAX                                                                    \
     }
 
 static const Option search_options[] = {
@@ -194,7 +195,7 @@ static Error *list_strings(Shell *shell, const Request *request)
 const ShellCommand search_commands[] = {
     {"search s", "VALUE [START END]", "find a pointer, or \"text\", in the memory that can be written",
      "search \"PATH=\"", NEEDS_THREADS, search_memory, search_options},
-    {"strings", "[START END]", "list the ASCII text in that memory; or rank .NET's strings by their copies", "strings -min 20", NEEDS_MAPPINGS, list_strings,
-     string_options},
+    {"strings", "[START END]", "list the ASCII text in that memory; or rank .NET's strings by their copies",
+     "strings -min 20", NEEDS_MAPPINGS, list_strings, string_options},
     {0},
 };

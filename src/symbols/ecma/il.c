@@ -12,8 +12,8 @@ enum { TWO_BYTES = 0xfe, SECOND_PAGE = 0x100, LITERAL_TABLE = 0x70, MAX_LITERAL 
 
 typedef enum { NONE, U1, U2, I1, I4, I8, R4, R8, NEAR, FAR, TOKEN, SWITCH } Operand;
 
-static const uint8_t operand_sizes[] = {
-    [U1] = 1, [U2] = 2, [I1] = 1, [I4] = 4, [I8] = 8, [R4] = 4, [R8] = 8, [NEAR] = 1, [FAR] = 4, [TOKEN] = 4, [SWITCH] = 4};
+static const uint8_t operand_sizes[] = {[U1] = 1, [U2] = 2,   [I1] = 1,  [I4] = 4,    [I8] = 8,    [R4] = 4,
+                                        [R8] = 8, [NEAR] = 1, [FAR] = 4, [TOKEN] = 4, [SWITCH] = 4};
 
 /* clang-format off */
 static const struct {
@@ -117,7 +117,10 @@ bool il_next_clause(IlBody *body, IlClause *clause)
     clause->handler.start = cursor_unsigned(row, wide);
     clause->handler.end = clause->handler.start + cursor_unsigned(row, narrow);
     uint32_t last = (uint32_t)cursor_unsigned(row, 4);
-    clause->kind = kind & CLAUSE_FILTER ? "filter" : kind & CLAUSE_FINALLY ? "finally" : kind & CLAUSE_FAULT ? "fault" : "catch";
+    clause->kind = kind & CLAUSE_FILTER    ? "filter"
+                   : kind & CLAUSE_FINALLY ? "finally"
+                   : kind & CLAUSE_FAULT   ? "fault"
+                                           : "catch";
     clause->type = kind == CLAUSE_CATCH ? last : 0;
     clause->filter = kind & CLAUSE_FILTER ? last : 0;
     return !row->failed;

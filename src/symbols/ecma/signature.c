@@ -104,7 +104,8 @@ static void write_name(Signature *signature, Token type, Arguments *arguments, b
     if (stopped(signature))
         return;
     Token outer = type_outer(metadata, type);
-    const char *namespace = signature->method && !signature->is_qualified ? "" : metadata_string(metadata, type, TYPE_NAMESPACE);
+    const char *namespace =
+        signature->method && !signature->is_qualified ? "" : metadata_string(metadata, type, TYPE_NAMESPACE);
     if (outer) {
         signature->depth++;
         write_name(signature, outer, arguments, true);

@@ -10,21 +10,10 @@
 
 enum { TYPE_WIDTH = 28 };
 
-static const Column columns[] = {{"method_table", "MT", 16},
-                                 {"token", "Field", 8},
-                                 {"offset", NULL, 0},
-                                 {NULL, "Offset", 6},
-                                 {"type", NULL, 0},
-                                 {NULL, "Type", TYPE_WIDTH},
-                                 {NULL, "VT", 3},
-                                 {"kind", "Attr", 8},
-                                 {NULL, "Value", 16},
-                                 {"name", NULL, 0},
-                                 {"thread", NULL, 0},
-                                 {"address", NULL, 0},
-                                 {"value", NULL, 0},
-                                 {NULL, "Name", 0},
-                                 {0}};
+static const Column columns[] = {
+    {"method_table", "MT", 16}, {"token", "Field", 8}, {"offset", NULL, 0}, {NULL, "Offset", 6}, {"type", NULL, 0},
+    {NULL, "Type", TYPE_WIDTH}, {NULL, "VT", 3},       {"kind", "Attr", 8}, {NULL, "Value", 16}, {"name", NULL, 0},
+    {"thread", NULL, 0},        {"address", NULL, 0},  {"value", NULL, 0},  {NULL, "Name", 0},   {0}};
 
 /* Namespaces go first, and then the start. */
 static char *shortened(const char *name)
@@ -66,8 +55,8 @@ static void write_field(Sheet *sheet, Runtime *runtime, Instance owner, const Ma
                                                              : 0;
     AUTO_FREE char *more = remark(text, raw, type),
                    *name = format_text("%s%s%s", field->name ? field->name : "?", whose ? whose : "", more);
-    SHEET_ROW(sheet, ADDRESS(field->type), HEX(field->token, 8), NUMBER(offset), HEX(offset, 1), TEXT(type), TEXT(brief),
-              TEXT(is_reference ? "No" : "Yes"),
+    SHEET_ROW(sheet, ADDRESS(field->type), HEX(field->token, 8), NUMBER(offset), HEX(offset, 1), TEXT(type),
+              TEXT(brief), TEXT(is_reference ? "No" : "Yes"),
               TEXT(field->is_thread_static ? "TLstatic"
                    : is_static             ? "static"
                                            : "instance"),
@@ -97,7 +86,8 @@ static void write_table(Sheet *sheet, Runtime *runtime, Instance instance, bool 
         return;
     sheet_table(sheet, "fields", columns);
     VECTOR_EACH (field, fields)
-        if (field->is_thread_static ? !write_for_threads(sheet, runtime, instance, field) : field->is_static || !only_static)
+        if (field->is_thread_static ? !write_for_threads(sheet, runtime, instance, field)
+                                    : field->is_static || !only_static)
             write_field(sheet, runtime, instance, field, NULL);
     sheet_end(sheet);
 }

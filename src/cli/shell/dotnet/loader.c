@@ -44,8 +44,12 @@ Error *shell_write_loader_heaps(Shell *shell)
 /* Since .NET Core an assembly has one module, and a process one domain besides the system's. */
 static Error *dump_domain(Shell *shell, const Request *request)
 {
-    static const Column columns[] = {{"assembly", "Assembly", -16}, {"module", "Module", -16}, {"name", NULL, 0},
-                                     {"path", NULL, 0},             {NULL, "Name", 0},         {0}};
+    static const Column columns[] = {{"assembly", "Assembly", -16},
+                                     {"module", "Module", -16},
+                                     {"name", NULL, 0},
+                                     {"path", NULL, 0},
+                                     {NULL, "Name", 0},
+                                     {0}};
     Request rest;
     Runtime *runtime;
     Address wanted = 0;

@@ -87,7 +87,8 @@ static Error *method_of_address(Shell *shell, const Request *request)
         return error;
     MethodCode code = method_code_at(runtime, address);
     if (!method_at(runtime, code.descriptor, &method))
-        return runtime_error(runtime, "0x%lx is in no managed method; 'whatis %lx' tells what is there", address, address);
+        return runtime_error(runtime, "0x%lx is in no managed method; 'whatis %lx' tells what is there", address,
+                             address);
     write_method(&shell->sheet, runtime, &method);
     if (code.range.start == code.range.end) {
         sos_field(&shell->sheet, "stub", "A stub that leads there", FLAG(true));
@@ -125,14 +126,21 @@ static Error *write_instructions(Sheet *sheet, const IlBody *body, Metadata *met
 
 static void write_clauses(Sheet *sheet, IlBody *body, Metadata *metadata, Token method)
 {
-    static const Column columns[] = {{"kind", NULL, 0},      {"type", NULL, 0},          {"try_start", NULL, 0},
-                                     {"try_end", NULL, 0},   {"handler_start", NULL, 0}, {"handler_end", NULL, 0},
-                                     {"filter", NULL, 0},    {NULL, "", 0},              {0}};
+    static const Column columns[] = {{"kind", NULL, 0},
+                                     {"type", NULL, 0},
+                                     {"try_start", NULL, 0},
+                                     {"try_end", NULL, 0},
+                                     {"handler_start", NULL, 0},
+                                     {"handler_end", NULL, 0},
+                                     {"filter", NULL, 0},
+                                     {NULL, "", 0},
+                                     {0}};
     sheet_table(sheet, "clauses", columns);
     for (IlClause clause; il_next_clause(body, &clause);) {
         char buffer[MAX_INSTRUCTION_TEXT];
         const char *type = token_text(buffer, metadata, clause.type, method);
-        AUTO_FREE char *what = clause.filter ? format_text(" IL_%04x", clause.filter) : format_text("%s%s", type ? " " : "", type ? type : ""),
+        AUTO_FREE char *what = clause.filter ? format_text(" IL_%04x", clause.filter)
+                                             : format_text("%s%s", type ? " " : "", type ? type : ""),
                        *line = format_text(".try IL_%04lx to IL_%04lx %s%s handler IL_%04lx to IL_%04lx",
                                            clause.protected.start, clause.protected.end, clause.kind, what,
                                            clause.handler.start, clause.handler.end);
@@ -151,7 +159,8 @@ static Error *dump_il(Shell *shell, const Request *request)
     IlBody body;
     AUTO_FREE void *bytes = NULL;
     Error *error = managed_operands(shell, request, NULL, 1, &address, &runtime);
-    if (error || (error = find_method(runtime, address, &method)) || (error = method_il(runtime, &method, &body, &bytes)))
+    if (error || (error = find_method(runtime, address, &method)) ||
+        (error = method_il(runtime, &method, &body, &bytes)))
         return error;
     Sheet *sheet = &shell->sheet;
     Metadata *metadata = method.is_dynamic ? NULL : loader_metadata(runtime, loader_module(runtime, method.module));

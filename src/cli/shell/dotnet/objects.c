@@ -9,7 +9,7 @@
 #include "dotnet/gc.h"
 #include "dotnet/value_text.h"
 
-enum { MAX_SHOWN_TEXT = 64 * KIB, SHOWN_ITEMS = 100, MAX_RANK = 32 };
+enum { MAX_SHOWN_TEXT = 64 * KIB, SHOWN_ITEMS = 100, COPIED_BYTES = 64 * KIB };
 
 typedef struct {
     uint64_t start;
@@ -33,7 +33,9 @@ bool shell_means_managed(Shell *shell)
     Runtime *runtime;
     Error *error = subject_runtime(&shell->subject, &runtime);
     if (error && runtime)
-        text_list_add_once(&shell->subject.notes, format_text("this is the native heap, as the managed one cannot be read: %s", error->message));
+        text_list_add_once(
+            &shell->subject.notes,
+            format_text("this is the native heap, as the managed one cannot be read: %s", error->message));
     bool is_ready = !error;
     error_destroy(error);
     return is_ready;
@@ -53,11 +55,12 @@ static Error *find_object(Runtime *runtime, Address address, Instance *object)
     Error *error = gc_layout_read(runtime, &layout);
     if (error || (*object = object_in_heap(runtime, &layout, address)).type)
         return error;
-    return runtime_error(runtime,
-                         gc_region_at(&layout, address)
-                             ? "no object starts at 0x%lx; 'whatis %lx' tells which one holds it"
-                             : "0x%lx is not in the managed heap; try 'whatis %lx', or 'heap native' for a native block",
-                         address, address);
+    return runtime_error(
+        runtime,
+        gc_region_at(&layout, address)
+            ? "no object starts at 0x%lx; 'whatis %lx' tells which one holds it"
+            : "0x%lx is not in the managed heap; try 'whatis %lx', or 'heap native' for a native block",
+        address, address);
 }
 
 static void write_heading(Sheet *sheet, Runtime *runtime, Instance instance)
@@ -79,16 +82,15 @@ static void write_shape(Sheet *sheet, Runtime *runtime, const ArrayLayout *array
 }
 
 /* As "[1][2]". */
-static void write_index(Writer *out, Runtime *runtime, const ArrayLayout *array, uint64_t index)
+static void write_index(Writer *out, const ArrayLayout *array, uint64_t index)
 {
     int64_t indexes[MAX_RANK];
-    size_t rank = min_u64(array->rank, MAX_RANK);
-    for (size_t i = rank; i-- > 0;) {
-        uint64_t length = max_u64(runtime_number(runtime, array->lengths + 4 * i, 4), 1);
-        indexes[i] = (int64_t)(index % length) + (int32_t)runtime_number(runtime, array->lower_bounds + 4 * i, 4);
+    for (size_t i = array->rank; i-- > 0;) {
+        uint64_t length = max_u64(array->lengths[i], 1);
+        indexes[i] = (int64_t)(index % length) + array->lower_bounds[i];
         index /= length;
     }
-    for (size_t i = 0; i < rank; i++)
+    for (size_t i = 0; i < array->rank; i++)
         writer_format(out, "[%ld]", indexes[i]);
 }
 
@@ -110,7 +112,7 @@ static bool write_item(Sheet *sheet, Runtime *runtime, const ArrayLayout *array,
 {
     char place_name[KIB];
     Writer writer = WRITER_OVER(place_name);
-    write_index(&writer, runtime, array, index);
+    write_index(&writer, array, index);
     Place place = array_place(array, index);
     AUTO_FREE char *text = place_text(runtime, place);
     if (!text)
@@ -134,8 +136,18 @@ static Error *write_items(Sheet *sheet, Runtime *runtime, const ArrayLayout *arr
 {
     uint64_t end = min_u64(array->count, slice.start + slice.length), index = slice.start;
     sheet_list(sheet, "items", NULL);
-    while (index < end && !sheet_is_abandoned(sheet) && write_item(sheet, runtime, array, index, slice.details))
-        index++;
+    AUTO_FREE uint8_t *copy = allocate(COPIED_BYTES, 1);
+    for (; index < end && !sheet_is_abandoned(sheet); index++) {
+        Address item = array_place(array, index).address;
+        if (!range_holds(runtime->copy.range, item)) {
+            size_t size = runtime_read(runtime, item, copy, min_u64(COPIED_BYTES, (end - index) * array->stride));
+            runtime->copy.range = (Range){item, item + size};
+            runtime->copy.bytes = copy;
+        }
+        if (!write_item(sheet, runtime, array, index, slice.details))
+            break;
+    }
+    runtime->copy.range = (Range){0};
     sheet_end(sheet);
     return index >= end || sheet_is_abandoned(sheet) ? NULL : error_create(0, "item %lu cannot be read", index);
 }
@@ -248,7 +260,8 @@ static void write_stack_object(Sheet *sheet, Runtime *runtime, const char *holde
         return;
     AUTO_FREE char *text = object.type->address == runtime->globals.string ? instance_text(runtime, object) : NULL,
                    *name = format_text("%s%s%s", type_name(runtime, object.type), text ? " " : "", text ? text : "");
-    SHEET_ROW(sheet, TEXT(holder), ADDRESS(object.object), TEXT(type_name(runtime, object.type)), TEXT(text), TEXT(name));
+    SHEET_ROW(sheet, TEXT(holder), ADDRESS(object.object), TEXT(type_name(runtime, object.type)), TEXT(text),
+              TEXT(name));
 }
 
 static Error *dump_stack_objects(Shell *shell, const Request *request)
@@ -269,11 +282,13 @@ static Error *dump_stack_objects(Shell *shell, const Request *request)
     sheet_table(sheet, "objects", columns);
     for (unsigned i = 0; register_names[i]; i++)
         if (register_known(registers, i))
-            write_stack_object(sheet, runtime, register_names[i], object_in_heap(runtime, &layout, registers->values[i]));
+            write_stack_object(sheet, runtime, register_names[i],
+                               object_in_heap(runtime, &layout, registers->values[i]));
     Address word, at = max_u64(stack.start, registers->values[REGISTER_SP]) & ~(sizeof word - 1);
     for (; at < stack.end && !sheet_is_abandoned(sheet) && runtime_read(runtime, at, &word, sizeof word) == sizeof word;
          at += sizeof word)
-        write_stack_object(sheet, runtime, write_hex_text(&(HexText){""}, at, 2 * sizeof at), object_in_heap(runtime, &layout, word));
+        write_stack_object(sheet, runtime, write_hex_text(&(HexText){""}, at, 2 * sizeof at),
+                           object_in_heap(runtime, &layout, word));
     sheet_end(sheet);
     return NULL;
 }

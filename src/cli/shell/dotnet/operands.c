@@ -31,7 +31,8 @@ void sos_field(Sheet *sheet, const char *key, const char *label, Cell value)
                                                   : value.text;
     sheet_field(sheet, key, NULL, value);
     if (text)
-        sheet_line(sheet, "%s:%*s %s", label, (int)(LABEL_WIDTH - 1 - min_u64(strlen(label), LABEL_WIDTH - 1)), "", text);
+        sheet_line(sheet, "%s:%*s %s", label, (int)(LABEL_WIDTH - 1 - min_u64(strlen(label), LABEL_WIDTH - 1)), "",
+                   text);
 }
 
 void sos_size_field(Sheet *sheet, const char *key, const char *label, uint64_t size)

@@ -19,8 +19,12 @@ typedef struct {
 
 static void write_groups(Sheet *sheet, Runtime *runtime, const StringGroup *groups, size_t count)
 {
-    static const Column columns[] = {{"count", "Count", 9},     {"bytes", "TotalSize", 12}, {"wasted", "Wasted", 12},
-                                     {"address", "Example", 16}, {"length", "Length", 7},    {"text", "Text", 0},
+    static const Column columns[] = {{"count", "Count", 9},
+                                     {"bytes", "TotalSize", 12},
+                                     {"wasted", "Wasted", 12},
+                                     {"address", "Example", 16},
+                                     {"length", "Length", 7},
+                                     {"text", "Text", 0},
                                      {0}};
     sheet_table(sheet, "strings", columns);
     for (const StringGroup *group = groups; count-- > 0 && !sheet_is_abandoned(sheet); group++) {
@@ -43,14 +47,16 @@ static Error *answer(Subject *subject, void *context)
     if (!managed_layout(heap_provider(heap)))
         return error_create(0, "the managed heap cannot be read; 'heap native' lets this search all memory");
     StringGroups groups = managed_string_groups(heap_provider(heap), question->range, question->least);
-    uint64_t count = 0, bytes = 0, wasted = 0, shown = question->most ? min_u64(question->most, groups.count) : groups.count;
+    uint64_t count = 0, bytes = 0, wasted = 0,
+             shown = question->most ? min_u64(question->most, groups.count) : groups.count;
     VECTOR_EACH (group, &groups) {
         count += group->count;
         bytes += group->count * group->size;
         wasted += string_group_waste(group);
     }
     write_groups(sheet, runtime, groups.items, shown);
-    sheet_field(sheet, "omitted", "texts not shown, which -max adds", shown < groups.count ? NUMBER(groups.count - shown) : UNKNOWN);
+    sheet_field(sheet, "omitted", "texts not shown, which -max adds",
+                shown < groups.count ? NUMBER(groups.count - shown) : UNKNOWN);
     sheet_field(sheet, "count", "strings", NUMBER(count));
     sheet_field(sheet, "distinct", "different texts", NUMBER(groups.count));
     sheet_field(sheet, "bytes", "bytes", BYTES(bytes));

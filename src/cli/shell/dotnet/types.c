@@ -98,7 +98,8 @@ static Error *show_statics(Shell *shell, const Request *request)
     if (error || (error = subject_runtime(&shell->subject, &runtime)))
         return error;
     if (strchr(rest.words[0], '`'))
-        return error_create(0, "each instance of a generic type has its own statics; give 'dumpclass' its method table");
+        return error_create(0,
+                            "each instance of a generic type has its own statics; give 'dumpclass' its method table");
     Instance class = class_named(runtime, rest.words[0]);
     if (!class.type)
         return runtime_error(runtime, "no type %s is loaded", rest.words[0]);
@@ -189,7 +190,8 @@ static Error *find_name(Shell *shell, const Request *request)
         return error;
     const char *first = rest.words[0], *mark = rest.count == 1 ? strchr(first, '!') : NULL;
     const char *name = mark ? mark + 1 : rest.words[rest.count - 1];
-    AUTO_FREE char *wanted = mark ? copy_text_prefix(first, (size_t)(mark - first)) : copy_text(rest.count == 2 ? first : "*");
+    AUTO_FREE char *wanted =
+        mark ? copy_text_prefix(first, (size_t)(mark - first)) : copy_text(rest.count == 2 ? first : "*");
     const AddressList *modules = loader_modules(runtime);
     size_t searched = 0, count = 0;
     sheet_list(&shell->sheet, "matches", NULL);
