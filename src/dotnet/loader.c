@@ -175,6 +175,6 @@ Address loader_system_domain(Runtime *runtime)
         Address shared;
         Address system;
         int32_t count;
-    } store;
+    } store = {0};
     return SOS_CALL(runtime, SOS_DOMAIN_STORE, OUT(&store)) ? store.system : 0;
 }

@@ -190,9 +190,11 @@ static void write_string(Sheet *sheet, Runtime *runtime, Instance object)
 Error *shell_dump_managed(Shell *shell, Address address)
 {
     Runtime *runtime;
-    Instance object;
+    Instance object = {0};
     Error *error = subject_runtime(&shell->subject, &runtime);
-    if (error || (error = find_object(runtime, address, &object)))
+    if (!error)
+        error = find_object(runtime, address, &object);
+    if (!object.type)
         return error;
     Sheet *sheet = &shell->sheet;
     ArrayLayout array = array_layout(runtime, object);
