@@ -2,6 +2,9 @@
 import collections
 import json
 import re
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -197,6 +200,29 @@ def test_a_failed_allocation_a_lock_held_across_an_await_and_a_throttle(major, g
     assert memory["verdict"].startswith("an allocation of 4,194,3")
     assert throttle["verdict"].startswith("10 async calls") and "2 that may hold it" in throttle["evidence"][1]["text"]
     assert "ReaderWriterLockSlim" in hang["verdict"] and any("<Reprice>" in one["text"] for one in hang["evidence"])
+
+
+def test_a_web_service_raises_no_alarm_about_its_threads_idle_or_busy():
+    answered, done = threading.Event(), threading.Event()
+
+    def keep_asking():
+        while not done.is_set():
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(process.greeting + "/sum").read()
+            answered.set()
+
+    with running(program("Service.cs", 10, "-optimize", web=True)) as process, ThreadPoolExecutor(4) as pool:
+        idle = as_json("analyze", process.pid, 10)
+        clients = [pool.submit(keep_asking) for _ in range(4)]
+        try:
+            assert answered.wait(60)
+            busy = as_json("analyze", process.pid, 10)
+        finally:
+            done.set()
+        assert [client.result() for client in clients] == [None] * 4
+    assert idle["verdict"].startswith("healthy")
+    assert not {"deadlock", "orphaned-lock", "contention", "blocked-finalizer", "starvation", "async-hang",
+                "out-of-memory"} & set(kinds(busy["findings"]))
+    assert all(check["made"] for check in busy["checks"] if check["name"] in ("the thread pool", "async hangs"))
 
 
 def findings_at_death(major, trouble, folder):

@@ -7,13 +7,21 @@
 #include "dotnet/guards.h"
 #include "waits/awaits.h"
 
-enum { SHOWN_GROUPS = 3, SHOWN_METHODS = 6, LEAST_CROWD = 8 };
+enum { MAX_JUDGED = 16, SHOWN_GROUPS = 3, SHOWN_METHODS = 6, LEAST_CROWD = 8 };
 
 typedef struct {
     Examination *examination;
     AwaitGraph graph;
     AwaitGroups groups;
+    const Await **guarded; /* in step with those: its innermost method that uses a semaphore as a lock, or NULL */
 } Pending;
+
+/* The calls that await one semaphore. */
+typedef struct {
+    Address semaphore;
+    size_t count;
+    const Await *guarded; /* as above, of the largest group that has one */
+} Queue;
 
 static bool has_method(const AwaitGraph *graph, const AwaitStack *stack, const void *unused)
 {
@@ -21,25 +29,22 @@ static bool has_method(const AwaitGraph *graph, const AwaitStack *stack, const v
     return await_stack_has_method(stack);
 }
 
-static bool gives_up(const AwaitStack *stack)
-{
-    VECTOR_EACH (frame, stack)
-        if (frame->await->has_timer)
-            return true;
-    return false;
-}
-
 static bool is_programs(const Pending *pending, const Await *await)
 {
     return await->machine.type && !text_after(await_name(&pending->graph, await), "System.");
 }
 
-static bool uses_guard(const Pending *pending, const AwaitStack *stack)
+/* `verdicts` has the types whose IL has been read. */
+static const Await *find_guarded(Runtime *runtime, const AwaitStack *stack, Index *verdicts)
 {
-    VECTOR_EACH (frame, stack)
-        if (frame->await->machine.type && state_machine_uses_guard(pending->graph.runtime, frame->await->machine.type))
-            return true;
-    return false;
+    VECTOR_EACH (frame, stack) {
+        const ManagedType *type = frame->await->machine.type;
+        size_t known = type ? index_find(verdicts, type->address) : false;
+        if (known == NOT_INDEXED ? index_intern(verdicts, type->address, state_machine_uses_guard(runtime, type))
+                                 : known)
+            return frame->await;
+    }
+    return NULL;
 }
 
 static void add_group(const Pending *pending, Finding *finding, const AwaitGroup *group, const char *verb)
@@ -51,26 +56,32 @@ static void add_group(const Pending *pending, Finding *finding, const AwaitGroup
     VECTOR_EACH (frame, &group->stack)
         if (is_programs(pending, frame->await) && shown++ < SHOWN_METHODS)
             writer_format(&writer, "%s %s (await %d)", shown > 1 ? ", under" : " in",
-                          await_name(&pending->graph, frame->await), await_state(&pending->graph, frame->await));
+                          await_name(&pending->graph, frame->await), frame->await->state);
     add_evidence(pending->examination, finding, copy_text(text), 0);
 }
 
-/* A semaphore keeps no record of its holders. Whoever is within a method that takes one may be one. */
-static const AwaitGroup *possible_async_holder(const Pending *pending)
+/* A semaphore keeps no record of its holders. Whoever is within a method that takes one may be one, unless it stands at
+ * the same `await` as these waiters. */
+static const AwaitGroup *possible_async_holder(const Pending *pending, const Queue *queue)
 {
-    VECTOR_EACH (group, &pending->groups)
-        if ((!group->stack.items->await->semaphore || gives_up(&group->stack)) && uses_guard(pending, &group->stack))
-            return group;
+    for (size_t i = 0; i < pending->groups.count; i++) {
+        const Await *guarded = pending->guarded[i];
+        Address awaited = pending->groups.items[i].stack.items->await->semaphore;
+        if (guarded && awaited != queue->semaphore &&
+            !(awaited && guarded->machine.type == queue->guarded->machine.type &&
+              guarded->state == queue->guarded->state))
+            return &pending->groups.items[i];
+    }
     return NULL;
 }
 
-static int possible_holding_thread(const Examination *examination)
+static int possible_holding_thread(const Examination *examination, Address semaphore)
 {
     CLEANUP(index_deinit) Index seen = {0};
     VECTOR_EACH (thread, &examination->subject->threads) {
         const WaitEdge *edge = wait_graph_edge(&examination->waits, thread->thread.tid);
         const Unwound *stack = subject_stack(examination->subject, thread);
-        if (edge && examination->waits.locks.items[edge->lock].kind == WAIT_SEMAPHORE)
+        if (edge && examination->waits.locks.items[edge->lock].address == semaphore)
             continue;
         VECTOR_EACH (frame, &stack->frames) {
             size_t known = seen.count;
@@ -82,11 +93,14 @@ static int possible_holding_thread(const Examination *examination)
     return 0;
 }
 
-static void report_semaphore(const Pending *pending, Address semaphore, size_t count, bool is_guard)
+static void report_semaphore(const Pending *pending, const Queue *queue)
 {
+    Address semaphore = queue->semaphore;
+    size_t count = queue->count;
+    bool is_guard = queue->guarded != NULL;
     Examination *examination = pending->examination;
-    const AwaitGroup *holder = is_guard ? possible_async_holder(pending) : NULL;
-    int tid = is_guard && !holder ? possible_holding_thread(examination) : 0;
+    const AwaitGroup *holder = is_guard ? possible_async_holder(pending, queue) : NULL;
+    int tid = is_guard && !holder ? possible_holding_thread(examination, semaphore) : 0;
     bool hangs = is_guard && !holder && !tid;
     if (!hangs && count < LEAST_CROWD)
         return;
@@ -111,19 +125,28 @@ static void report_semaphore(const Pending *pending, Address semaphore, size_t c
         add_evidence(examination, finding, format_text("thread %d may hold it", tid), tid);
 }
 
-static void judge_semaphore(const Pending *pending, Address semaphore)
+/* In the order of their largest groups. */
+static void judge_semaphores(const Pending *pending)
 {
-    size_t count = 0;
-    bool is_guard = false;
-    VECTOR_EACH (group, &pending->groups) {
-        if (group->stack.items->await->semaphore != semaphore)
-            continue;
-        count += group->count;
-        is_guard = is_guard || uses_guard(pending, &group->stack);
-    }
     Runtime *runtime = pending->graph.runtime;
-    if (is_guard || field_number(runtime, object_at(runtime, semaphore), "m_maxCount") == 1)
-        report_semaphore(pending, semaphore, count, is_guard);
+    VECTOR(Queue) queues = {0};
+    CLEANUP(index_deinit) Index places = {0};
+    for (size_t i = 0; i < pending->groups.count; i++) {
+        Address semaphore = pending->groups.items[i].stack.items->await->semaphore;
+        if (!semaphore)
+            continue;
+        size_t place = index_intern(&places, semaphore, queues.count);
+        Queue *queue = place < queues.count ? &queues.items[place] : VECTOR_ADD(&queues);
+        *queue = (Queue){semaphore, queue->count + pending->groups.items[i].count,
+                         queue->guarded ? queue->guarded : pending->guarded[i]};
+    }
+    size_t judged = 0;
+    VECTOR_EACH (queue, &queues)
+        if ((queue->guarded || (queue->count >= LEAST_CROWD &&
+                                field_number(runtime, object_at(runtime, queue->semaphore), "m_maxCount") == 1)) &&
+            judged++ < MAX_JUDGED)
+            report_semaphore(pending, queue);
+    free(queues.items);
 }
 
 /* These locks belong to a thread, and an `await` gives the thread away. */
@@ -147,15 +170,14 @@ Error *rule_async_hangs(Examination *examination)
     Heap *heap = examination->managed;
     Pending pending = {examination, .graph = await_graph_take(examination->runtime, heap_provider(heap)->graph, false)};
     pending.groups = await_groups(&pending.graph, has_method, NULL);
-    CLEANUP(index_deinit) Index judged = {0};
+    AUTO_FREE const Await **guarded = pending.guarded = allocate(pending.groups.count, sizeof(const Await *));
+    CLEANUP(index_deinit) Index verdicts = {0};
     size_t before = examination->analysis->findings.count, count = 0;
-    VECTOR_EACH (group, &pending.groups) {
-        Address semaphore = group->stack.items->await->semaphore;
-        size_t known = judged.count;
-        if (semaphore && index_intern(&judged, semaphore, known) == known)
-            judge_semaphore(&pending, semaphore);
-        count += group->count;
+    for (size_t i = 0; i < pending.groups.count; i++) {
+        guarded[i] = find_guarded(examination->runtime, &pending.groups.items[i].stack, &verdicts);
+        count += pending.groups.items[i].count;
     }
+    judge_semaphores(&pending);
     VECTOR_EACH (lock, &examination->waits.locks)
         if (is_left_behind(examination, lock))
             report_left_lock(&pending, lock);

@@ -69,9 +69,42 @@ size_t runtime_read(Runtime *runtime, Address address, void *out, size_t size)
     return done;
 }
 
+enum { KEPT_PAGES = 256 };
+
+struct KeptPage {
+    Range range;
+    uint8_t bytes[PAGE_BYTES];
+};
+
+void runtime_keep_pages(Runtime *runtime)
+{
+    runtime_drop_pages(runtime);
+    runtime->pages = allocate(KEPT_PAGES, sizeof *runtime->pages);
+}
+
+void runtime_drop_pages(Runtime *runtime)
+{
+    free(runtime->pages);
+    runtime->pages = NULL;
+}
+
+static bool read_kept(Runtime *runtime, Address address, void *out, size_t size)
+{
+    struct KeptPage *page = &runtime->pages[address / PAGE_BYTES % KEPT_PAGES];
+    Address start = align_down(address, PAGE_BYTES);
+    if (page->range.start != start)
+        page->range = (Range){start, start + runtime_read(runtime, start, page->bytes, PAGE_BYTES)};
+    if (!range_holds(page->range, address) || size > page->range.end - address)
+        return false;
+    memcpy(out, page->bytes + (address - start), size);
+    return true;
+}
+
 uint64_t runtime_number(Runtime *runtime, Address address, size_t size)
 {
     uint64_t number = 0;
+    if (runtime->pages && size <= sizeof number && read_kept(runtime, address, &number, size))
+        return number;
     return size <= sizeof number && runtime_read(runtime, address, &number, size) == size ? number : 0;
 }
 

@@ -38,6 +38,7 @@ typedef struct Runtime {
     char *refusal; /* why it cannot be made ready */
     bool is_stale;
     VECTOR(KnownThread) threads;
+    struct KeptPage *pages; /* see runtime_keep_pages */
     struct MappedFiles *files;
     struct Loader *loader;
     struct Types *types;
@@ -87,6 +88,10 @@ size_t runtime_read(Runtime *runtime, Address address, void *out, size_t size);
 
 /* A little-endian number of up to 8 bytes; 0 if it cannot be read. */
 uint64_t runtime_number(Runtime *runtime, Address address, size_t size);
+
+/* Between these two, runtime_number keeps the pages that it reads. The target must stand still. */
+void runtime_keep_pages(Runtime *runtime);
+void runtime_drop_pages(Runtime *runtime);
 
 typedef struct {
     Address address;

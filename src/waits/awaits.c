@@ -9,7 +9,7 @@
 
 enum { TASK_IS_COMPLETED = 0x1600000, MAX_WRAPPERS = 8, MAX_CONTINUATIONS = 16 * MIB, MAX_AWAITER_BYTES = 64 };
 
-typedef enum { IS_OTHER, IS_TASK, IS_SEMAPHORE } Sort;
+typedef enum { IS_OTHER, IS_TASK, IS_SEMAPHORE, IS_LIST } Sort;
 
 typedef struct {
     AwaitGraph *graph;
@@ -33,21 +33,21 @@ static Sort sort_of(Search *search, Address method_table)
     Runtime *runtime = search->graph->runtime;
     ManagedType *type = type_at(runtime, method_table);
     return (Sort)index_intern(&search->sorts, method_table,
-                              is_task(runtime, type)                                       ? IS_TASK
-                              : type_is_a(runtime, type, "System.Threading.SemaphoreSlim") ? IS_SEMAPHORE
-                                                                                           : IS_OTHER);
+                              is_task(runtime, type)                                        ? IS_TASK
+                              : type_is_a(runtime, type, "System.Threading.SemaphoreSlim")  ? IS_SEMAPHORE
+                              : type_is_a(runtime, type, "System.Collections.Generic.List") ? IS_LIST
+                                                                                            : IS_OTHER);
 }
 
 static size_t add_await(AwaitGraph *graph, Instance object, bool is_completed)
 {
     Runtime *runtime = graph->runtime;
     size_t place = index_intern(&graph->places, object.object, graph->awaits.count);
-    if (place == graph->awaits.count)
-        *VECTOR_ADD(&graph->awaits) =
-            (Await){object,
-                    type_field(runtime, object.type, "StateMachine") ? field_instance(runtime, object, "StateMachine")
-                                                                     : (Instance){0},
-                    is_completed, .has_timer = field_number(runtime, object, "_timer") != 0};
+    if (place < graph->awaits.count)
+        return place;
+    Instance machine = field_instance(runtime, object, "StateMachine");
+    *VECTOR_ADD(&graph->awaits) =
+        (Await){object, machine, (int)field_number(runtime, machine, "<>1__state"), .is_completed = is_completed};
     return place;
 }
 
@@ -93,10 +93,11 @@ static void add_link(Search *search, Instance continuation)
     if (!continuation.object || continuation.type->address == graph->runtime->globals.object)
         return; /* a bare object stands in for those that have run */
     continuation = unwrap(search, continuation);
-    bool is_completed = has_completed(graph->runtime, continuation);
+    size_t place = index_find(&graph->places, continuation.object);
+    bool is_completed = place == NOT_INDEXED && has_completed(graph->runtime, continuation);
     if (is_completed && !search->with_completed)
         return;
-    size_t place = add_await(graph, continuation, is_completed);
+    place = place == NOT_INDEXED ? add_await(graph, continuation, is_completed) : place;
     graph->awaits.items[place].is_continuation = true;
     *VECTOR_ADD(&graph->links) = place;
 }
@@ -107,7 +108,7 @@ static void link_continuations(Search *search, size_t place)
     Runtime *runtime = graph->runtime;
     size_t first = graph->links.count;
     Instance next = field_instance(runtime, graph->awaits.items[place].object, "m_continuationObject");
-    if (type_is_a(runtime, next.type, "System.Collections.Generic.List")) {
+    if (next.type && sort_of(search, next.type->address) == IS_LIST) {
         ArrayLayout items = array_layout(runtime, field_instance(runtime, next, "_items"));
         size_t count = min_u64(min_u64((uint64_t)field_number(runtime, next, "_size"), items.count), MAX_CONTINUATIONS);
         for (size_t i = 0; i < count && !progress_is_cancelled(); i++)
@@ -133,12 +134,14 @@ AwaitGraph await_graph_take(Runtime *runtime, const HeapGraph *objects, bool wit
 {
     AwaitGraph graph = {.runtime = runtime};
     Search search = {.graph = &graph, .with_completed = with_completed};
+    runtime_keep_pages(runtime);
     objects->each(objects, consider, &search);
     for (size_t place = 0; place < graph.awaits.count && !progress_is_cancelled(); place++)
         link_continuations(&search, place);
     VECTOR_EACH (semaphore, &search.semaphores)
         mark_queue(&graph, *semaphore);
     free(search.semaphores.items);
+    runtime_drop_pages(runtime);
     index_deinit(&search.sorts);
     return graph;
 }
@@ -155,11 +158,6 @@ const char *await_name(const AwaitGraph *graph, const Await *await)
     return type_name(graph->runtime, await->machine.type ? await->machine.type : await->object.type);
 }
 
-int await_state(const AwaitGraph *graph, const Await *await)
-{
-    return (int)field_number(graph->runtime, await->machine, "<>1__state");
-}
-
 static bool is_zero(Runtime *runtime, Instance value)
 {
     uint8_t bytes[MAX_AWAITER_BYTES] = {0}, zeros[MAX_AWAITER_BYTES] = {0};
@@ -171,7 +169,7 @@ static bool is_zero(Runtime *runtime, Instance value)
 Instance await_awaiter(const AwaitGraph *graph, const Await *await)
 {
     Runtime *runtime = graph->runtime;
-    if (!await->machine.type || await_state(graph, await) < 0)
+    if (!await->machine.type || await->state < 0)
         return (Instance){0};
     Instance only = {0};
     size_t count = 0;
@@ -213,12 +211,12 @@ bool await_stack_has_method(const AwaitStack *stack)
     return false;
 }
 
-static uint64_t shape_of(const AwaitGraph *graph, const AwaitStack *stack)
+static uint64_t shape_of(const AwaitStack *stack)
 {
     uint64_t hash = stack->items->await->semaphore;
     VECTOR_EACH (frame, stack)
         hash = hash_word(hash_word(hash_word(hash, frame->await->object.type->address), frame->depth),
-                         (uint64_t)await_state(graph, frame->await) << 1 | frame->await->has_timer);
+                         (uint64_t)frame->await->state);
     return hash;
 }
 
@@ -238,7 +236,7 @@ AwaitGroups await_groups(AwaitGraph *graph, AwaitFilter *filter, const void *con
             continue;
         AwaitStack stack = await_stack(graph, await);
         size_t place =
-            filter(graph, &stack, context) ? index_intern(&places, shape_of(graph, &stack), groups.count) : NOT_INDEXED;
+            filter(graph, &stack, context) ? index_intern(&places, shape_of(&stack), groups.count) : NOT_INDEXED;
         if (place == groups.count)
             *VECTOR_ADD(&groups) = (AwaitGroup){stack, 0};
         else

@@ -8,11 +8,11 @@
 typedef struct {
     Instance object;
     Instance machine; /* the state of an async method, if it is one */
+    int state;        /* which `await` that stands at, from 0; -1 while it runs */
     bool is_completed;
     bool is_continuation; /* of another one here */
-    bool has_timer;
-    Address semaphore; /* the SemaphoreSlim in whose queue it stands, or 0 */
-    size_t first_next; /* its continuations, among the graph's links */
+    Address semaphore;    /* the SemaphoreSlim in whose queue it stands, or 0 */
+    size_t first_next;    /* its continuations, among the graph's links */
     size_t next_count;
     size_t visit;
 } Await;
@@ -32,9 +32,6 @@ void await_graph_deinit(AwaitGraph *graph);
 
 /* The type of the state machine, or else of the object. */
 const char *await_name(const AwaitGraph *graph, const Await *await);
-
-/* Which `await` of its method it stands at, from 0; -1 while it runs. */
-int await_state(const AwaitGraph *graph, const Await *await);
 
 /* What a suspended method has handed its continuation to, or none. */
 Instance await_awaiter(const AwaitGraph *graph, const Await *await);

@@ -55,7 +55,7 @@ static void write_frame(Sheet *sheet, const AwaitGraph *graph, const AwaitFrame 
 {
     const Await *await = frame->await;
     AUTO_FREE char *who = count ? format_text("[%zu]", count) : format_text("%016lx", await->object.object),
-                   *state = await->machine.type ? format_text("%d", await_state(graph, await))
+                   *state = await->machine.type ? format_text("%d", await->state)
                                                 : copy_text(await->is_completed ? "done" : " "),
                    *queue =
                        await->semaphore ? format_text(", in the queue of %016lx", await->semaphore) : copy_text("");
@@ -66,7 +66,7 @@ static void write_frame(Sheet *sheet, const AwaitGraph *graph, const AwaitFrame 
     sheet_field(sheet, "method_table", NULL, ADDRESS(await->object.type->address));
     sheet_field(sheet, "type", NULL, TEXT(await_name(graph, await)));
     sheet_field(sheet, "depth", NULL, NUMBER(frame->depth));
-    sheet_field(sheet, "state", NULL, await->machine.type ? NUMBER(await_state(graph, await)) : UNKNOWN);
+    sheet_field(sheet, "state", NULL, await->machine.type ? NUMBER(await->state) : UNKNOWN);
     sheet_field(sheet, "completed", NULL, await->is_completed ? FLAG(true) : UNKNOWN);
     sheet_field(sheet, "semaphore", NULL, await->semaphore ? ADDRESS(await->semaphore) : UNKNOWN);
     sheet_end(sheet);
