@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/system.h"
 #include "dotnet/loader.h"
 #include "dotnet/stack_walk.h"
 #include "symbols/ecma/method_name.h"
@@ -16,7 +17,7 @@ enum {
     PROCESS_END_METHODS
 };
 enum { METHOD_IL_OFFSETS = 12, IL_PROLOGUE = -2, IL_EPILOGUE = -3, COMPILED = 1, FINGERPRINT_BYTES = 256 };
-enum { MAX_FAILURES = 2 };
+enum { TRIES = 2, PATIENCE_MILLISECONDS = 10000, RESTART_MILLISECONDS = 50 };
 
 typedef struct {
     Address gc_info;
@@ -34,6 +35,7 @@ typedef struct {
     MethodParts parts;
     ManagedPlace place; /* it owns the texts */
     uint64_t fingerprint;
+    bool lacks_offsets; /* the DAC has failed at them */
 } Method;
 
 struct ManagedCode {
@@ -41,7 +43,7 @@ struct ManagedCode {
     VECTOR(Method) methods; /* by address */
     ThreadStacks stacks;
     bool is_aged;
-    unsigned failures;
+    uint64_t wasted; /* milliseconds, on questions that the DAC has failed at */
 };
 
 ManagedCode *managed_code_create(Runtime *runtime)
@@ -99,24 +101,15 @@ bool managed_code_holds(ManagedCode *code, Address start, uint64_t fingerprint)
            is_current(code->runtime, method);
 }
 
-static void note_failure(ManagedCode *code, const char *why)
-{
-    text_list_add_once(&code->runtime->notes, format_text("managed frames have no names: %s", why));
-    code->failures++;
-}
-
-/* A DAC that fails is started again, but each try may take many seconds. */
 static bool can_ask(ManagedCode *code)
 {
     Runtime *runtime = code->runtime;
-    if (runtime->dac && dac_failure(runtime->dac) && code->failures < MAX_FAILURES && !runtime->refusal)
-        note_failure(code, dac_failure(runtime->dac));
-    if (code->failures >= MAX_FAILURES)
+    if (code->wasted >= PATIENCE_MILLISECONDS)
         return false;
     Error *error = runtime_ready(runtime);
     bool is_ready = !error;
     if (error && (runtime->refusal || !target_is_live(runtime->target)))
-        note_failure(code, error->message);
+        text_list_add_once(&runtime->notes, format_text("managed frames have no names: %s", error->message));
     error_destroy(error);
     return is_ready;
 }
@@ -191,8 +184,13 @@ static Method *discover(ManagedCode *code, Address address)
     MethodParts parts = header.compiler == COMPILED
                             ? parts_of_compiled(runtime, range, header.method)
                             : parts_of_precompiled(runtime, range, module ? module->data.base : 0);
-    return insert(code, (Method){range, parts, identify(runtime, &data),
-                                 may_be_freed(runtime, &data) ? fingerprint_of(runtime, range.start, header.size) : 0});
+    Method method = {range, parts, identify(runtime, &data),
+                     .fingerprint =
+                         may_be_freed(runtime, &data) ? fingerprint_of(runtime, range.start, header.size) : 0};
+    if (!dac_failure(runtime->dac))
+        return insert(code, method);
+    method_deinit(&method);
+    return NULL;
 }
 
 static uint32_t il_offset_at(Runtime *runtime, Address address)
@@ -213,17 +211,16 @@ static uint32_t il_offset_at(Runtime *runtime, Address address)
                                              : offset;
 }
 
-CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact)
+static CodeFacts ask_about(ManagedCode *code, Address pc, bool exact)
 {
-    if (!can_ask(code))
-        return (CodeFacts){.kind = CODE_UNASKED};
     Runtime *runtime = code->runtime;
     Address address = pc - !exact;
-    const Method *method = known_method(code, address);
+    Method *method = known_method(code, address);
     if (!(method && is_current(runtime, method)) && !(method = discover(code, address)))
         return (CodeFacts){.kind = dac_failure(runtime->dac) ? CODE_UNASKED : CODE_STUB};
     ManagedPlace place = method->place;
-    place.il_offset = place.token ? il_offset_at(runtime, address) : NO_IL_OFFSET;
+    place.il_offset = place.token && !method->lacks_offsets ? il_offset_at(runtime, address) : NO_IL_OFFSET;
+    method->lacks_offsets |= dac_failure(runtime->dac) != NULL;
     CodeFacts facts = {CODE_METHOD, symbolizer_keep_place(runtime->symbolizer, &place), .start = method->code.start,
                        .fingerprint = method->fingerprint};
     VECTOR_EACH (part, &method->parts)
@@ -232,16 +229,43 @@ CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact)
     return facts;
 }
 
+/* Whether the DAC has failed at a question that began at `start`. */
+static bool has_failed(ManagedCode *code, uint64_t start)
+{
+    bool failed = dac_failure(code->runtime->dac);
+    code->wasted += failed ? RESTART_MILLISECONDS + (system_nanoseconds(CLOCK_MONOTONIC) - start) / 1000000 : 0;
+    return failed;
+}
+
+/* The DAC crashes on the IL offsets of a few methods, and may on what a running process is changing. */
+CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact)
+{
+    CodeFacts facts = {.kind = CODE_UNASKED};
+    const char *failure = NULL;
+    for (unsigned i = 0; i < TRIES && can_ask(code); i++) {
+        uint64_t start = system_nanoseconds(CLOCK_MONOTONIC);
+        facts = ask_about(code, pc, exact);
+        if (!has_failed(code, start))
+            return facts;
+        failure = dac_failure(code->runtime->dac);
+    }
+    if (failure)
+        text_list_add_once(&code->runtime->notes, format_text("some managed frames lack names or lines: %s", failure));
+    return facts;
+}
+
 bool managed_code_resume(ManagedCode *code, const Registers *first, Address last, Registers *found)
 {
     if (!can_ask(code))
         return false;
+    uint64_t start = system_nanoseconds(CLOCK_MONOTONIC);
     if (target_is_live(code->runtime->target) || !code->stacks.count) {
         free(code->stacks.items);
         code->stacks = runtime_stacks(code->runtime);
     }
+    bool is_found = false;
     VECTOR_EACH (thread, &code->stacks)
-        if (range_holds(thread->stack, last))
-            return find_managed_frame(code->runtime, thread->inner_tid, first, last, found);
-    return false;
+        if (!is_found && range_holds(thread->stack, last))
+            is_found = find_managed_frame(code->runtime, thread->inner_tid, first, last, found);
+    return !has_failed(code, start) && is_found;
 }
