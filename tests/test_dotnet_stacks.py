@@ -219,7 +219,8 @@ def test_a_heap_error_shows_the_csharp_of_all_three_stacks(major, tmp_path):
     found = launch(major, "stale", options=["--guard=all", "--out", tmp_path]).finding
     assert found["kind"] == "use-after-free"
     assert {role: own_lines(frames) for role, frames in found["stacks"].items()} == {
-        role: [line(mark), line("MISUSE")] for role, mark in dict(access="POKE", freed="DROP", allocated="MAKE").items()}
+        role: [line(mark), line("MISUSE")]
+        for role, mark in dict(access="POKE", freed="DROP", allocated="MAKE").items()}
     assert f"Frames.cs:{line('DROP')}" in command("symbolize", *tmp_path.glob("*.json")).stdout
 
 

@@ -42,6 +42,7 @@ struct ManagedCode {
     Runtime *runtime;
     VECTOR(Method) methods; /* by address */
     ThreadStacks stacks;
+    Address plain_method; /* the code of one that is not generic, and stays */
     bool is_aged;
     uint64_t wasted; /* milliseconds, on questions that the DAC has failed at */
 };
@@ -193,12 +194,14 @@ static Method *discover(ManagedCode *code, Address address)
     return NULL;
 }
 
-static uint32_t il_offset_at(Runtime *runtime, Address address)
+/* To find a generic method, the DAC goes through all loaded types, and may crash. The offsets depend on the address
+ * alone, so they are asked of the method at `through`. */
+static uint32_t il_offset_at(Runtime *runtime, Address address, Address through)
 {
     uint64_t search;
     DacObject method = 0;
     uint32_t offset, count;
-    if (DAC_CALL(runtime->dac, runtime->process, PROCESS_START_METHODS, VALUE(address), VALUE(0), OUT(&search)) != 0)
+    if (DAC_CALL(runtime->dac, runtime->process, PROCESS_START_METHODS, VALUE(through), VALUE(0), OUT(&search)) != 0)
         return NO_IL_OFFSET;
     DAC_CALL(runtime->dac, runtime->process, PROCESS_NEXT_METHOD, IN_OUT(&search), OUT(&method));
     DAC_CALL(runtime->dac, runtime->process, PROCESS_END_METHODS, VALUE(search));
@@ -219,7 +222,10 @@ static CodeFacts ask_about(ManagedCode *code, Address pc, bool exact)
     if (!(method && is_current(runtime, method)) && !(method = discover(code, address)))
         return (CodeFacts){.kind = dac_failure(runtime->dac) ? CODE_UNASKED : CODE_STUB};
     ManagedPlace place = method->place;
-    place.il_offset = place.token && !method->lacks_offsets ? il_offset_at(runtime, address) : NO_IL_OFFSET;
+    bool is_generic = !place.function || memchr(place.function, '<', strcspn(place.function, "("));
+    code->plain_method = is_generic || method->fingerprint || !place.token ? code->plain_method : address;
+    Address through = is_generic && code->plain_method ? code->plain_method : address;
+    place.il_offset = place.token && !method->lacks_offsets ? il_offset_at(runtime, address, through) : NO_IL_OFFSET;
     method->lacks_offsets |= dac_failure(runtime->dac) != NULL;
     CodeFacts facts = {CODE_METHOD, symbolizer_keep_place(runtime->symbolizer, &place), .start = method->code.start,
                        .fingerprint = method->fingerprint};
@@ -237,7 +243,7 @@ static bool has_failed(ManagedCode *code, uint64_t start)
     return failed;
 }
 
-/* The DAC crashes on the IL offsets of a few methods, and may on what a running process is changing. */
+/* The DAC may crash on what a running process is changing. Then it is started again. */
 CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact)
 {
     CodeFacts facts = {.kind = CODE_UNASKED};
