@@ -30,7 +30,7 @@ ThreadStacks runtime_stacks(Runtime *runtime)
 
 static DacObject start_walk(Runtime *runtime, int inner_tid)
 {
-    DacObject task, walk;
+    DacObject task = 0, walk = 0;
     if (DAC_CALL(runtime->dac, runtime->process, PROCESS_TASK, VALUE(inner_tid), OUT(&task)) < 0)
         return 0;
     int32_t result = DAC_CALL(runtime->dac, task, TASK_WALK, VALUE(MANAGED_FRAMES), OUT(&walk));
@@ -78,9 +78,9 @@ static DacObject open_frame(Runtime *runtime, int inner_tid, const Registers *re
 
 static DacObject open_value(Runtime *runtime, DacObject frame, ManagedVariable *variable)
 {
-    uint16_t units[NAME_UNITS];
+    uint16_t units[NAME_UNITS] = {0};
     uint32_t length;
-    DacObject value;
+    DacObject value = 0;
     if (DAC_CALL(runtime->dac, frame, variable->is_argument ? FRAME_ARGUMENT : FRAME_LOCAL, VALUE(variable->index),
                  OUT(&value), VALUE(NAME_UNITS), OUT(&length), OUT_ARRAY(units, NAME_UNITS)) < 0)
         return 0;
@@ -91,9 +91,9 @@ static DacObject open_value(Runtime *runtime, DacObject frame, ManagedVariable *
 /* Without its type. One that is spread over several registers is not known. */
 static Place locate(Runtime *runtime, DacObject value)
 {
-    uint32_t count, kind, size;
-    Address address;
-    uint64_t bits;
+    uint32_t count = 0, kind = 0, size;
+    Address address = 0;
+    uint64_t bits = 0;
     if (DAC_CALL(runtime->dac, value, VALUE_PLACE_COUNT, OUT(&count)) < 0 || count != 1 ||
         DAC_CALL(runtime->dac, value, VALUE_PLACE, VALUE(0), OUT(&kind), OUT(&address)) < 0)
         return (Place){0};
@@ -108,7 +108,7 @@ static char *runtime_type_name(Runtime *runtime, DacObject value)
 {
     uint16_t units[NAME_UNITS];
     uint32_t length;
-    DacObject type;
+    DacObject type = 0;
     if (DAC_CALL(runtime->dac, value, VALUE_TYPE, OUT(&type)) != RESULT_OK)
         return NULL;
     int32_t result = DAC_CALL(runtime->dac, type, TYPE_INSTANCE_NAME, VALUE(0), VALUE(NAME_UNITS), OUT(&length),

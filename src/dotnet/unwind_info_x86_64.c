@@ -154,7 +154,7 @@ static bool undo(Layout *layout, Operation operation, unsigned detail, int64_t o
         return true;
     case ALLOCATE_LARGE:
     case ALLOCATE_SMALL:
-        layout->top += operation == ALLOCATE_SMALL ? 8 * (detail + 1) : operand;
+        layout->top += operation == ALLOCATE_SMALL ? 8L * (detail + 1) : operand;
         return true;
     case SET_FRAME:
     case SET_FRAME_FAR:

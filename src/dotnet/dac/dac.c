@@ -18,6 +18,9 @@
 /* No call is known to take a tenth of this. A damaged list can make one go round for ever, and fill memory. */
 enum { PATIENCE_SECONDS = 20, LOOK_MILLISECONDS = 100, MAX_HELPER_PAGES = 2UL * GIB / PAGE_BYTES };
 
+/* For our sanitized build: the DACs of .NET 8 and 9 free some arrays as single objects. */
+#define SANITIZER_SETTING "ASAN_OPTIONS=alloc_dealloc_mismatch=0"
+
 struct Dac {
     DacTarget target;
     int socket;
@@ -111,7 +114,8 @@ static int spawn_helper(Dac *dac, int socket, int library)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
     int code = posix_spawn(&dac->helper, "/proc/self/exe", &actions, &attributes,
-                           (char *[]){"inquest", DAC_HELPER_WORD, user, group, NULL}, (char *[]){libraries, NULL});
+                           (char *[]){"inquest", DAC_HELPER_WORD, user, group, NULL},
+                           (char *[]){SANITIZER_SETTING, libraries, NULL});
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return code;
