@@ -108,7 +108,7 @@ static bool add_segment(Reading *reading, Address address, const SosSegment *seg
 
 static bool add_generation(Reading *reading, Generation generation)
 {
-    SosSegment segment;
+    SosSegment segment = {0};
     for (Address at = reading->generations[generation].first_segment; at; at = segment.next) {
         size_t count = reading->seen.count;
         if (count == MAX_REGIONS || index_intern(&reading->seen, at, count) != count ||
@@ -136,7 +136,7 @@ static bool ask_about_heap(Reading *reading, Address address)
 
 static void add_failure(Runtime *runtime, Address heap, GcFailure *latest)
 {
-    GcFailure failure;
+    GcFailure failure = {0};
     bool is_known = heap ? SOS_CALL(runtime, SOS_SERVER_FAILURE, VALUE(heap), OUT(&failure))
                          : SOS_CALL(runtime, SOS_WORKSTATION_FAILURE, OUT(&failure));
     if (is_known && failure.reason && failure.collection >= latest->collection)
@@ -184,7 +184,7 @@ static void add_spare_region(void *layout, const void *item)
 
 static void add_spare_regions(Runtime *runtime, GcLayout *layout)
 {
-    DacObject enumerator;
+    DacObject enumerator = 0;
     if (SOS_LATER_CALL(runtime, MEMORY_INTERFACE, SPARE_REGIONS, OUT(&enumerator)))
         error_destroy(runtime_enumerate(runtime, enumerator, sizeof(SosMemory), add_spare_region, layout));
 }
@@ -197,7 +197,7 @@ static void add_allocation_contexts(Runtime *runtime, GcLayout *layout)
         layout->has_running_threads |= thread->data.inner_tid && thread->data.is_cooperative;
     }
     free(threads.items);
-    Range shared;
+    Range shared = {0};
     if (SOS_LATER_CALL(runtime, CONTEXT_INTERFACE, GLOBAL_CONTEXT, OUT(&shared.start), OUT(&shared.end)))
         add_unused(layout, shared);
     ranges_sort(layout->unused.items, layout->unused.count, sizeof(Range));
@@ -228,7 +228,7 @@ static bool keep_possible(Runtime *runtime, GcLayout *layout)
 Error *gc_layout_read(Runtime *runtime, GcLayout *layout)
 {
     *layout = (GcLayout){0};
-    SosGc gc;
+    SosGc gc = {0};
     if (!SOS_CALL(runtime, SOS_GC_DATA, OUT(&gc)))
         return runtime_error(runtime, "the garbage collector's data cannot be read");
     layout->is_server = gc.is_server;
@@ -255,7 +255,7 @@ void gc_layout_deinit(GcLayout *layout)
 
 bool gc_is_collecting(Runtime *runtime)
 {
-    SosGc gc;
+    SosGc gc = {0};
     return SOS_CALL(runtime, SOS_GC_DATA, OUT(&gc)) && !gc.is_consistent;
 }
 

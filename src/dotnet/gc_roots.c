@@ -65,7 +65,7 @@ static void read_targets(Runtime *runtime, GcHandles *handles)
 Error *gc_handles_read(Runtime *runtime, GcHandles *handles)
 {
     *handles = (GcHandles){0};
-    DacObject enumerator;
+    DacObject enumerator = 0;
     if (!SOS_CALL(runtime, SOS_HANDLES, OUT(&enumerator)))
         return runtime_error(runtime, "the table of handles cannot be read");
     Error *error = runtime_enumerate(runtime, enumerator, sizeof(SosHandle), add_handle, handles);
@@ -89,7 +89,7 @@ static void add_stack_reference(void *references, const void *item)
 Error *gc_stack_references(Runtime *runtime, int inner_tid, StackReferences *references)
 {
     *references = (StackReferences){0};
-    DacObject enumerator;
+    DacObject enumerator = 0;
     if (!SOS_CALL(runtime, SOS_STACK_REFERENCES, VALUE(inner_tid), OUT(&enumerator)))
         return runtime_error(runtime, "the references on a stack cannot be read");
     return runtime_enumerate(runtime, enumerator, sizeof(SosStackReference), add_stack_reference, references);
@@ -153,7 +153,7 @@ static bool has_statics(Runtime *runtime, Address method_table)
         uint16_t instance;
         uint16_t statics;
         uint64_t unused[2];
-    } counts;
+    } counts = {0};
     return SOS_CALL(runtime, SOS_TYPE_FIELDS, VALUE(method_table), OUT(&counts)) && counts.statics > 0;
 }
 

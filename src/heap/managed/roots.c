@@ -97,7 +97,7 @@ static void add_handles(ManagedHeap *heap)
 
 static char *method_at(Runtime *runtime, Address code)
 {
-    Address method;
+    Address method = 0;
     AUTO_FREE char *raw = code && SOS_CALL(runtime, SOS_METHOD_AT, VALUE(code), OUT(&method))
                               ? runtime_name(runtime, SOS_METHOD_NAME, method)
                               : NULL;
