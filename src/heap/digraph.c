@@ -18,14 +18,17 @@ Digraph digraph_reverse(const Digraph *graph)
     size_t edges = graph->first[graph->count];
     Digraph reverse = {graph->count, allocate_table(graph->count + 1, sizeof(uint32_t)),
                        allocate_table(edges, sizeof(Node))};
-    for (size_t i = 0; i < edges; i++)
+    for (size_t i = 0; i < edges; i++) {
+        __builtin_prefetch(&reverse.first[graph->to[min_u64(i + 4UL * LOOKAHEAD, edges - 1)]], 1);
         reverse.first[graph->to[i]]++;
+    }
     for (size_t node = 0; node < graph->count; node++)
         reverse.first[node + 1] += reverse.first[node];
     for (size_t i = edges, node = graph->count; i-- > 0 && KEEP_GOING("finding referrers", edges - i, edges);) {
         while (graph->first[node] > i)
             node--;
-        __builtin_prefetch(&reverse.first[graph->to[i > LOOKAHEAD ? i - LOOKAHEAD : 0]], 1);
+        __builtin_prefetch(&reverse.first[graph->to[i > 4UL * LOOKAHEAD ? i - 4UL * LOOKAHEAD : 0]], 1);
+        __builtin_prefetch(&reverse.to[reverse.first[graph->to[i > LOOKAHEAD ? i - LOOKAHEAD : 0]]], 1);
         reverse.to[--reverse.first[graph->to[i]]] = (Node)node;
     }
     return reverse;
