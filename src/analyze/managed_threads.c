@@ -1,6 +1,7 @@
 /* The rules about .NET's finalizer thread and thread pool. */
 #include "analyze/rules.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "dotnet/gc.h"
@@ -100,7 +101,6 @@ Error *rule_starvation(Examination *examination)
     if (!pool.exists)
         return checked(examination, "no thread pool was found");
     Lock blocked = blocked_workers(examination);
-    AUTO_FREE int *tids = blocked.waiters.items;
     int count = (int)blocked.waiters.count;
     if (pool.queued.count > 0 && count >= LEAST_BLOCKED_WORKERS && count >= pool.least && 2 * count > pool.running)
         add_waiters(
@@ -111,6 +111,7 @@ Error *rule_starvation(Examination *examination)
                             count, pool.workers, pool.queued.count, pool.queued.count == 1 ? " is" : "s are"),
                 copy_text("threadpool -wi"), "await the task there, in place of .Result, .Wait() or GetResult()"),
             &blocked, "a task");
+    free(blocked.waiters.items);
     return checked(examination, "%d of %d workers blocked on tasks, %zu work items queued", count, pool.workers,
                    pool.queued.count);
 }

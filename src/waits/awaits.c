@@ -80,7 +80,7 @@ static Instance unwrap(Search *search, Instance continuation)
         Instance inner = {0};
         for (size_t i = 0; !inner.object && i < COUNT_OF(fields); i++)
             inner = field_instance(runtime, continuation, fields[i]);
-        if (!inner.object || !text_after(type_name(runtime, continuation.type), "System."))
+        if (!inner.type || !inner.object || !text_after(type_name(runtime, continuation.type), "System."))
             break;
         continuation = inner;
     }
@@ -90,7 +90,7 @@ static Instance unwrap(Search *search, Instance continuation)
 static void add_link(Search *search, Instance continuation)
 {
     AwaitGraph *graph = search->graph;
-    if (!continuation.object || continuation.type->address == graph->runtime->globals.object)
+    if (!continuation.type || continuation.type->address == graph->runtime->globals.object)
         return; /* a bare object stands in for those that have run */
     continuation = unwrap(search, continuation);
     size_t place = index_find(&graph->places, continuation.object);
@@ -237,12 +237,12 @@ AwaitGroups await_groups(AwaitGraph *graph, AwaitFilter *filter, const void *con
         AwaitStack stack = await_stack(graph, await);
         size_t place =
             filter(graph, &stack, context) ? index_intern(&places, shape_of(&stack), groups.count) : NOT_INDEXED;
+        if (place < groups.count)
+            groups.items[place].count++;
         if (place == groups.count)
-            *VECTOR_ADD(&groups) = (AwaitGroup){stack, 0};
+            *VECTOR_ADD(&groups) = (AwaitGroup){stack, 1};
         else
             free(stack.items);
-        if (place != NOT_INDEXED)
-            groups.items[place].count++;
     }
     if (groups.count > 0)
         qsort(groups.items, groups.count, sizeof *groups.items, compare_groups);

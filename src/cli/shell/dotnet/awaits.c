@@ -134,9 +134,10 @@ static void write_statistics(Sheet *sheet, const AwaitGraph *graph, const Choice
         if (!matches(graph, await, choices))
             continue;
         size_t place = index_intern(&places, await->object.type->address, tallies.count);
-        if (place == tallies.count)
-            *VECTOR_ADD(&tallies) = (Tally){await, 0};
-        tallies.items[place].count++;
+        if (place < tallies.count)
+            tallies.items[place].count++;
+        else
+            *VECTOR_ADD(&tallies) = (Tally){await, 1};
     }
     if (tallies.count > 0)
         qsort(tallies.items, tallies.count, sizeof(Tally), compare_tallies);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "dotnet/thread_facts.h"
 #include "stacks/thrown.h"
 
 enum { MAX_DEPTH = 32 };
@@ -90,9 +91,8 @@ static Error *print_last(Shell *shell, Runtime *runtime, const Choices *choices)
     Error *error = shell_thread(shell, &own);
     if (error)
         return error;
-    ManagedThreads threads = runtime_threads(runtime, NULL);
-    AUTO_FREE ManagedThread *items = threads.items;
-    const ManagedThread *thread = managed_thread_of(&threads, own->inner_tid);
+    CLEANUP(thread_roster_deinit) ThreadRoster roster = thread_roster_take(runtime);
+    const ManagedThread *thread = managed_thread_of(&roster.threads, own->inner_tid);
     Instance exception = thread ? thread_exception(runtime, thread) : (Instance){0};
     if (!exception.type)
         return runtime_error(runtime, "thread %d has no .NET exception; 'clrthreads' shows which have",
