@@ -38,7 +38,7 @@ static Error *ask(Subject *subject)
     CLEANUP(block_groups_deinit) BlockGroups lost = {0}, all = {0};
     CLEANUP(heap_owners_deinit) HeapOwners owners = {0};
     BlockGroup total;
-    Error *error = heap_open(subject, HEAP_USUAL, &heap);
+    Error *error = heap_open(subject, HEAP_NATIVE, &heap);
     if (error || (error = heap_verify(heap)) || (error = heap_groups(heap, BLOCKS_LOST, 1, &lost, &total)) ||
         (error = heap_groups(heap, BLOCKS_ALL, ASKED_BLOCKS, &all, &total)))
         return error;

@@ -141,7 +141,7 @@ UNIT_TEST(a_precise_heap_has_only_the_references_and_roots_that_it_tells)
     Subject subject = {.is_still = true};
     Heap *heap;
     assert_null(target_open_core("samples/dump-1.core.zst", &subject.target));
-    assert_null(heap_open(&subject, HEAP_USUAL, &heap));
+    assert_null(heap_open(&subject, HEAP_NATIVE, &heap));
     check_precise_heap(heap);
     heap_close(&heap);
     target_close(&subject.target);
