@@ -111,8 +111,12 @@ Error *guarded_provider_open(Subject *subject, WordSource words, HeapProvider **
 {
     (void)subject, (void)words;
     static const HeapGraph graph = {find, foresee, each, OBJECTS, .bounds = {BASE, BASE + OBJECTS * OBJECT_BYTES}};
-    static HeapProvider precise = {
-        "List", &graph, name_type, NULL, each_reference, each_root, .close = heap_provider_deinit};
+    static HeapProvider precise = {.name = "List",
+                                   .graph = &graph,
+                                   .label_name = name_type,
+                                   .each_reference = each_reference,
+                                   .each_root = each_root,
+                                   .close = heap_provider_deinit};
     *provider = &precise;
     return NULL;
 }
