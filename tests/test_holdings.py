@@ -272,10 +272,10 @@ def test_names_in_a_snapshot_stay_text():
 
 
 @pytest.mark.parametrize("words, status, message", [
-    ([], 2, "give a process ID or a snapshot"), (["1", "2"], 2, "give one process ID"),
+    ([], 2, "give a process ID, a core or a snapshot"),  (["1", "2"], 2, "give one process ID"),
     (["--sort", "size", "1"], 2, "--sort takes bytes|count"), (["4194305"], 1, "there is no such process"),
     ([os.getpid()], 1, "does not run under the agent"), (["missing"], 1, "cannot read missing: No such file"),
-    ([INQUEST], 1, "is neither a snapshot nor a GuardRails track"), (["/dev/null"], 1, "/dev/null is empty"),
+    ([INQUEST], 1, "is a program or library"), (["/dev/null"], 1, "/dev/null is empty"),
     (["/dev/zero"], 1, "is neither"), ([SAMPLE, "-o", "x"], 2, "-o keeps a snapshot of a process"),
     ([SAMPLE, "--json", "/dev/full"], 1, "No space left"), ([ROOT], 1, "Is a directory"),
 ], ids=lambda value: value if isinstance(value, str) else "")
