@@ -19,11 +19,11 @@ from managed import MAJORS, dotnet_dump, program, running
 from waiter import await_rest, command, gdb, stacks, waiting
 
 DAC = "libmscordaccore.so"
-QUESTION = ["-c", "statics Shop.Plain"]
+QUESTION = ["-c", "dumpheap -stat -type Shop"]
 
 
 def ask(target, *options, **more):
-    return command("inspect", target, *QUESTION, *options, **more)
+    return command("inspect", target, "-c", "heap managed", *QUESTION, *options, **more)
 
 
 def answers_rightly(done):
@@ -118,15 +118,15 @@ def test_a_hostile_dac_can_do_nothing(foreign, tmp_path, deed, outcome):
 def test_a_damaged_core_ends_in_an_answer_or_an_error(foreign, tmp_path):
     """The pages that hold the type's method table are spoiled."""
     core, home = foreign
-    address = int(re.search(r"MethodTable: +(?:0x)?(\w+)", ask(core, "--dac", home).stdout)[1], 16)
+    address = int(re.search(r"(\w+) .* Shop.Order\n", ask(core, "--dac", home).stdout)[1], 16)
     segments = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", execute(["readelf", "-lW", core]).stdout)
     offset = next(int(at, 16) + address - int(start, 16) for at, start, size in segments
                   if 0 <= address - int(start, 16) < int(size, 16))
     with open(shutil.copy(core, tmp_path), "r+b") as copy:
         copy.seek(offset - 64)
         copy.write(address.to_bytes(8, "little") * 100)
-    done = ask(tmp_path / "core", "--dac", home)
-    assert done.returncode == 1 and done.stderr.startswith("inquest: ")
+    done = command("inspect", tmp_path / "core", "--dac", home, "-c", f"dumpmt {address:x}", *QUESTION)
+    assert done.returncode == 1 and done.stderr.startswith("inquest: ") and " Shop.Order\n" not in done.stdout
 
 
 def test_a_target_of_another_user_in_its_own_namespaces():
@@ -146,7 +146,7 @@ def test_a_target_of_another_user_in_its_own_namespaces():
             with subprocess.Popen([SANITIZED, "inspect", pid], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                   text=True) as shell:
                 print(QUESTION[1], file=shell.stdin, flush=True)
-                assert "Shop.Plain" in shell.stdout.readline()
+                assert shell.stdout.readline() == "Statistics:\n"
                 helper = Path(f"/proc/{shell.pid}/task/{shell.pid}/children").read_text().strip()
                 status = Path(f"/proc/{helper}/status").read_text()
                 shell.communicate("")
@@ -178,7 +178,7 @@ def test_the_cores_of_others_open_and_dotnet_dump_opens_ours(tmp_path):
 
 def test_a_native_process_is_told_apart():
     with waiting("at_rest") as process:
-        done = ask(process.pid)
+        done = command("inspect", process.pid, "-c", "dumpdomain")
     assert done.returncode == 1 and "no .NET process" in done.stderr
 
 

@@ -175,3 +175,10 @@ def test_a_process_whose_main_thread_has_ended(tmp_path):
         assert command("dump", process.pid, "--on=fds=3", "-o", tmp_path / "core").returncode == 0
         assert named(stacks(process.pid))["server"]["waits_on"].startswith("pipe:")
     assert any("serves" in dict(frames) for frames in places(stacks(tmp_path / "core")).values())
+
+
+@pytest.mark.parametrize("options", [[], ["--mini"]])
+def test_a_program_without_a_build_id_is_unwound_from_the_core(tmp_path, options):
+    with waiting("at_rest", flags=["-Wl,--build-id=none"]) as process:
+        assert command("dump", process.pid, *options, "-o", tmp_path / "core").returncode == 0
+    assert {thread["end"] for thread in stacks(tmp_path / "core")["threads"]} == {"whole"}

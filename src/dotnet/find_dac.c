@@ -42,6 +42,10 @@ char *runtime_version(Runtime *runtime, const RecordModule *module)
         AUTO_FREE void *bytes = allocate(size, 1);
         stamp = stamp_in(bytes, runtime_read(runtime, mapping->range.start, bytes, size));
     }
+    Image *image = symbolizer_image(runtime->symbolizer, module, target_view(runtime->target));
+    const Elf64_Phdr *segments; /* createdump keeps only the pages that the DAC has read */
+    for (size_t i = 0, count = stamp ? 0 : image_segments(image, &segments); i < count && !stamp; i++)
+        stamp = stamp_in(image_contents(image, segments[i].p_vaddr, segments[i].p_filesz), segments[i].p_filesz);
     return stamp;
 }
 

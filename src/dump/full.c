@@ -95,6 +95,19 @@ static void add_mapping(RegionList *regions, const Mapping *mapping, Usage usage
         regions_add(regions, mapping, (Range){mapping->range.start, mapping->range.start + PAGE_BYTES}, KEEP_ALL);
 }
 
+/* Without a build ID in the dump, no file can be proved to be the module's. */
+static bool is_needed_to_unwind(const ModuleList *modules, const Mapping *mapping)
+{
+    int module = mapping->readable ? modules_at(modules, mapping->range.end - 1) : NO_MODULE;
+    module = module == NO_MODULE && mapping->readable ? modules_at(modules, mapping->range.start) : module;
+    if (module == NO_MODULE)
+        return false;
+    const ModuleLayout *layout = &modules->layouts.items[module];
+    return layout->notes.start ? layout->notes.end > layout->range.start + PAGE_BYTES &&
+                                     range_holds(mapping->range, layout->notes.start)
+                               : range_holds(mapping->range, layout->frame_index);
+}
+
 Error *regions_for_full_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
                              RegionList *regions)
 {
@@ -111,6 +124,7 @@ Error *regions_for_full_dump(const Target *target, const MappingList *mappings, 
             mapping->offset == 0 && mapping->path[0] && modules_at(modules, mapping->range.start) != NO_MODULE;
         Usage usage = usages[mapping - mappings->items];
         size_t first = regions->count;
+        usage.changed |= is_needed_to_unwind(modules, mapping);
         add_mapping(regions, mapping, usage, starts_module, pagemap);
         regions_finish(regions, mapping);
         for (size_t i = first; i < regions->count; i++)

@@ -10,6 +10,8 @@
 /* A fiber's stack may lie in the heap, where nothing tells its end. */
 enum { MAX_STACK_BYTES = 8 * MIB, MAX_FOREIGN_STACK_BYTES = 256 * KIB, MAX_LOADED = 65536, MAX_NAME_BYTES = 512 };
 
+enum { MAX_FRAME_TABLE_BYTES = 16 * MIB };
+
 static void want(RangeList *wanted, Address start, size_t size)
 {
     *VECTOR_ADD(wanted) = (Range){align_down(start, PAGE_BYTES), align_up(start + size, PAGE_BYTES)};
@@ -79,6 +81,11 @@ void regions_for_ranges(const Target *target, const MappingList *mappings, const
         const ModuleLayout *layout = &modules->layouts.items[i];
         bool has_no_file = text_equal(modules->records.items[i].path, VDSO_NAME);
         want(wanted, layout->range.start, has_no_file ? layout->range.end - layout->range.start : 1);
+        const RecordModule *module = &modules->records.items[i];
+        if (!module->build_id_size && layout->frame_index) /* no file can be proved to be the one to unwind with */
+            want(wanted, module->bias + layout->frame_segment.p_vaddr,
+                 min_u64(layout->frame_segment.p_filesz, MAX_FRAME_TABLE_BYTES));
+        want(wanted, layout->notes.start, layout->notes.end - layout->notes.start);
         want(wanted, layout->dynamic.start, layout->dynamic.end - layout->dynamic.start);
         if ((int)i == modules->program)
             want_loaders_list(wanted, target, layout->dynamic);

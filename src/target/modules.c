@@ -27,8 +27,10 @@ static ModuleLayout lay_out(const Target *target, const Elf64_Phdr *segments, si
             layout.dynamic = range;
         else if (segment->p_type == PT_GNU_EH_FRAME)
             layout.frame_index = range.start;
-        else if (segment->p_type == PT_NOTE)
+        else if (segment->p_type == PT_NOTE && !module->build_id_size) {
             read_build_id(target, segment, module);
+            layout.notes = module->build_id_size ? range : (Range){0};
+        }
     }
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++)
         if (segment->p_type == PT_LOAD && layout.frame_index - module->bias - segment->p_vaddr < segment->p_filesz)
