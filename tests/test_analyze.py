@@ -101,8 +101,31 @@ def test_corruption_names_the_neighbour(tmp_path):
     assert not next(check for check in analyze(tmp_path / "core")["checks"] if check["name"] == "leaks")["made"]
 
 
-def test_fragmentation(tmp_path):
-    assert [finding["kind"] for finding in findings(tmp_path, "fragmentation")] == ["fragmentation"]
+@pytest.mark.parametrize("words, kinds", [([], ["fragmentation"]), (["trimmed"], [])])
+def test_fragmentation_counts_only_what_is_still_held(words, kinds):
+    with troubled("fragmentation", *words) as process:
+        assert [finding["kind"] for finding in analyze(process.pid)["findings"]] == kinds
+
+
+def test_a_process_that_is_nearly_always_in_malloc_is_caught_outside_it():
+    with troubled("busy_leak", rests=False) as process:
+        while not (found := analyze(process.pid)["findings"]):
+            continue
+    assert (found[0]["kind"], found[0]["blocks"]) == ("leak", 100)
+
+
+def test_a_lone_thread_that_waits_for_a_lock_hangs():
+    with troubled("overwritten") as process:
+        [finding] = analyze(process.pid)["findings"]
+    assert finding["kind"] == "deadlock" and "only thread waits for mutex accounts" in finding["verdict"]
+
+
+def test_a_mini_dump_has_the_locks_and_a_probe_says_that_it_lacks_them(tmp_path):
+    with troubled("deadlock") as process:
+        command("profile", process.pid, "--probes", "1", "--keep", tmp_path)
+        command("dump", process.pid, "--mini", "-o", tmp_path / "core")
+    assert analyze(tmp_path / "core")["findings"][0]["kind"] == "deadlock"
+    assert not next(check for check in analyze(tmp_path / "1.dmp")["checks"] if check["name"] == "deadlocks")["made"]
 
 
 def test_nearness_to_the_limit_of_descriptors():

@@ -107,6 +107,11 @@ def test_a_pool_that_gets_jobs_is_no_contention():
     assert entries(result, "idle")[0]["name"] == "queue_filled"
 
 
+def test_periodic_workers_are_no_contention():
+    with contended("periodic") as process:
+        assert "condition" not in [entry["kind"] for entry in entries(profile(process.pid, *QUICK), "lock")]
+
+
 def test_a_stall_is_reported_with_the_time_around_it():
     with contended("stall") as process, profiling(process.pid, "--on", "STALL=300ms", "--interval", "10ms", "--json",
                                                   "-") as inquest:
@@ -115,7 +120,7 @@ def test_a_stall_is_reported_with_the_time_around_it():
         result = json.loads(inquest.communicate()[0])
     stall = result["stall"]
     lock = result["entries"][stall["entry"]]
-    assert (stall["threads"], stall["ended"], lock["name"]) == (3, True, "table_lock")
+    assert (stall["threads"], stall["ended"], lock["name"]) == (2, True, "table_lock")
     assert stall["seconds"] >= 0.3 and result["seconds"] >= stall["after_seconds"] + stall["seconds"] + 1
     assert "flush_log" in functions(lock["holders"][0]["frames"]) and result["verdict"].startswith("stall at ")
 

@@ -77,6 +77,11 @@ def test_memory_is_explained(deadlocked):
     assert code["code"][0]["function"] == "audit"
 
 
+def test_variables_on_every_thread(deadlocked):
+    threads = answers(deadlocked[1], "~*e print motto")[0]["threads"]
+    assert len(threads) == 4 and all("kept in the file" in str(thread) for thread in threads)
+
+
 def test_searching_touches_no_unused_memory():
     with waiting("with_memory") as process:
         def resident():

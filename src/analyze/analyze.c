@@ -119,15 +119,16 @@ static Error *examine(Subject *subject, void *context)
     return progress_error();
 }
 
-static char *verdict_of(const Analysis *analysis)
+/* No core has the limits, so that alone does not spoil an all-clear. */
+static char *verdict_of(const Analysis *analysis, bool is_live)
 {
     size_t count = analysis->findings.count, missed = 0;
     VECTOR_EACH (check, &analysis->checks)
         missed += !check->was_made;
     if (count == 0)
-        return missed ? format_text("nothing wrong was found, but %zu of %zu checks could not be made", missed,
-                                    analysis->checks.count)
-                      : copy_text("healthy: nothing wrong was found");
+        return missed > !is_live ? format_text("nothing wrong was found, but %zu of %zu checks could not be made",
+                                               missed, analysis->checks.count)
+                                 : copy_text("healthy: nothing wrong was found");
     const Finding *worst = analysis->findings.items;
     return count == 1 ? format_text("1 problem: %s", incident_title(&worst->incident))
                       : format_text("%zu problems; the worst: %s", count, incident_title(&worst->incident));
@@ -138,7 +139,7 @@ Error *analyze(Subject *subject, Analysis *analysis)
     *analysis = (Analysis){.pid = target_pid(subject->target), .program = copy_text(scene_program(&subject->scene))};
     bool stops_it = !subject->is_still;
     Error *error = heap_hold(subject, examine, analysis);
-    analysis->verdict = verdict_of(analysis);
+    analysis->verdict = verdict_of(analysis, target_is_live(subject->target));
     analysis->pause = stops_it ? subject->pause : 0;
     subject_gather_notes(subject);
     analysis->notes = subject->notes;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "footprint/footprint.h"
+
 #include "analyze/amounts.h"
 
 enum { SHOWN_DAMAGE = 5, SHOWN_LEAKS = 5, SHOWN_OWNERS = 5 };
@@ -91,6 +93,13 @@ static void report_leak(Examination *examination, BlockGroup *group, LeakClass l
     finding->stacks[ROLE_ALLOCATED] = group->allocated;
     group->allocated = (CallStack){0};
     say_which_heap(examination, finding, examination->heap);
+    text_list_add_once(
+        &examination->subject->notes,
+        format_text("a block seems lost too if its only pointer is in disguise or in memory without access, or only "
+                    "the kernel has it, as for sigaltstack%s",
+                    target_is_live(examination->subject->target)
+                        ? ""
+                        : "; a core also lacks epoll data, timers, shared files and memory marked MADV_DONTDUMP"));
 }
 
 static Error *report_leaks(Examination *examination, LeakClass leak_class, BlockGroup *sum)
@@ -158,6 +167,13 @@ Error *rule_fragmentation(Examination *examination)
         holes += area->free_bytes - min_u64(area->free_bytes, area->free_at_end);
         pieces += area->free_blocks;
     }
+    CLEANUP(footprint_deinit) Footprint footprint = {0}; /* free pages may have been given back */
+    Error *error =
+        holes >= LEAST_WASTE ? footprint_measure(examination->subject, &examination->heap, 1, &footprint) : NULL;
+    if (error)
+        return error;
+    const MemoryAmount *held = &footprint.kinds[MEMORY_HEAP_FREE];
+    holes = footprint.has_residence ? min_u64(holes, (uint64_t)(held->resident + held->swapped)) : holes;
     if (holes >= LEAST_WASTE && holes > used) {
         Finding *finding =
             add_finding(examination, KIND_FRAGMENTATION,
@@ -167,6 +183,8 @@ Error *rule_fragmentation(Examination *examination)
                         "keep long-lived blocks apart from short-lived ones; with glibc, malloc_trim(0) gives whole "
                         "free pages back");
         add_evidence(examination, finding, format_text("the free space is in %lu pieces", pieces), 0);
+        if (!footprint.has_residence)
+            add_evidence(examination, finding, copy_text("a core does not tell whether its pages were given back"), 0);
         say_which_heap(examination, finding, examination->heap);
     }
     return checked(examination, "%s free between blocks", size_of(holes).text);

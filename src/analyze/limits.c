@@ -65,7 +65,7 @@ Error *rule_limits(Examination *examination)
 {
     const Subject *subject = examination->subject;
     if (!target_is_live(subject->target))
-        return checked(examination, "a core does not hold them; it had %zu threads", subject->threads.count);
+        return not_checked(examination, "a core does not hold them");
     char text[256];
     Writer summary = WRITER_OVER(text);
     IdList fds = proc_descriptors(target_pid(subject->target));

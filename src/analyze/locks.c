@@ -1,6 +1,7 @@
 /* The rules about locks. */
 #include "analyze/rules.h"
 
+#include <linux/futex.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -62,12 +63,58 @@ static void report_cycle(Examination *examination, const WaitCycle *cycle)
                      format_text("threads that are stuck behind these: %zu", stuck - cycle->count), 0);
 }
 
+static bool is_unfollowed(const Lock *lock)
+{
+    return wait_is_lock(lock->kind) && (lock->holder_kind == HOLDER_UNKNOWN || lock->holder_kind == HOLDER_READERS);
+}
+
+/* Nobody is left to unlock it, whatever its memory says. */
+static bool hangs_alone(const Examination *examination)
+{
+    const WaitGraph *graph = &examination->waits;
+    return examination->subject->threads.count == 1 && graph->edges.count == 1 && !graph->edges.items->is_timed &&
+           is_unfollowed(graph->locks.items) &&
+           (examination->subject->threads.items->thread.call.arguments[1] & FUTEX_PRIVATE_FLAG) &&
+           graph->locks.items->kind != WAIT_FILE_LOCK;
+}
+
+static void report_lone_hang(Examination *examination)
+{
+    const Lock *lock = examination->waits.locks.items;
+    AUTO_FREE char *title = lock_title(lock);
+    Finding *finding =
+        add_finding(examination, KIND_DEADLOCK,
+                    format_text("its only thread waits for %s, which nobody else can unlock", title), copy_text("bt"),
+                    "look for an outer frame that holds it, as beneath a signal handler; or a fork while it was held; "
+                    "or damage to its memory");
+    add_lock(finding, lock);
+    add_waiters(examination, finding, lock, "it");
+}
+
 Error *rule_deadlocks(Examination *examination)
 {
-    VECTOR_EACH (cycle, &examination->waits.cycles)
+    const WaitGraph *graph = &examination->waits;
+    VECTOR_EACH (cycle, &graph->cycles)
         report_cycle(examination, cycle);
-    return checked(examination, "%s, among %zu thread%s", examination->waits.cycles.count ? "found" : "none",
-                   examination->subject->threads.count, examination->subject->threads.count == 1 ? "" : "s");
+    if (hangs_alone(examination))
+        report_lone_hang(examination);
+    if (graph->cycles.count > 0 || hangs_alone(examination))
+        return checked(examination, "found");
+    size_t unfollowed = 0, signalled = 0;
+    VECTOR_EACH (edge, &graph->edges) {
+        const Lock *lock = &graph->locks.items[edge->lock];
+        unfollowed += !edge->is_timed && is_unfollowed(lock) && !is_runtimes_own(examination, lock);
+        signalled += !edge->is_timed && wait_is_signal(lock->kind);
+    }
+    AUTO_FREE char *reason =
+        format_text("the holders of some locks are unknown; threads that wait for those: %zu", unfollowed);
+    if (unfollowed)
+        return not_checked(examination, reason);
+    return signalled ? checked(examination,
+                               "none on locks; condition variables, semaphores and futexes cannot be followed, and %zu "
+                               "of %zu threads wait on those without a timeout",
+                               signalled, examination->subject->threads.count)
+                     : checked(examination, "none");
 }
 
 void add_waiters(Examination *examination, Finding *finding, const Lock *lock, const char *what)
@@ -116,6 +163,14 @@ static bool is_explained(const WaitGraph *graph, const Lock *lock)
     VECTOR_EACH (cycle, &graph->cycles)
         is_in_cycle |= wait_cycle_has(cycle, end);
     return is_in_cycle || graph->locks.items[end].holder_kind == HOLDER_GONE;
+}
+
+static bool is_any_running(const Subject *subject)
+{
+    VECTOR_EACH (thread, &subject->threads)
+        if (thread->thread.call.number == NO_CALL)
+            return true;
+    return false;
 }
 
 static const Unwound *stack_of(const Examination *examination, int tid)
@@ -170,9 +225,10 @@ static bool is_contended(const Examination *examination, const Lock *lock)
     const SubjectThread *holder =
         lock->holder_kind == HOLDER_THREAD ? subject_thread(examination->subject, lock->holder) : NULL;
     return wait_is_lock(lock->kind) && !is_explained(&examination->waits, lock) && !is_left_behind(examination, lock) &&
-           !is_routine(examination, lock) &&
-           (lock->waiters.count > 1 || (holder && holder->thread.call.number != NO_CALL) ||
-            lock->holder_kind == HOLDER_PROCESS || lock->holder_kind == HOLDER_READERS || lock->kind == WAIT_FILE_LOCK);
+           !is_routine(examination, lock) && !hangs_alone(examination) &&
+           (lock->waiters.count > 1 || !is_any_running(examination->subject) ||
+            (holder && holder->thread.call.number != NO_CALL) || lock->holder_kind == HOLDER_PROCESS ||
+            lock->holder_kind == HOLDER_READERS || lock->kind == WAIT_FILE_LOCK);
 }
 
 static int compare_waiters(const void *left, const void *right)
@@ -196,7 +252,10 @@ static void report_contention(Examination *examination, const Lock *lock)
     else
         add_evidence(examination, finding,
                      lock->holder_kind == HOLDER_PROCESS
-                         ? format_text("process %d holds it", lock->holder)
+                         ? format_text(target_is_live(examination->subject->target)
+                                           ? "process %d holds it"
+                                           : "thread %d holds it, which is of another process or has ended",
+                                       lock->holder)
                          : copy_text(lock->holder_kind == HOLDER_READERS
                                          ? "readers hold it, and it keeps no record of them"
                                          : "its holder is unknown"),

@@ -10,7 +10,7 @@
 /* A fiber's stack may lie in the heap, where nothing tells its end. */
 enum { MAX_STACK_BYTES = 8 * MIB, MAX_FOREIGN_STACK_BYTES = 256 * KIB, MAX_LOADED = 65536, MAX_NAME_BYTES = 512 };
 
-enum { MAX_FRAME_TABLE_BYTES = 16 * MIB };
+enum { MAX_FRAME_TABLE_BYTES = 16 * MIB, LOCK_REACH = 32 };
 
 static void want(RangeList *wanted, Address start, size_t size)
 {
@@ -108,7 +108,10 @@ void regions_for_ranges(const Target *target, const MappingList *mappings, const
 void regions_for_mini_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
                            const ThreadList *threads, RangeList *wanted, RegionList *regions)
 {
-    VECTOR_EACH (thread, threads)
+    VECTOR_EACH (thread, threads) {
         want_stack(wanted, target, mappings, thread);
+        if (call_kind(thread->call.number) == WAIT_FUTEX) /* the lock tells who holds it */
+            want(wanted, thread->call.arguments[0] - LOCK_REACH, 2UL * LOCK_REACH);
+    }
     regions_for_ranges(target, mappings, modules, wanted, regions);
 }

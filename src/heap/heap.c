@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/progress.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "dotnet/gc.h"
 #include "heap/state.h"
@@ -52,29 +53,35 @@ Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap)
 typedef struct {
     SubjectWork *work;
     void *context;
-    unsigned tries_left;
-    bool is_done;
+    uint64_t start;
+    useconds_t rest; /* before the next try; 0 once the work has been done */
 } Attempt;
 
-static Error *work_unless_collecting(Subject *subject, void *context)
+/* Malloc is left within microseconds, while a collection takes long. */
+static Error *work_unless_in_flux(Subject *subject, void *context)
 {
+    enum { PATIENCE_NANOSECONDS = NANOSECONDS / 2, COLLECTION_MICROSECONDS = 50000, MALLOC_MICROSECONDS = 2000 };
     Attempt *attempt = context;
     Runtime *runtime;
-    Error *failure = subject_runtime(subject, &runtime);
-    attempt->is_done = failure || !subject->stop || attempt->tries_left-- == 0 || !gc_is_collecting(runtime);
+    Error *failure = subject->scene.runtime ? subject_runtime(subject, &runtime) : NULL;
+    bool may_retry = subject->stop && system_nanoseconds(CLOCK_MONOTONIC) - attempt->start < PATIENCE_NANOSECONDS;
+    attempt->rest = !may_retry                                                        ? 0
+                    : subject->scene.runtime && !failure && gc_is_collecting(runtime) ? COLLECTION_MICROSECONDS
+                    : glibc_seems_busy(subject)                                       ? MALLOC_MICROSECONDS
+                                                                                      : 0;
     error_destroy(failure);
-    return attempt->is_done ? attempt->work(subject, attempt->context) : progress_error();
+    return attempt->rest ? progress_error() : attempt->work(subject, attempt->context);
 }
 
+/* The process gets several times as long to run as each try has taken from it. */
 Error *heap_hold(Subject *subject, SubjectWork *work, void *context)
 {
-    enum { MAX_RETRIES = 10, WAIT_MICROSECONDS = 50000 };
-    if (subject->is_still || !subject->scene.runtime)
+    if (subject->is_still)
         return subject_hold(subject, work, context);
-    Attempt attempt = {work, context, MAX_RETRIES, false};
+    Attempt attempt = {work, context, system_nanoseconds(CLOCK_MONOTONIC), 0};
     Error *error;
-    while (!(error = subject_hold(subject, work_unless_collecting, &attempt)) && !attempt.is_done)
-        usleep(WAIT_MICROSECONDS);
+    while (!(error = subject_hold(subject, work_unless_in_flux, &attempt)) && attempt.rest)
+        usleep((useconds_t)max_u64(attempt.rest, min_u64(4 * subject->pause / 1000, 100000)));
     return error;
 }
 

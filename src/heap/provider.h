@@ -62,5 +62,8 @@ struct HeapProvider {
 typedef Error *HeapOpener(Subject *subject, WordSource words, HeapProvider **provider);
 HeapOpener guarded_provider_open, glibc_provider_open, managed_provider_open;
 
+/* A quick look at whether some thread runs within malloc or free, so that another moment would be better. */
+bool glibc_seems_busy(const Subject *subject);
+
 /* For a provider's `close`: frees the four lists. */
 void heap_provider_deinit(HeapProvider *provider);

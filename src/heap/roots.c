@@ -40,7 +40,7 @@ static void add_word(Survey *survey, RootWord word)
 
 static void add_kernel_word(void *survey, uint64_t value)
 {
-    add_word(survey, (RootWord){value, ROOT_KERNEL, 0, "the data of an epoll set"});
+    add_word(survey, (RootWord){value, ROOT_KERNEL, 0, "the data of an epoll set or timer"});
 }
 
 /* A copy in progress may hold the only pointer in a vector register. */

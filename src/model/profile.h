@@ -24,6 +24,7 @@ typedef struct {
     Address address;   /* of the lock; of a condition variable, the word in it that the kernel waits on */
     char *object;      /* the variable at that address, or the file or socket */
     Activity activity; /* once the profile has been judged */
+    bool is_timed;
 } Situation;
 
 /* A thread in one situation, for some probes in a row. */

@@ -197,7 +197,7 @@ static Activity activity_of_signal(Court *court, const Situation *situation)
         return place->is_dotnet_job || place->holds_a_lock ? ACTIVITY_WAIT : ACTIVITY_IDLE;
     if (place->names_a_lock || (place->is_amid_work && place->is_shared))
         return situation->kind == WAIT_BARRIER ? ACTIVITY_WAIT : ACTIVITY_LOCK;
-    if (place->is_shared && !place->searched)
+    if (place->is_shared && !place->searched && !situation->is_timed) /* a timeout wakes it as well */
         find_handovers(court, situation->stack);
     place->searched = true;
     if (place->handovers >= LEAST_HANDOVERS && 2 * place->handovers >= place->exits)

@@ -158,6 +158,7 @@ static void read_thread(Reader *reader, const json_t *line)
     CLEANUP(situation_deinit)
     Situation situation = {.kind = held ? WAIT_NONE : read_choice(reader, line, "wait", wait_kind_names),
                            .call = read_text(line, "call"),
+                           .is_timed = json_is_true(json_object_get(line, "timed")),
                            .address = read_address(reader, json_object_get(line, "address"), "address"),
                            .object = read_text(line, "object")};
     if (!check(reader, "probe", reader->has_probe) || reader->fault)

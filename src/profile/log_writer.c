@@ -66,6 +66,7 @@ static void write_sample(FILE *stream, const Profile *profile, const Spell *spel
     fprintf(stream, "{\"tid\":%d,\"stack\":%zu,\"wait\":\"%s\",\"moved\":%s", thread->tid, situation->stack,
             wait_kind_names[situation->kind], spell->moved ? "true" : "false");
     write_text(stream, "name", thread->name);
+    fputs(situation->is_timed ? ",\"timed\":true" : "", stream);
     write_text(stream, "call", situation->call);
     write_text(stream, "object", situation->object);
     if (situation->address)

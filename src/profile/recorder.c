@@ -27,7 +27,8 @@ uint32_t recorder_situation(Recorder *recorder, const Situation *situation)
 {
     Profile *profile = recorder->profile;
     uint64_t hash = hash_word(hash_word(hash_word(0, situation->stack), situation->kind), situation->address);
-    hash = hash_text(hash_text(hash_word(hash, situation->activity), situation->call), situation->object);
+    hash = hash_text(hash_text(hash_word(hash, situation->activity * 2UL + situation->is_timed), situation->call),
+                     situation->object);
     size_t place = index_intern(&recorder->situations, hash, profile->situations.count);
     if (place == profile->situations.count) {
         Situation copy = *situation;

@@ -142,6 +142,7 @@ static void find_situation(Sampler *sampler, Sighting *sighting)
     CLEANUP(situation_deinit)
     Situation situation = {.stack = sighting->stack,
                            .kind = wait.kind,
+                           .is_timed = wait_has_timeout(&wait),
                            .call = wait.call.number >= 0 ? call_name(&wait.call) : NULL,
                            .address = wait.address,
                            .object = type           ? type

@@ -75,6 +75,12 @@ bool stall_follow(const StallWatch *watch, Profile *profile)
                         : now - watch->noticed < (uint64_t)MOST_SECONDS_FOLLOWED * NANOSECONDS;
 }
 
+static bool is_part(const StallWatch *watch, const Profile *profile, const Spell *spell)
+{
+    return spell->first < profile->stall.first + profile->stall.count && is_stuck(profile, spell) &&
+           stuck_until(profile, spell, spell->first + spell->count - 1) >= watch->limit;
+}
+
 /* If a lock is among them, that is what the stall is about: the other wait is probably its holder's. */
 void stall_conclude(const StallWatch *watch, Profile *profile)
 {
@@ -82,15 +88,18 @@ void stall_conclude(const StallWatch *watch, Profile *profile)
     AUTO_FREE size_t *counts = allocate(profile->situations.count, sizeof *counts);
     size_t best = 0;
     VECTOR_EACH (spell, &profile->spells) {
-        if (spell->first >= stall->first + stall->count || !is_stuck(profile, spell) ||
-            stuck_until(profile, spell, spell->first + spell->count - 1) < watch->limit)
+        if (!is_part(watch, profile, spell))
             continue;
-        stall->threads++;
         size_t score = ++counts[spell->situation] + (activity_of(profile, spell) == ACTIVITY_LOCK ? INT32_MAX : 0);
         stall->situation = score > best ? spell->situation : stall->situation;
         best = max_u64(best, score);
     }
-    stall->threads = max_u64(stall->threads, watch->spells.count);
+    CLEANUP(index_deinit) Index threads = {0};
+    VECTOR_EACH (spell, &profile->spells)
+        if (is_part(watch, profile, spell) &&
+            activity_of(profile, spell) == profile->situations.items[stall->situation].activity)
+            index_intern(&threads, (uint64_t)profile->threads.items[spell->thread].tid, 0);
+    stall->threads = max_u64(threads.count, 1);
 }
 
 uint32_t stall_window_start(const StallWatch *watch, const Profile *profile)

@@ -225,6 +225,8 @@ static void write_set_aside(TextOutput out, const Profile *profile)
 static const char *advice_for(const Profile *profile)
 {
     const ProfileEntry *lock = first_of(profile, ACTIVITY_LOCK);
+    if (lock && lock->longest && lock->longest == profile_totals(profile).time)
+        return "a waiter never got it in all that time; 'inquest analyze' tells whether this is a deadlock";
     if (lock && 100 * profile->samples[ACTIVITY_LOCK] >= NOTABLE_PERCENT * profile_busy_samples(profile))
         return lock->holders.count ? "shorten what the holder does with the lock held, or split the lock"
                                    : "look for the holder among the other threads, with --idle too: it may have the "

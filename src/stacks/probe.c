@@ -103,7 +103,7 @@ static void watch_changed_threads(Prober *prober, uint64_t now)
     VECTOR(Watched) watched = {0};
     VECTOR_EACH (sighting, &prober->threads)
         if (habits_update(&sighting->habits, sighting->used, now) && !prober->force)
-            *VECTOR_ADD(&watched) = (Watched){&sighting->task, &sighting->habits, 0};
+            *VECTOR_ADD(&watched) = (Watched){&sighting->task, &sighting->habits, {0}};
     transfers_watch(watched.items, watched.count);
     free(watched.items);
 }
@@ -347,7 +347,7 @@ static void watch_strangers(Prober *prober)
     VECTOR(Watched) watched = {0};
     VECTOR_EACH (sighting, &prober->threads)
         if (sighting->wants_stop && !sighting->is_still && !sighting->habits.is_known && !prober->force)
-            *VECTOR_ADD(&watched) = (Watched){&sighting->task, &sighting->habits, 0};
+            *VECTOR_ADD(&watched) = (Watched){&sighting->task, &sighting->habits, {0}};
     transfers_watch(watched.items, watched.count);
     free(watched.items);
     VECTOR_EACH (sighting, &prober->threads) {

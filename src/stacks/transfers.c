@@ -3,7 +3,7 @@
 #include "base/system.h"
 
 /* In nanoseconds. */
-enum { SHORT_TURN = 1000000, ENOUGH_RUNNING = 2000000, LONGEST_WATCH = 20000000, NAP = 30000 };
+enum { SHORT_TURN = 1000000, ENOUGH_RUNNING = 2000000, LONGEST_WATCH = 100000000, NAP = 30000 };
 
 bool habits_update(Habits *habits, Schedule used, uint64_t now)
 {
@@ -36,8 +36,9 @@ static bool has_shown_itself(Watched *thread)
     }
     if (!task_schedule(thread->task, &schedule))
         return true;
-    thread->on_processor = thread->on_processor ? thread->on_processor : schedule.on_processor;
-    return schedule.on_processor - thread->on_processor >= ENOUGH_RUNNING;
+    thread->first = thread->first.turns ? thread->first : schedule;
+    uint64_t used = schedule.on_processor - thread->first.on_processor; /* with short turns, it blocks between our looks */
+    return !schedule.turns || (used >= ENOUGH_RUNNING && used >= SHORT_TURN * (schedule.turns - thread->first.turns));
 }
 
 void transfers_watch(Watched *threads, size_t count)

@@ -19,10 +19,10 @@ bool habits_update(Habits *habits, Schedule used, uint64_t now);
 typedef struct {
     Task *task;
     Habits *habits;
-    uint64_t on_processor;
+    Schedule first; /* zeros at the start */
 } Watched;
 
-/* Until each has blocked or run for a while; at most some milliseconds. */
+/* Until each has blocked or run for a while; at most a tenth of a second. */
 void transfers_watch(Watched *threads, size_t count);
 
 /* For a thread that is seen blocked. */

@@ -18,7 +18,7 @@ struct Stop {
     VECTOR(Tracee) tracees;
     Index seen;
     ThreadList threads;
-size_t borrowers;
+    size_t borrowers;
 };
 
 static Error *interrupt_new_threads(Stop *stop)
@@ -71,7 +71,7 @@ static Error *await_stops(Stop *stop)
         if (system_nanoseconds(CLOCK_MONOTONIC) - stop->start > (uint64_t)PATIENCE_SECONDS * NANOSECONDS)
             return error_create(0,
                                 "cannot stop process %d: its thread %d has been in a call that cannot be interrupted "
-                                "for %d seconds; try again later",
+                                "for %d seconds; try again later, or use 'inquest stacks', which needs no stop",
                                 stop->pid, late->tid, PATIENCE_SECONDS);
     }
 }
@@ -105,10 +105,15 @@ static Error *stop_all(Stop *stop)
 }
 
 Tracer *stop_tracer(Stop *stop)
-{ return stop->tracer; }
+{
+    return stop->tracer;
+}
 
-void stop_release(Stop *stop) { if (stop->pause || stop->borrowers > 0) return;
-stop->tracer->stop = NULL;
+void stop_release(Stop *stop)
+{
+    if (stop->pause || stop->borrowers > 0)
+        return;
+    stop->tracer->stop = NULL;
     VECTOR_EACH (tracee, &stop->tracees)
         if (tracee->state == TRACEE_STOPPED)
             tracer_let_go(stop->tracer, tracee);
@@ -162,18 +167,19 @@ static Error *borrow(Stop *stop, const Request *request)
 static Error *perform(Tracer *tracer, void *argument)
 {
     const Request *request = argument;
-    if (tracer->stop) return borrow(tracer->stop, request);
+    if (tracer->stop)
+        return borrow(tracer->stop, request);
     Stop stop = {.tracer = tracer,
                  .pid = target_pid(tracer->target),
 
                  .start = system_nanoseconds(CLOCK_MONOTONIC)};
     Error *error = stop_all(&stop);
-tracer->stop = &stop;
+    tracer->stop = &stop;
     if (!error)
         error = request->work(&stop, &stop.threads, request->context);
     stop_release(&stop);
-tracer->stop = NULL;
-*request->pause = stop.pause;
+    tracer->stop = NULL;
+    *request->pause = stop.pause;
     free(stop.tracees.items);
     free(stop.threads.items);
     index_deinit(&stop.seen);

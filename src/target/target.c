@@ -170,8 +170,19 @@ const Mapping *mappings_find(const MappingList *mappings, Address address)
     return ranges_find(mappings->items, mappings->count, sizeof(Mapping), address);
 }
 
+/* "signal: 10/00007f3a5c2f1fd8" */
+static void each_timer_value(const Target *target, void (*visit)(void *context, uint64_t word), void *context)
+{
+    int fd = target_open_file(target, "timers", O_RDONLY);
+    CLEANUP(line_reader_close) LineReader *lines = fd < 0 ? NULL : line_reader_adopt(fd, "timers");
+    for (Line line; lines && line_reader_next(lines, &line);)
+        if (text_after(line.text, "signal:") && strchr(line.text, '/'))
+            visit(context, strtoull(strchr(line.text, '/') + 1, NULL, 16));
+}
+
 void target_each_kernel_word(const Target *target, void (*visit)(void *context, uint64_t word), void *context)
 {
+    each_timer_value(target, visit, context);
     CLEANUP(system_close) int details = target_open_file(target, "fdinfo", O_PATH | O_DIRECTORY);
     DIR *descriptors = fdopendir(target_open_file(target, "fd", O_RDONLY | O_DIRECTORY));
     if (!descriptors)

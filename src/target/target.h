@@ -65,5 +65,5 @@ int target_open_file(const Target *target, const char *name, int flags);
 /* Reads the start of such a file. Returns how many bytes, and 0 after a failure. */
 size_t target_read_file(const Target *target, const char *name, void *out, size_t capacity);
 
-/* The values that the kernel holds for the process and will hand back to it: the data of its epoll sets. */
+/* The values that the kernel holds for the process and will hand back to it: the data of its epoll sets and timers. */
 void target_each_kernel_word(const Target *target, void (*visit)(void *context, uint64_t word), void *context);

@@ -108,7 +108,8 @@ static Wait futex_wait_of(Wait wait, WaitKind named, bool from_libc)
     if (named == WAIT_JOIN || (is_libcs && !named && is_shared && expected > CONTENDED && expected <= MAX_THREAD_ID))
         return (Wait){WAIT_JOIN, wait.call, .awaited = expected > CONTENDED ? (int)expected : 0};
     wait.kind = named == WAIT_LIBC_LOCK || named == WAIT_MUTEX || wait_is_signal(named) ? named : WAIT_FUTEX;
-    wait.address = wait.kind == WAIT_CONDITION ? align_down(word, sizeof word) : word;
+    /* When the kernel refuses a priority-inheriting mutex, libc waits for ever on a word of its stack. */
+    wait.address = wait.kind == WAIT_MUTEX ? 0 : wait.kind == WAIT_CONDITION ? align_down(word, sizeof word) : word;
     return wait;
 }
 

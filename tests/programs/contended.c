@@ -231,6 +231,24 @@ CASE(stall)
     serve();
 }
 
+APART static void ticks(void)
+{
+    struct timespec soon;
+    clock_gettime(CLOCK_REALTIME, &soon);
+    soon.tv_sec += (soon.tv_nsec += 8000000) / 1000000000;
+    soon.tv_nsec %= 1000000000;
+    pthread_mutex_lock(&queue_lock);
+    pthread_cond_timedwait(&turn_changed, &queue_lock, &soon);
+    pthread_mutex_unlock(&queue_lock);
+    compute(2000000);
+}
+
+CASE(periodic)
+{
+    start(3, ticks, "ticker");
+    serve();
+}
+
 CASE(file_lock)
 {
     start(3, locks_file, "locker");

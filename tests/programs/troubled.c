@@ -2,6 +2,7 @@
 #include "case.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/file.h>
@@ -113,6 +114,14 @@ CASE(relock)
     serve();
 }
 
+CASE(overwritten)
+{
+    memset(&accounts, 1, 1);
+    printf("%d\n", getpid());
+    fflush(stdout);
+    report(NULL);
+}
+
 CASE(orphan)
 {
     pthread_join(start(report, "brief"), NULL);
@@ -185,6 +194,21 @@ CASE(leak)
     serve();
 }
 
+APART static void *churn(void *unused)
+{
+    for (;;)
+        free(OPAQUE(malloc(5000)));
+    return unused;
+}
+
+CASE(busy_leak)
+{
+    lose(NULL);
+    wipe();
+    start(churn, "churn");
+    serve();
+}
+
 CASE(corruption)
 {
     for (int i = 0; i < 10; i++)
@@ -197,11 +221,13 @@ CASE(fragmentation)
 {
     static void *large[KEPT];
     for (size_t i = 0; i < KEPT; i++) {
-        large[i] = malloc(60000);
+        large[i] = memset(malloc(60000), 1, 60000);
         kept[i] = malloc(24);
     }
     for (size_t i = 0; i < KEPT; i++)
         free(large[i]);
+    if (arguments[0])
+        malloc_trim(0);
     serve();
 }
 

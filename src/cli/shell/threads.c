@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/shell/loop.h"
+#include "cli/shell/values.h"
 #include "dotnet/exceptions.h"
 #include "dotnet/thread_facts.h"
 #include "stacks/stacks.h"
@@ -300,9 +301,10 @@ static Error *for_each(Shell *shell, const Request *request)
     AUTO_FREE void *storage = NULL;
     Round round = {shell, request->words[0], {0}};
     Error *error = shell_parse(request->text + strcspn(request->text, " \t"), &round.request, &storage);
-    if (error || round.request.command->need == NEEDS_NOTHING)
+    if (error || (round.request.command->need == NEEDS_NOTHING && !shell_is_about_values(round.request.command)))
         return error ? error : request_misused(request, "that command is about no thread");
-    bool needs_stillness = round.request.command->need >= NEEDS_STILLNESS || strchr(request->text, '$');
+    bool needs_stillness = round.request.command->need >= NEEDS_STILLNESS ||
+                           round.request.command->need == NEEDS_NOTHING || strchr(request->text, '$');
     return shell_prepare(shell, needs_stillness ? NEEDS_STILLNESS : NEEDS_THREADS, run_round, &round);
 }
 

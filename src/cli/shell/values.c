@@ -390,3 +390,11 @@ const ShellCommand value_commands[] = {
      NEEDS_NOTHING, run_dt, NULL},
     {0},
 };
+
+bool shell_is_about_values(const ShellCommand *command)
+{
+    for (const ShellCommand *own = value_commands; own->names; own++)
+        if (own == command)
+            return true;
+    return false;
+}

@@ -11,3 +11,6 @@ Error *shell_show_as_type(Shell *shell, const char *type_name, Address address);
 Error *shell_evaluate_address(Shell *shell, const char *expression, Address *address);
 
 void shell_forget_values(Shell *shell);
+
+/* Whether it is one of the commands that hold the subject themselves, for as short as they can. */
+bool shell_is_about_values(const ShellCommand *command);

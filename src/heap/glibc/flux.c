@@ -7,13 +7,30 @@
  * nothing deeper than a system call through sbrk. */
 enum { CODE_BEFORE_MALLOC = 24 * KIB, CODE_AFTER_MALLOC = 16 * KIB, CALLEE_DEPTH = 4 };
 
+static Range code_around_malloc(const Scene *scene, const RecordModule *module)
+{
+    Address offset;
+    if (!image_find_function(symbolizer_image(scene->symbolizer, module, scene->view), "malloc", &offset))
+        return module->range;
+    return (Range){module->bias + offset - CODE_BEFORE_MALLOC, module->bias + offset + CODE_AFTER_MALLOC};
+}
+
 static Range malloc_code(const GlibcHeap *heap)
 {
-    const Scene *scene = &heap->subject->scene;
-    Address offset;
-    if (!image_find_function(symbolizer_image(scene->symbolizer, heap->module, scene->view), "malloc", &offset))
-        return heap->module->range;
-    return (Range){heap->module->bias + offset - CODE_BEFORE_MALLOC, heap->module->bias + offset + CODE_AFTER_MALLOC};
+    return code_around_malloc(&heap->subject->scene, heap->module);
+}
+
+bool glibc_seems_busy(const Subject *subject)
+{
+    VECTOR_EACH (thread, &subject->threads) {
+        Address pc = thread->thread.registers.values[REGISTER_PC];
+        const RecordModule *module =
+            thread->thread.call.number == NO_CALL ? scene_module_at(&subject->scene, pc) : NULL;
+        if (module && text_after(path_basename(module->path), "libc.so") &&
+            range_holds(code_around_malloc(&subject->scene, module), pc))
+            return true;
+    }
+    return false;
 }
 
 /* A thread that died in malloc has met damage, and will never finish. */
