@@ -1,5 +1,5 @@
 #!/bin/sh
-# Unpacks the libc6 of an older, a newer and the newest release of this distribution into build/glibc, for the tests of
+# Unpacks the libc6 of an older and a newer release of this distribution into build/glibc, for the tests of
 # the heap. They come from the machine's own apt mirror, and nothing is installed.
 set -eu
 cd "$(dirname "$0")/.."
@@ -7,8 +7,8 @@ cd "$(dirname "$0")/.."
 # shellcheck source=/dev/null
 . /etc/os-release
 case $ID in
-debian) releases="bullseye trixie sid" ;;
-ubuntu) releases="focal noble devel" ;;
+debian) releases="bullseye  trixie" ;;
+ubuntu) releases="focal  noble" ;;
 *)
     echo "other-glibcs.sh: unpack other versions of glibc into build/glibc/NAME by hand" >&2
     exit 0

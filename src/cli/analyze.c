@@ -44,6 +44,7 @@ static const Syntax syntax = {
     .name = "analyze",
     .usage = "[OPTION]... PID | CORE | --name NAME\n\n"
              "Says what is wrong: a crash, deadlocks, contention, heap corruption, leaks, fragmentation, limits.\n"
+             "For .NET also exceptions, starvation, async hangs, a blocked finalizer, and what grows.\n"
              "A process is stopped while its memory is copied.",
     .epilogue = "Exit status: 0 done, 1 failed, 2 bad usage, 99 see --fail-on.",
     .options = options,

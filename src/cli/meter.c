@@ -12,7 +12,6 @@ enum { FIRST_NANOSECONDS = NANOSECONDS / 2, LATER_NANOSECONDS = NANOSECONDS / 10
 static uint64_t due; /* 0: never */
 static bool is_shown;
 
-
 static void show(const char *what, uint64_t done, uint64_t total)
 {
     uint64_t now = system_nanoseconds(CLOCK_MONOTONIC);

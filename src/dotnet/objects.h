@@ -36,7 +36,7 @@ uint64_t object_size(Runtime *runtime, Instance object);
 typedef struct {
     Address address;
     Element element;
-    ManagedType *type; /* as declared; may be NULL */
+    ManagedType *type;   /* as declared; may be NULL */
     bool is_in_register; /* then it has no address, and is no value type */
     uint64_t bits;
 } Place;

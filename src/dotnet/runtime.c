@@ -278,7 +278,7 @@ Error *runtime_enumerate(Runtime *runtime, DacObject enumerator, size_t item_siz
 
 ManagedThreads runtime_threads(Runtime *runtime, SosThreadStore *store)
 {
-    SosThreadStore own;
+    SosThreadStore own = {0};
     store = store ? store : &own;
     ManagedThreads threads = {0};
     CLEANUP(index_deinit) Index seen = {0};

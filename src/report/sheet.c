@@ -231,7 +231,8 @@ static void write_cells(const Sheet *sheet, const Cell *cells)
             continue;
         char buffer[NUMBER_BYTES];
         const char *text = cells ? text_of(cells[column - sheet->columns], true, buffer) : column->heading;
-        size_t width = max_u64((size_t)abs(column->width), strlen(column->heading)), spare = width - min_u64(width, strlen(text));
+        size_t width = max_u64((size_t)abs(column->width), strlen(column->heading)),
+               spare = width - min_u64(width, strlen(text));
         owed += column->width > 0 ? spare : 0;
         if (*text) {
             pad(sheet, owed);

@@ -37,7 +37,8 @@ static bool has_shown_itself(Watched *thread)
     if (!task_schedule(thread->task, &schedule))
         return true;
     thread->first = thread->first.turns ? thread->first : schedule;
-    uint64_t used = schedule.on_processor - thread->first.on_processor; /* with short turns, it blocks between our looks */
+    uint64_t used =
+        schedule.on_processor - thread->first.on_processor; /* with short turns, it blocks between our looks */
     return !schedule.turns || (used >= ENOUGH_RUNNING && used >= SHORT_TURN * (schedule.turns - thread->first.turns));
 }
 

@@ -36,7 +36,7 @@ typedef struct {
     bool ending;    /* a crash or exit has been reported */
     bool replacing; /* an exec is ending the other threads */
     bool gone;
-struct Stop *stop; /* that is in force, or NULL */
+    struct Stop *stop; /* that is in force, or NULL */
 } Tracer;
 
 typedef Error *TracerWork(Tracer *tracer, void *context);

@@ -45,7 +45,8 @@ static unsigned char complete(EditLine *editor, int key)
     VECTOR_EACH (choice, &choices)
         while (strncmp(*choice, choices.items[0], common) != 0)
             common--;
-    AUTO_FREE char *rest = format_text("%.*s%s", (int)(common - known), choices.items[0] + known, choices.count == 1 ? " " : "");
+    AUTO_FREE char *rest =
+        format_text("%.*s%s", (int)(common - known), choices.items[0] + known, choices.count == 1 ? " " : "");
     if (*rest)
         return el_insertstr(editor, rest) == 0 ? CC_REFRESH : CC_ERROR;
     VECTOR_EACH (choice, &choices)
@@ -137,7 +138,8 @@ static char *next_of_script(ShellInput *input)
         return NULL;
     if (line.length < MAX_LINE_BYTES / 2)
         return copy_text(line.text);
-    input->error = error_create(0, "line %zu of the script is longer than %d KB", line.number, MAX_LINE_BYTES / 2 / KIB);
+    input->error =
+        error_create(0, "line %zu of the script is longer than %d KB", line.number, MAX_LINE_BYTES / 2 / KIB);
     return NULL;
 }
 

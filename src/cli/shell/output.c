@@ -29,7 +29,8 @@ static char *find_redirection(char *line, bool is_expression)
         depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
         bool closes = *at == '>' && angles > 0 && before != '-';
         angles += (*at == '<' && (isalnum((uint8_t)before) || before == '_') && strchr(at, '>')) - closes;
-        bool is_pipe = *at == '|' && at[1] != '|' && before != '|', is_file = *at == '>' && !closes && before != '-' && at[1] != '=';
+        bool is_pipe = *at == '|' && at[1] != '|' && before != '|',
+             is_file = *at == '>' && !closes && before != '-' && at[1] != '=';
         if ((is_pipe || is_file) && depth <= 0 && (!is_expression || before == ' '))
             return at;
     }
@@ -52,7 +53,8 @@ static Error *open_program(const char *command, Destination *destination)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int code = posix_spawn(&destination->child, "/bin/sh", &actions, &attributes, (char *[]){"sh", "-c", (char *)command, NULL}, environ);
+    int code = posix_spawn(&destination->child, "/bin/sh", &actions, &attributes,
+                           (char *[]){"sh", "-c", (char *)command, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     close(ends[0]);
@@ -69,7 +71,8 @@ static Error *open_file(char *path, bool appends, Destination *destination)
     if (length > 1 && (path[0] == '"' || path[0] == '\'') && path[length - 1] == path[0])
         (path++)[length - 1] = '\0';
     else if (strchr(path, ' ') || !path[strspn(path, "0123456789.")])
-        return error_create(0, "'%s' does not look like a file; quote its name, or put a comparison in parentheses", path);
+        return error_create(0, "'%s' does not look like a file; quote its name, or put a comparison in parentheses",
+                            path);
     char magic[5] = "";
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && system_read_file(path, magic, sizeof magic) > 0 &&
@@ -133,9 +136,12 @@ static bool pass_on_kept(Patience *patience)
 static ssize_t write_patiently(void *context, const char *bytes, size_t size)
 {
     Patience *patience = context;
-    bool waits = patience->subject->stop && !patience->subject->is_pinned && (patience->kept || (patience->kept = tmpfile()));
-    if (!waits) meter_clear();
-if (waits) return (ssize_t)fwrite(bytes, 1, size, patience->kept);
+    bool waits =
+        patience->subject->stop && !patience->subject->is_pinned && (patience->kept || (patience->kept = tmpfile()));
+    if (!waits)
+        meter_clear();
+    if (waits)
+        return (ssize_t)fwrite(bytes, 1, size, patience->kept);
     return pass_on_kept(patience) ? (ssize_t)fwrite(bytes, 1, size, patience->stream) : 0;
 }
 
@@ -152,7 +158,8 @@ FILE *patient_stream(FILE *stream, const Subject *subject)
         return NULL;
     Patience *patience = NEW(Patience);
     *patience = (Patience){stream, subject, NULL};
-    FILE *patient = fopencookie(patience, "w", (cookie_io_functions_t){.write = write_patiently, .close = close_patiently});
+    FILE *patient =
+        fopencookie(patience, "w", (cookie_io_functions_t){.write = write_patiently, .close = close_patiently});
     if (!patient)
         abort();
     return patient;

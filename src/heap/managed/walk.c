@@ -107,7 +107,7 @@ static Address walk_objects(Walk *walk, Address at, Address end)
     return at;
 }
 
-/* A thread takes the room for an object first, and writes its type afterwards. */
+/* A thread takes the room for an object first, then clears it, and writes its type last. */
 static COLD void report_stop(Walk *walk, Address at)
 {
     ManagedHeap *heap = walk->heap;
@@ -115,8 +115,8 @@ static COLD void report_stop(Walk *walk, Address at)
     const char *passing = heap->layout.is_collecting ? "the walk could not get through every region"
                           : target_read(heap->subject->target, at, &word, sizeof word) != sizeof word
                               ? "the dump lacks part of the managed heap, so objects are missing; take a full dump"
-                          : !word && heap->layout.has_running_threads
-                              ? "a thread was caught allocating, so some of the newest objects may be missing"
+                          : heap->layout.has_running_threads
+                              ? "the walk stopped where a running thread may be allocating, so objects may be missing"
                               : NULL;
     if (passing) {
         text_list_add_once(&heap->provider.notes, copy_text(passing));
