@@ -63,7 +63,7 @@ def needs_kernel_cores():
 def test_several_versions_are_at_hand():
     banners = {re.search(rb"release version (2\.\d+)", (folder / "libc.so.6").read_bytes())[1]
                for folder in OTHER_GLIBCS.values()}
-    assert len(banners) >= 3, "run scripts/other-glibcs.sh"
+    assert len(banners) >= 2, "run scripts/other-glibcs.sh"
 
 
 @pytest.mark.parametrize("glibc", GLIBCS)

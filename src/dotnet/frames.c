@@ -77,6 +77,11 @@ void managed_code_age(ManagedCode *code)
     code->is_aged = target_is_live(code->runtime->target);
 }
 
+size_t managed_code_read(ManagedCode *code, Address address, void *out, size_t size)
+{
+    return runtime_read(code->runtime, address, out, size);
+}
+
 static uint64_t fingerprint_of(Runtime *runtime, Address start, size_t size)
 {
     uint8_t bytes[sizeof(Address) + FINGERPRINT_BYTES];

@@ -28,6 +28,9 @@ void managed_code_destroy(ManagedCode *code);
 /* The target has run, and may have compiled more. */
 void managed_code_age(ManagedCode *code);
 
+/* Like target_read, but what a core lacks of an assembly comes from its file. */
+size_t managed_code_read(ManagedCode *code, Address address, void *out, size_t size);
+
 /* `pc` is a return address unless it is `exact`. */
 CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact);
 

@@ -89,7 +89,9 @@ static const CfiTable *table_of(Unwinder *unwinder, int module)
 static bool follows_call(const Unwinder *unwinder, const Place *place, Address pc)
 {
     uint64_t code;
-    if (target_read(unwinder->target, pc - sizeof code, &code, sizeof code) == sizeof code)
+    if (target_read(unwinder->target, pc - sizeof code, &code, sizeof code) == sizeof code ||
+        (unwinder->managed && place->module == NO_MODULE &&
+         managed_code_read(unwinder->managed, pc - sizeof code, &code, sizeof code) == sizeof code))
         return code_ends_in_call(code);
     const uint8_t *bytes =
         place->module == NO_MODULE ? NULL : file_bytes(unwinder, place->module, pc - sizeof code, sizeof code);
