@@ -176,6 +176,15 @@ def test_the_cores_of_others_open_and_dotnet_dump_opens_ours(tmp_path):
     assert "List<Shop.Order>" in dotnet_dump(tmp_path / "ours", "dumpheap -stat -type Shop")
 
 
+def test_no_leak_is_claimed_where_createdump_has_left_out_the_roots(tmp_path):
+    with running(program("Plain.cs", 10)) as process:
+        await_rest(process.pid)
+        execute([dotnets.framework(10) / "createdump", "--full", "-f", tmp_path / "core", process.pid])
+    result = json.loads(command("analyze", tmp_path / "core", "--json", "-").stdout)
+    assert result["findings"] == []
+    assert [check["made"] for check in result["checks"] if check["name"] == "leaks"] == [False]
+
+
 def test_a_native_process_is_told_apart():
     with waiting("at_rest") as process:
         done = command("inspect", process.pid, "-c", "dumpdomain")

@@ -20,6 +20,15 @@ static const struct {
     {HEAP_NATIVE, glibc_provider_open},
 };
 
+/* createdump leaves out the anonymous mapping that holds the end of a library's .bss. */
+static bool lacks_static_data(const Scene *scene)
+{
+    VECTOR_EACH (layout, &scene->modules.layouts)
+        if (!mappings_find(&scene->mappings, layout->range.end - 1))
+            return true;
+    return false;
+}
+
 static Error *open_provider(Heap *heap, HeapChoice choice)
 {
     Error *error = NULL;
@@ -33,6 +42,9 @@ static Error *open_provider(Heap *heap, HeapChoice choice)
     const Core *core = target_core(heap->subject->target);
     if (core && core->truncated && !heap->provider->why_unjudged)
         heap->provider->why_unjudged = "the core is truncated";
+    if (core && choice == HEAP_NATIVE && !heap->provider->why_unjudged && lacks_static_data(&heap->subject->scene))
+        heap->provider->why_unjudged = "the core lacks static data of some libraries, as those of createdump do";
+
     return heap->provider->graph->count < NO_NODE / 2
                ? NULL
                : error_create(0, "the heap is damaged, or has more than 2 billion blocks");
