@@ -6,6 +6,8 @@ import json
 import os
 import re
 import shutil
+import signal
+
 import subprocess
 import tempfile
 import threading
@@ -16,6 +18,7 @@ import pytest
 import dotnets
 from harness import NAMESPACE, SANITIZED, build, execute, line_in, marked_line
 from managed import MAJORS, dotnet_dump, program, running
+from test_glibc_heap import needs_kernel_cores
 from waiter import await_rest, command, gdb, stacks, waiting
 
 DAC = "libmscordaccore.so"
@@ -107,7 +110,8 @@ def test_a_pdb_comes_from_a_symbol_server(tmp_path):
         assert waits_in_csharp(look())
 
 
-@pytest.mark.parametrize("deed, outcome", [("crash", "has crashed"), ("escape", "it is no DAC")])
+@pytest.mark.parametrize("deed, outcome", [("crash", "has crashed"), ("escape", "it is no DAC"),
+                                           ("hang", "does not finish")])
 def test_a_hostile_dac_can_do_nothing(foreign, tmp_path, deed, outcome):
     stamp = re.search(rb"@\(#\)Version [ -~]+", (foreign[1] / DAC).read_bytes())[0].decode()
     fake = build("fake_dac.c", "-shared", "-fPIC", f'-DSTAMP="{stamp}"', f"-D{deed.upper()}", name=DAC)
@@ -174,6 +178,17 @@ def test_the_cores_of_others_open_and_dotnet_dump_opens_ours(tmp_path):
     for name in "ours", "createdump", "gcore":
         assert answers_rightly(ask(tmp_path / name)) and waits_in_csharp(stacks(tmp_path / name)), name
     assert "List<Shop.Order>" in dotnet_dump(tmp_path / "ours", "dumpheap -stat -type Shop")
+
+
+def test_the_kernels_core_opens(tmp_path):
+    needs_kernel_cores()
+    with running(program("Plain.cs", 10), prefix=["env", "-C", tmp_path, "prlimit", f"--core={1 << 30}"]) as process:
+        await_rest(process.pid)
+        process.send_signal(signal.SIGXCPU)
+        process.wait()
+    [core] = tmp_path.glob("core*")
+    assert answers_rightly(ask(core))
+    assert waits_in_csharp({"threads": [one for one in stacks(core)["threads"] if one["tid"] == process.pid]})
 
 
 def test_no_leak_is_claimed_where_createdump_has_left_out_the_roots(tmp_path):

@@ -232,6 +232,12 @@ def test_a_stack_that_is_not_whole_says_so(save, frames, ending, is_cut):
     assert "f10000" not in folded and "far" not in folded
 
 
+def test_a_stack_of_system_code_alone_is_shown(save):
+    names = ["yields", "spins", "serves"]
+    text = "".join(f"#{i}  0x00007f000000100{i} in {name} () from /lib/libc.so.6\n" for i, name in enumerate(names))
+    assert re.findall(r"#\d (\w+)", command("profile", save(text)).stdout) == names
+
+
 def test_a_file_without_stacks_is_refused(save):
     path = save("ptrace: Operation not permitted.\n# 1 comment\n")
     done = command("profile", path)

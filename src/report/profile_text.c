@@ -122,15 +122,20 @@ static void write_overview(TextOutput out, const Profile *profile)
         write_scheduling(out, profile);
 }
 
-/* A thread's outermost frames are the same in all, and the innermost ones of libc in all that wait. */
+/* A thread's outermost frames are the same in all, and the innermost ones of libc in all that wait. A stack with
+ * no frame of the program's, as in .NET's thread pool, is told by its system frames. */
 static void write_stack(TextOutput out, const CallStack *whole, size_t most)
 {
     CallStack stack = *whole;
-    while (stack.frames.count > 1 && frame_is_system(&stack.frames.items[stack.frames.count - 1]))
-        stack.frames.count--;
     size_t system = 0;
     while (system < stack.frames.count && frame_is_system(&stack.frames.items[system]))
         system++;
+    if (system == stack.frames.count)
+        system = 0;
+    else
+        while (frame_is_system(&stack.frames.items[stack.frames.count - 1]))
+            stack.frames.count--;
+
     size_t hidden = stack.frames.count - min_u64(stack.frames.count, most == SIZE_MAX ? most : most + system);
     stack.frames.count -= hidden;
     stack.end = hidden ? STACK_WHOLE : stack.end;

@@ -18,6 +18,9 @@ __attribute__((constructor)) static void misbehave(void)
         open("/proc/self/status", O_RDONLY) < 0 && socket(AF_UNIX, SOCK_STREAM, 0) < 0 && kill(getpid(), 0) < 0 &&
         fork() < 0)
         return;
+#elif defined HANG
+    for (;;)
+        sleep(1000);
 #endif
     __builtin_trap();
 }

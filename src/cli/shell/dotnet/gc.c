@@ -102,15 +102,23 @@ static bool write_thin_lock(void *context, const HeapBlock *block)
         holder = thread->data.managed_id == lock.holder ? thread : holder;
     const SubjectThread *own =
         holder ? subject_inner_thread(&listing->shell->subject, (int)holder->data.inner_tid) : NULL;
+    AUTO_FREE char *in_hex = own ? format_text("0x%x", own->thread.tid) : NULL;
     SHEET_ROW(&listing->shell->sheet, ADDRESS(block->range.start), holder ? ADDRESS(holder->address) : UNKNOWN,
+              TEXT(in_hex),
+
               own ? NUMBER(own->thread.tid) : UNKNOWN, NUMBER(lock.recursion), TEXT(block->name));
     return !sheet_is_abandoned(&listing->shell->sheet);
 }
 
 Error *shell_write_thin_locks(Shell *shell, Heap *heap, const BlockFilter *filter)
 {
-    static const Column columns[] = {{"address", "Object", 16},     {"thread", "Thread", 16}, {"tid", "OSId", 9},
-                                     {"recursion", "Recursion", 9}, {"name", "Type", 0},      {0}};
+    static const Column columns[] = {{"address", "Object", 16},
+                                     {"thread", "Thread", 16},
+                                     {NULL, "OSId", 9},
+                                     {"tid", NULL, 0},
+                                     {"recursion", "Recursion", 9},
+                                     {"name", "Type", 0},
+                                     {0}};
     LockListing listing = {shell, heap_provider(heap), runtime_threads(shell->subject.scene.runtime, NULL)};
     sheet_table(&shell->sheet, "locks", columns);
     Error *error = heap_each_block(heap, filter, write_thin_lock, &listing);

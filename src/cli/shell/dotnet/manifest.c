@@ -137,7 +137,10 @@ static Error *write_loaded(Subject *subject, void *context)
 static Error *show_manifest(Shell *shell, const Request *request)
 {
     Request rest;
-    Error *error = request_parse(request, NULL, !shell->assembly, !shell->assembly, &rest);
+    Error *error = request_parse(request, NULL, 0, !shell->assembly, &rest);
+    if (!error && !shell->assembly && rest.count == 0)
+        return error_create(0, "name an assembly, or * for all; 'dumpdomain' lists them");
+
     if (error || !shell->assembly)
         return error ? error : subject_hold(&shell->subject, write_loaded, &(Question){&shell->sheet, rest.words[0]});
     sheet_list(&shell->sheet, "assemblies", NULL);
