@@ -221,7 +221,7 @@ def test_a_web_service_raises_no_alarm_about_its_threads_idle_or_busy():
         assert [client.result() for client in clients] == [None] * 4
     assert idle["verdict"].startswith("healthy")
     assert not {"deadlock", "orphaned-lock", "contention", "blocked-finalizer", "starvation", "async-hang",
-                                "out-of-memory", "heap-corruption"} & set(kinds(busy["findings"]))
+                "out-of-memory", "heap-corruption"} & set(kinds(busy["findings"]))
     assert all(check["made"] for check in busy["checks"] if check["name"] in ("the thread pool", "async hangs"))
 
 

@@ -172,11 +172,15 @@ def test_an_abort_in_malloc_is_corruption_and_no_flux(tmp_path):
 @pytest.mark.parametrize("glibc", ["own", "static", *OTHER_GLIBCS])
 @pytest.mark.parametrize("words", [["busy"], ["busy", "in-a-thread"]])
 def test_a_thread_inside_malloc_is_flux_and_no_corruption(glibc, words):
+    """With `stop` the moment is taken as it comes; without, a quiet one is waited for."""
     with malloced(*words, glibc=glibc, rests=False) as process:
-        done = execute([INQUEST, "inspect", process.pid, "--json", "-"], input="verifyheap\n" * 40)
-    verdicts = json.loads(done.stdout)["commands"]
-    assert [verdict["damage"] for verdict in verdicts] == [[]] * 40
-    assert any("in flux" in note for note in doubts(*verdicts))
+        for _ in range(20):
+            done = execute([INQUEST, "inspect", process.pid, "--json", "-"], input="stop\nverifyheap\ncontinue\n" * 40)
+            verdicts = json.loads(done.stdout)["commands"][1::3]
+            assert [verdict["damage"] for verdict in verdicts] == [[]] * 40
+            if any("in flux" in note for note in doubts(*verdicts)):
+                return
+    pytest.fail("no thread was ever caught inside malloc")
 
 
 @pytest.mark.parametrize("name, library", [("jemalloc", "libjemalloc.so"), ("mimalloc", "libmimalloc.so"),

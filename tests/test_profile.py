@@ -171,7 +171,7 @@ def test_a_program_is_followed_through_exec_to_its_end():
     done = command("profile", "--compact", "--interval", "5ms", "--", "sh", "-c", 'exec "$0" brief',
                    build("contended.c"))
     lines = done.stdout.splitlines()
-    assert done.returncode == 0 and lines[0] == "done" and re.match(r"\d+ compute,.*main,", lines[1])
+    assert done.returncode == 0 and lines[0] == "done" and ",brief,main," in lines[1].replace(" ", ",")
     assert "exit status was 3" in done.stderr
 
 

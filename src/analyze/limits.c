@@ -31,7 +31,8 @@ static uint64_t number_in(const char *path)
 static Finding *check(Examination *examination, Writer *summary, const char *things, uint64_t used, uint64_t limit,
                       const char *command, const char *next)
 {
-    writer_format(summary, limit ? "%s%lu of %lu %s" : "", summary->length ? ", " : "", used, limit, things);
+    if (limit)
+        writer_format(summary, "%s%lu of %lu %s", summary->length ? ", " : "", used, limit, things);
     if (!limit || used < saturating_product(limit, NEAR_PERCENT) / 100)
         return NULL;
     return add_finding(examination, KIND_LIMIT, format_text("it has %lu %s, of at most %lu", used, things, limit),

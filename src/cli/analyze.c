@@ -102,7 +102,8 @@ static Error *parse_kinds(Settings *settings, const char *list)
         writer_format(&writer, "--fail-on does not know the kind '%s'; it takes any", word);
         for (Kind kind = 0; kind < KIND_COUNT; kind++) {
             kinds |= kind_names[kind] && strcasecmp(word, kind_names[kind]) == 0 ? 1UL << kind : 0;
-            writer_format(&writer, kind_names[kind] ? ", %s" : "", kind_names[kind]);
+            if (kind_names[kind])
+                writer_format(&writer, ", %s", kind_names[kind]);
         }
         if (!kinds)
             return usage_error(&syntax, known);

@@ -12,4 +12,4 @@ ManagedMini *managed_mini_prepare(Tracer *tracer);
 void managed_mini_destroy(ManagedMini **mini);
 
 /* For DumpRequest.want_more. */
-void managed_mini_want(void *mini, RangeList *wanted);
+void managed_mini_want(void *context, RangeList *wanted);

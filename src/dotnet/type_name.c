@@ -48,7 +48,7 @@ static bool write_type(Writer *out, const char *name, unsigned depth)
                 return false;
         }
         at += !arity && *at == '\\' && at + 1 < end;
-        writer_char(out, arity ? '>' : *at);
+        writer_char(out, (char)(arity ? '>' : *at));
         at = arity ? after : at + 1;
     }
     for (const char *next; (next = *rest == '['                   ? after_brackets(rest)

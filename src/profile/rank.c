@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     Profile *profile;
     size_t *entry_of; /* each situation */
-    VECTOR(Tally) tallies;
+    Tally *tallies;   /* each entry */
     Index entries;
     Index counts;  /* of an entry's stack: the place among its stacks or holders */
     Index members; /* an entry's threads */
@@ -80,9 +80,9 @@ static void assign(Counting *counting, size_t place)
     size_t entry = index_intern(&counting->entries, key_of(counting, situation), profile->entries.count);
     if (entry == profile->entries.count) {
         *VECTOR_ADD(&profile->entries) = (ProfileEntry){.activity = situation->activity, .kind = situation->kind};
-        *VECTOR_ADD(&counting->tallies) = (Tally){.situation = place};
+        counting->tallies[entry] = (Tally){.situation = place};
     }
-    Tally *tally = &counting->tallies.items[entry];
+    Tally *tally = &counting->tallies[entry];
     const Situation *first = &profile->situations.items[tally->situation];
     tally->is_mixed |=
         first->address != situation->address || hash_text(0, first->object) != hash_text(0, situation->object);
@@ -117,7 +117,7 @@ static void count_spells(Counting *counting)
     VECTOR_EACH (spell, &profile->spells) {
         size_t place = counting->entry_of[spell->situation];
         ProfileEntry *entry = &profile->entries.items[place];
-        Tally *tally = &counting->tallies.items[place];
+        Tally *tally = &counting->tallies[place];
         uint32_t end = spell->first + spell->count;
         entry->samples += spell->count;
         entry->probes += end - min_u64(end, max_u64(tally->covered, spell->first));
@@ -244,14 +244,15 @@ void profile_rank(Profile *profile, uint64_t least)
     AUTO_FREE size_t *entry_of = allocate(profile->situations.count, sizeof *entry_of);
     Counting counting = {.profile = profile, .entry_of = entry_of};
     find_shared_addresses(&counting);
+    counting.tallies = allocate(profile->situations.count, sizeof(Tally));
     for (size_t i = 0; i < profile->situations.count; i++)
         assign(&counting, i);
     count_spells(&counting);
-    for (size_t i = 0; i < counting.tallies.count; i++)
-        describe(profile, &profile->entries.items[i], &counting.tallies.items[i], least);
+    for (size_t i = 0; i < profile->entries.count; i++)
+        describe(profile, &profile->entries.items[i], &counting.tallies[i], least);
     bool stalled = profile->stall.happened && profile->stall.situation < profile->situations.count;
     order_entries(profile, stalled ? profile->entries.items[entry_of[profile->stall.situation]].title : NULL, least);
-    free(counting.tallies.items);
+    free(counting.tallies);
     index_deinit(&counting.entries);
     index_deinit(&counting.counts);
     index_deinit(&counting.members);

@@ -16,7 +16,7 @@ typedef struct Sampler Sampler;
 
 /* Takes over the target. The rest must outlive the sampler, which must be finished even after an error. */
 Error *sampler_start(Target *target, Symbolizer *symbolizer, const SamplingPlan *plan, Profile *profile,
-                     Sampler **sampler);
+                     Sampler **started);
 
 /* Returns false once there is no more to see, or with an error: the profile so far is good even then. */
 bool sampler_probe(Sampler *sampler, Error **error);

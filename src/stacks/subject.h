@@ -52,7 +52,7 @@ Error *subject_refresh(Subject *subject);
 Error *subject_survey(Subject *subject);
 
 /* Its .NET runtime, ready for questions about this moment. The error says why there is none. */
-Error *subject_runtime(Subject *subject, Runtime **runtime);
+Error *subject_runtime(Subject *subject, Runtime **found);
 
 /* Moves the runtime's notes to the subject's. */
 void subject_gather_notes(Subject *subject);

@@ -23,10 +23,12 @@ static Error *read_span(Shell *shell, const Request *request, size_t unit, Range
                                                                   : copy_text(rest.words[1]);
     if (word && (error = request_number(request, word, &count)))
         return error;
+    *bytes = allocate(min_u64(count, MOST_SHOWN_BYTES / unit), unit);
     if (count > MOST_SHOWN_BYTES / unit)
+
         return error_create(0, "at most %d MB are shown at once", MOST_SHOWN_BYTES / MIB);
     const Mapping *mapping = mappings_find(&shell->subject.scene.mappings, range->start);
-    *bytes = allocate(count, unit);
+
     size_t size = scene_read(&shell->subject.scene, range->start, *bytes, count * unit) / unit * unit;
     range->end = range->start + size;
     if (size > 0 && size < count * unit)

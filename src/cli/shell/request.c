@@ -18,11 +18,14 @@ Error *request_misused(const Request *request, const char *reason)
 /* Returns how many words it took, or 0. */
 static size_t parse_option(const Request *request, void *values, char *const *words, Writer *error)
 {
-    const char *name = words[0] + 1 + (words[0][1] == '-');
+    const char *name = words[0][1] == '-' ? words[0] + 2 : words[0] + 1;
+    size_t length = strcspn(name, "=");
+    const char *rest = name + length;
+
     for (const Option *option = request->command->options; option && option->help; option++) {
-        const char *rest = option->name ? text_after_any_case(name, option->name) : NULL;
+        bool is_named = option->name && strlen(option->name) == length && strncasecmp(name, option->name, length) == 0;
         bool is_letter = option->letter && name[0] == option->letter && !name[1];
-        if (!is_letter && !(rest && (!*rest || *rest == '=')))
+        if (!is_letter && !is_named)
             continue;
         size_t joined = !is_letter && *rest; /* a value is kept by its pointer */
         AUTO_FREE char *word = is_letter ? format_text("-%c", option->letter) : format_text("--%s", option->name);

@@ -4,7 +4,7 @@
 #include "cli/shell/shell.h"
 
 /* By any of its names, in any case, with or without "!". The error suggests others. */
-Error *shell_find_command(const char *name, const ShellCommand **command);
+Error *shell_find_command(const char *name, const ShellCommand **found);
 
 /* Of one command, or of all if it is NULL. */
 void shell_write_help(Sheet *sheet, const ShellCommand *command);

@@ -202,7 +202,7 @@ int32_t dac_call(Dac *dac, DacObject object, unsigned slot, const DacArgument *a
 
 DacObject dac_query(Dac *dac, DacObject object, const InterfaceId *id)
 {
-    DacObject other;
+    DacObject other = 0;
     return DAC_CALL(dac, object, UNKNOWN_QUERY, IN(id), OUT(&other)) >= 0 ? other : 0;
 }
 

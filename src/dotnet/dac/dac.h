@@ -23,7 +23,7 @@ typedef struct {
 } DacTarget;
 
 /* `library` is an open descriptor. The Dac must be destroyed even after an error. */
-Error *dac_start(int library, const DacTarget *target, Dac **dac, DacObject *process);
+Error *dac_start(int library, const DacTarget *target, Dac **started, DacObject *process);
 void dac_destroy(Dac *dac);
 
 /* Static, or NULL while it works. */
