@@ -160,8 +160,14 @@ def test_a_process_that_ends_meanwhile():
 def test_the_terminal_has_completion_history_and_a_ctrl_c_that_ends_only_the_command():
     terminal, other_end = os.openpty()
 
-    def expect(keys, text):
+    def press(keys):
+        """The prompt may show before the terminal leaves its line mode, in which it would eat a Ctrl-D."""
+        while keys and termios.tcgetattr(terminal)[3] & termios.ICANON:
+            os.sched_yield()
         os.write(terminal, keys)
+
+    def expect(keys, text):
+        press(keys)
         seen = b""
         while not re.search(text, seen, re.S):
             seen += os.read(terminal, 65536)
@@ -185,5 +191,5 @@ def test_the_terminal_has_completion_history_and_a_ctrl_c_that_ends_only_the_com
         expect(b"stop\r", rb"\(stopped\)> ")
         expect(b"nonsense\r", rb"unknown command.*\(stopped\)> ")
         assert state(process.pid) == "t"
-        os.write(terminal, b"\x04")
+        press(b"\x04")
         assert inquest.wait() == 0 and state(process.pid) != "t"
