@@ -1,12 +1,14 @@
 """inquest analyze, on processes that never saw the agent, and on their cores."""
 import json
+import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from browser import chromium
-from harness import NAMESPACE, build, functions, line_in, marked_line
+from harness import NAMESPACE, SANITIZED, build, functions, line_in, marked_line
 from waiter import await_rest, command, command_in_background, gdb, tasks, waiting
 
 
@@ -56,6 +58,20 @@ def test_a_cycle_that_will_time_out_is_no_deadlock(tmp_path):
     assert {finding["kind"] for finding in findings(tmp_path, "deadlock", "timed")} == {"contention"}
 
 
+def test_a_cycle_of_priority_inheriting_mutexes(tmp_path):
+    [finding] = findings(tmp_path, "deadlock", "inheriting")
+    assert finding["kind"] == "deadlock" and "priority-inheriting" in finding["verdict"]
+    assert {"transfer", "audit"} <= {name for part in finding["evidence"] for name in functions(part["frames"])}
+
+
+def test_a_thread_that_cannot_be_stopped_is_the_finding():
+    with waiting("uninterruptible") as process:
+        result = analyze(process.pid)
+    [finding] = result["findings"]
+    assert finding["kind"] == "stall" and "vfork" in functions(finding["evidence"][0]["frames"])
+    assert [check["made"] for check in result["checks"]] == [False]
+
+
 def test_a_lock_whose_holder_is_gone(tmp_path):
     [finding] = findings(tmp_path, "orphan")
     assert (finding["kind"], finding["locks"][0]["name"], finding["locks"][0]["held_by"]) == (
@@ -93,6 +109,16 @@ def test_a_leak(tmp_path):
     assert command("inspect", tmp_path / "core", "-c", finding["command"]).returncode == 0
 
 
+@pytest.mark.parametrize("case", [["hidden"], ["hidden", "withheld"], ["forked"]])
+def test_blocks_with_one_pointer_in_an_odd_place_are_not_lost(tmp_path, case):
+    with troubled(*case, rests=False) as process:
+        assert command("dump", process.inner_pid, "-o", tmp_path / "core").returncode == 0
+        for target in process.inner_pid, tmp_path / "core":
+            result = analyze(target)
+            made = next(check["made"] for check in result["checks"] if check["name"] == "leaks")
+            assert (result["findings"], made) == ([], "withheld" not in case or target == process.inner_pid)
+
+
 def test_corruption_names_the_neighbour(tmp_path):
     [finding] = findings(tmp_path, "corruption")
     answer = command("inspect", tmp_path / "core", "-c", "dq kept 5", "--json", "-").stdout
@@ -105,6 +131,13 @@ def test_corruption_names_the_neighbour(tmp_path):
 def test_fragmentation_counts_only_what_is_still_held(words, kinds):
     with troubled("fragmentation", *words) as process:
         assert [finding["kind"] for finding in analyze(process.pid)["findings"]] == kinds
+
+
+def test_the_first_process_of_a_container_has_its_heap():
+    with troubled("fragmentation", prefix=[*NAMESPACE, "--kill-child"], rests=False) as process:
+        inner = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+        await_rest(inner)
+        assert [finding["kind"] for finding in analyze(inner)["findings"]] == ["fragmentation"]
 
 
 def test_a_process_that_is_nearly_always_in_malloc_is_caught_outside_it():
@@ -161,6 +194,14 @@ def test_a_mini_dump_says_what_it_cannot_tell(tmp_path):
         command("dump", process.pid, "--mini", "-o", tmp_path / "core")
     result = analyze(tmp_path / "core")
     assert result["findings"] == [] and "could not be made" in result["verdict"]
+
+
+def test_a_reader_that_has_gone_ends_it_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with troubled("healthy") as process, open(writer) as pipe:
+        done = subprocess.run([SANITIZED, "analyze", str(process.pid)], stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
 
 
 def test_the_page_shows_it_all_as_text(tmp_path):

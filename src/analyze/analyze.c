@@ -119,6 +119,31 @@ static Error *examine(Subject *subject, void *context)
     return progress_error();
 }
 
+/* A thread in uninterruptible sleep cannot be stopped, and is then the news. Returns false if there is none. */
+static bool report_stalls(Subject *subject, Analysis *analysis)
+{
+    Examination examination = {.subject = subject, .analysis = analysis, .check = "everything else"};
+    Finding *finding = NULL;
+    error_destroy(subject_survey(subject));
+    VECTOR_EACH (thread, &subject->threads) {
+        if (thread->state != 'D')
+            continue;
+        if (!finding)
+            finding = add_finding(&examination, KIND_STALL,
+                                  copy_text("it is stuck in the kernel, in a sleep that no signal ends"),
+                                  copy_text("threads"),
+                                  "look at the disk, network file system or child of vfork that it waits for; "
+                                  "/proc/TID/stack has the kernel's frames");
+        AUTO_FREE char *call =
+            thread->thread.call.number == NO_CALL ? copy_text("a page fault") : call_name(&thread->thread.call);
+        add_evidence(&examination, finding, format_text("thread %d waits in %s", thread->thread.tid, call),
+                     thread->thread.tid);
+    }
+    if (finding)
+        not_checked(&examination, "the process cannot be stopped");
+    return finding != NULL;
+}
+
 /* No core has the limits, so that alone does not spoil an all-clear. */
 static char *verdict_of(const Analysis *analysis, bool is_live)
 {
@@ -139,6 +164,10 @@ Error *analyze(Subject *subject, Analysis *analysis)
     *analysis = (Analysis){.pid = target_pid(subject->target), .program = copy_text(scene_program(&subject->scene))};
     bool stops_it = !subject->is_still;
     Error *error = heap_hold(subject, examine, analysis);
+    if (error && error_is_late_stop(error) && report_stalls(subject, analysis)) {
+        error_destroy(error);
+        error = NULL;
+    }
     analysis->verdict = verdict_of(analysis, target_is_live(subject->target));
     analysis->pause = stops_it ? subject->pause : 0;
     subject_gather_notes(subject);

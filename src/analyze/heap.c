@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "footprint/footprint.h"
-
 #include "analyze/amounts.h"
+#include "footprint/footprint.h"
+#include "heap/roots.h"
 
 enum { SHOWN_DAMAGE = 5, SHOWN_LEAKS = 5, SHOWN_OWNERS = 5 };
 
@@ -93,13 +93,13 @@ static void report_leak(Examination *examination, BlockGroup *group, LeakClass l
     finding->stacks[ROLE_ALLOCATED] = group->allocated;
     group->allocated = (CallStack){0};
     say_which_heap(examination, finding, examination->heap);
+    Subject *subject = examination->subject;
     text_list_add_once(
-        &examination->subject->notes,
-        format_text("a block seems lost too if its only pointer is in disguise or in memory without access, or only "
-                    "the kernel has it, as for sigaltstack%s",
-                    target_is_live(examination->subject->target)
-                        ? ""
-                        : "; a core also lacks epoll data, timers, shared files and memory marked MADV_DONTDUMP"));
+        &subject->notes,
+        copy_text(
+            "a block seems lost too if its only pointer is in disguise, or is the kernel's to a stack for signals"));
+    if (roots_lacking(subject->target))
+        text_list_add_once(&subject->notes, copy_text(roots_lacking(subject->target)));
 }
 
 static Error *report_leaks(Examination *examination, LeakClass leak_class, BlockGroup *sum)

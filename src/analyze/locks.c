@@ -91,14 +91,46 @@ static void report_lone_hang(Examination *examination)
     add_waiters(examination, finding, lock, "it");
 }
 
+/* The kernel refuses a priority-inheriting mutex that would close a cycle or whose holder is gone, and libc then
+ * sleeps without it. */
+static bool is_refused(const WaitGraph *graph, const WaitEdge *edge)
+{
+    const Lock *lock = &graph->locks.items[edge->lock];
+    return lock->is_refused && !edge->is_timed;
+}
+
+static void report_refusal(Examination *examination, const WaitEdge *refused)
+{
+    const WaitGraph *graph = &examination->waits;
+    AUTO_FREE char *who = thread_title(examination, refused->tid);
+    Finding *finding = add_finding(examination, KIND_DEADLOCK,
+                                   format_text("%s sleeps for ever: the kernel has refused it a priority-inheriting "
+                                               "mutex, whose holder waits for it or is gone",
+                                               who),
+                                   copy_text("locks -stacks"),
+                                   "take these locks in one order everywhere, and let no thread end with one held");
+    add_evidence(examination, finding, format_text("%s was refused", who), refused->tid);
+    VECTOR_EACH (lock, &graph->locks) {
+        if (lock->holder_kind != HOLDER_THREAD || lock->holder != refused->tid)
+            continue;
+        AUTO_FREE char *title = lock_title(lock), *what = format_text("%s, held by %s", title, who);
+        add_lock(finding, lock);
+        add_waiters(examination, finding, lock, what);
+    }
+}
+
 Error *rule_deadlocks(Examination *examination)
 {
+    size_t before = examination->analysis->findings.count;
     const WaitGraph *graph = &examination->waits;
     VECTOR_EACH (cycle, &graph->cycles)
         report_cycle(examination, cycle);
-    if (hangs_alone(examination))
+    VECTOR_EACH (edge, &graph->edges)
+        if (is_refused(graph, edge))
+            report_refusal(examination, edge);
+    if (hangs_alone(examination) && !is_refused(graph, graph->edges.items))
         report_lone_hang(examination);
-    if (graph->cycles.count > 0 || hangs_alone(examination))
+    if (examination->analysis->findings.count > before)
         return checked(examination, "found");
     size_t unfollowed = 0, signalled = 0;
     VECTOR_EACH (edge, &graph->edges) {
@@ -162,7 +194,8 @@ static bool is_explained(const WaitGraph *graph, const Lock *lock)
     bool is_in_cycle = false;
     VECTOR_EACH (cycle, &graph->cycles)
         is_in_cycle |= wait_cycle_has(cycle, end);
-    return is_in_cycle || graph->locks.items[end].holder_kind == HOLDER_GONE;
+    return is_in_cycle || graph->locks.items[end].holder_kind == HOLDER_GONE ||
+           is_refused(graph, wait_graph_edge(graph, graph->locks.items[end].waiters.items[0]));
 }
 
 static bool is_any_running(const Subject *subject)

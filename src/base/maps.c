@@ -19,11 +19,11 @@ static const char *next_field(const char *text)
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
-static bool parse(const char *line, Mapping *mapping)
+bool mapping_parse(const char *line, Mapping *mapping)
 {
     const char *rest = text_number(line, 16, &mapping->range.start), *permissions = next_field(line);
     const char *offset = next_field(permissions), *inode = next_field(next_field(offset));
-    if (!rest || !*rest || !text_number(rest + 1, 16, &mapping->range.end) || offset - permissions < 5 ||
+    if (!rest || *rest != '-' || !text_number(rest + 1, 16, &mapping->range.end) || offset - permissions < 5 ||
         !text_number(offset, 16, &mapping->offset) || !text_number(inode, 10, &mapping->inode))
         return false;
     mapping->readable = permissions[0] == 'r';
@@ -56,7 +56,7 @@ bool maps_next(MapsReader *reader, Mapping *mapping)
             const char *line = reader->buffer + reader->at;
             reader->buffer[end] = '\0';
             reader->at = end + 1;
-            if (parse(line, mapping))
+            if (mapping_parse(line, mapping))
                 return true;
         }
     } while (refill(reader));

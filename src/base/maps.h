@@ -14,6 +14,9 @@ typedef struct {
     const char *path; /* or the kernel's name for it, such as "[stack]"; "" if it has none */
 } Mapping;
 
+/* One line of /proc/PID/maps, in which the path stays. */
+bool mapping_parse(const char *line, Mapping *mapping);
+
 enum { MAPS_BUFFER_BYTES = 16 * KIB };
 
 /* A file in the form of /proc/PID/maps. Set `fd`, and the rest to zero. */

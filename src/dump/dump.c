@@ -16,6 +16,7 @@ typedef struct {
     ModuleList modules;
     RegionList regions;
     SavedThreads threads;
+    OuterRoots outer_roots;
     MemorySource memory;
     char *headers;
     size_t headers_size;
@@ -36,6 +37,7 @@ static void draft_deinit(Draft *draft)
     modules_deinit(&draft->modules);
     free(draft->regions.items);
     saved_threads_deinit(&draft->threads);
+    free(draft->outer_roots.kernel_words.items);
     memory_source_deinit(&draft->memory);
     free(draft->headers);
 }
@@ -49,7 +51,8 @@ static void find_inner_ids(Draft *draft)
 
 static Error *make_headers(Draft *draft, int first_tid, siginfo_t signal)
 {
-    CoreContents contents = {draft->target, &draft->mappings, &draft->regions, &draft->threads, first_tid, signal};
+    CoreContents contents = {draft->target,       &draft->mappings, &draft->regions, &draft->threads,
+                             &draft->outer_roots, first_tid,        signal};
     draft->headers = headers_make(&contents, &draft->headers_size);
     return draft->headers ? NULL : error_create(ENOMEM, "cannot make the dump");
 }
@@ -163,6 +166,19 @@ static void write_job(void *argument)
     job->written = true;
 }
 
+static void add_kernel_word(void *roots, uint64_t word)
+{
+    *VECTOR_ADD(&((OuterRoots *)roots)->kernel_words) = word;
+}
+
+static Error *plan_full_dump(Draft *draft)
+{
+    draft->outer_roots.is_known = true;
+    target_each_kernel_word(draft->target, add_kernel_word, &draft->outer_roots);
+    return regions_for_full_dump(draft->target, &draft->mappings, &draft->modules, &draft->regions,
+                                 &draft->outer_roots.withheld_bytes);
+}
+
 static Error *capture(Stop *stop, const ThreadList *threads, void *context)
 {
     Job *job = context;
@@ -177,7 +193,7 @@ static Error *capture(Stop *stop, const ThreadList *threads, void *context)
     if (job->request->mini)
         regions_for_mini_dump(draft->target, &draft->mappings, &draft->modules, threads, &wanted, &draft->regions);
     else
-        error = regions_for_full_dump(draft->target, &draft->mappings, &draft->modules, &draft->regions);
+        error = plan_full_dump(draft);
     free(wanted.items);
     if (error || (error = describe(job, threads)))
         return error;

@@ -105,6 +105,15 @@ static void write_threads(FILE *notes, const CoreContents *contents)
     fwrite(labels, sizeof *labels, count, notes);
 }
 
+static void write_outer_roots(FILE *notes, const OuterRoots *roots)
+{
+    uint64_t head[] = {CORE_ROOTS_VERSION, roots->withheld_bytes};
+    begin_note(notes, CORE_NOTE_OWNER, CORE_ROOTS_NOTE, sizeof head + roots->kernel_words.count * sizeof(uint64_t));
+    fwrite(head, sizeof head, 1, notes);
+    VECTOR_EACH (word, &roots->kernel_words)
+        fwrite(word, sizeof *word, 1, notes);
+}
+
 /* A count of segments that the header cannot hold stands in a section header. */
 static void write_headers(FILE *stream, const RegionList *regions, const void *notes, size_t notes_size)
 {
@@ -159,6 +168,8 @@ char *headers_make(const CoreContents *contents, size_t *size)
     write_process(stream, contents->target);
     write_files(stream, contents->mappings);
     write_threads(stream, contents);
+    if (contents->outer_roots->is_known)
+        write_outer_roots(stream, contents->outer_roots);
     if (fclose(stream) != 0 || !(stream = open_memstream(&headers, size)))
         return NULL;
     write_headers(stream, contents->regions, notes, notes_size);

@@ -23,6 +23,7 @@ typedef struct {
     const MappingList *mappings;
     const RegionList *regions;
     const SavedThreads *threads;
+    const OuterRoots *outer_roots;
     int first_tid;    /* the thread that debuggers begin with */
     siginfo_t signal; /* that it was taking, or zeros */
 } CoreContents;

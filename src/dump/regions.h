@@ -28,9 +28,10 @@ typedef struct {
 /* In order of address. Together they cover every mapping. */
 typedef VECTOR(Region) RegionList;
 
-/* All that cannot be had from the files again, except what the program has asked to leave out. */
+/* All that cannot be had from the files again, except what the program has asked to leave out. How much of
+ * its own that is gets added to `withheld_bytes`. */
 Error *regions_for_full_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,
-                             RegionList *regions);
+                             RegionList *regions, uint64_t *withheld_bytes);
 
 /* Stacks, what a debugger needs to find and identify the modules, and what is `wanted` besides. That is added to. */
 void regions_for_mini_dump(const Target *target, const MappingList *mappings, const ModuleList *modules,

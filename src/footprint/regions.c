@@ -1,25 +1,13 @@
 #include "footprint/regions.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 
-#include "base/lines.h"
-#include "base/scan.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "target/core.h"
-#include "target/proc.h"
+#include "target/usage.h"
 
 enum { ENTRY_EXCLUSIVE_BIT = 56, ENTRY_PRESENT_BIT = 63 };
-
-static const struct {
-    const char *key;
-    size_t offset;
-} counters[] = {
-    {"Rss:", offsetof(Region, resident)},        {"Anonymous:", offsetof(Region, anonymous)},
-    {"Swap:", offsetof(Region, swapped)},        {"Private_Hugetlb:", offsetof(Region, huge)},
-    {"Shared_Hugetlb:", offsetof(Region, huge)},
-};
 
 /* A core does not tell what is shared, so the name must. */
 static MemoryKind kind_of(const Mapping *mapping, bool is_live)
@@ -50,48 +38,20 @@ static Region *add_region(Regions *regions, const Mapping *mapping, bool is_live
     return region;
 }
 
-static bool parse_heading(const char *line, Mapping *mapping)
-{
-    const char *mode =
-        scan_text(scan_hex(scan_text(scan_hex(line, &mapping->range.start), "-"), &mapping->range.end), " ");
-    const char *rest = mode;
-    for (int field = 0; field < 3; field++)
-        rest = scan_past(rest, " ");
-    mapping->path = scan_blanks(scan_decimal(rest, &mapping->inode));
-    if (!mapping->path)
-        return false;
-    mapping->readable = mode[0] == 'r';
-    mapping->writable = mode[1] == 'w';
-    mapping->executable = mode[2] == 'x';
-    mapping->shared = mode[3] == 's';
-    return true;
-}
-
-static void read_counter(Region *region, const char *line)
-{
-    uint64_t kibibytes;
-    for (size_t i = 0; i < COUNT_OF(counters); i++)
-        if (scan_decimal(scan_blanks(scan_text(line, counters[i].key)), &kibibytes))
-            *(uint64_t *)((char *)region + counters[i].offset) += kibibytes * KIB;
-}
-
 static Error *read_process(const Target *target, Regions *regions)
 {
-    int fd = target_open_file(target, "smaps", O_RDONLY);
-    if (fd < 0)
-        return proc_explain_refusal(target_pid(target), "read process", -fd);
-    CLEANUP(line_reader_close) LineReader *lines = line_reader_adopt(fd, "smaps");
-    Region *region = NULL;
-    for (Line line; line_reader_next(lines, &line);) {
-        Mapping mapping = {0};
-        if (parse_heading(line.text, &mapping))
-            region = add_region(regions, &mapping, true);
-        else if (region)
-            read_counter(region, line.text);
+    CLEANUP(usages_deinit) UsageList usages;
+    Error *error = usages_read(target, &usages);
+    VECTOR_EACH (usage, &usages) {
+        Region *region = add_region(regions, &usage->mapping, true);
+        if (!region)
+            continue;
+        region->resident = usage->resident;
+        region->anonymous = usage->anonymous;
+        region->swapped = usage->swapped;
+        region->huge = usage->huge;
     }
-    return regions->count == 0 || target_has_ended(target)
-               ? proc_explain_refusal(target_pid(target), "read process", ESRCH)
-               : line_reader_error(lines);
+    return error;
 }
 
 Error *regions_read(const Target *target, Regions *regions)

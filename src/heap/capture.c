@@ -128,8 +128,7 @@ static Error *judge_while_still(Stop *stop, const ThreadList *threads, void *con
     judge->excluded[1] = agent.range;
     VECTOR_EACH (thread, threads)
         add_thread(judge, thread, store.directory.thread_stacks);
-    if (target_is_live(target))
-        target_each_kernel_word(target, add_word, judge);
+    target_each_kernel_word(target, add_word, judge);
     RootFinder finder = {word_cache_pointers(judge->cache), mark_roots, judge};
     if (census_judge(judge->census, view, &finder))
         return NULL;
@@ -156,7 +155,7 @@ static Error *judge_blocks(const GuardedHeap *heap, const Handover *handover, Ce
     if (!core)
         return target_while_stopped(target, judge_while_still, &judge, pause);
     VECTOR_EACH (word, &core->vector_words)
-        add_word(&judge, *word);
+        add_word(&judge, word->value);
     return judge_while_still(NULL, &core->threads, &judge);
 }
 
@@ -210,10 +209,7 @@ Error *capture_snapshot(Target **target, bool judge, const Handover *handover, C
         return guarded_heap_unreadable(heap);
 
     capture->pid = target_is_live(*target) ? target_pid(*target) : 0;
-    char *note = capture->pid ? note_children(capture->pid)
-                 : judge
-                     ? copy_text("a core lacks the data of epoll sets, so a block that only they point to seems lost")
-                     : NULL;
+    char *note = capture->pid ? note_children(capture->pid) : judge ? copy_text(roots_lacking(*target)) : NULL;
     if (note)
         *VECTOR_ADD(&capture->notes) = note;
     return write_snapshot(heap, &census, judge, capture->fd);

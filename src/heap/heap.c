@@ -44,7 +44,8 @@ static Error *open_provider(Heap *heap, HeapChoice choice)
         heap->provider->why_unjudged = "the core is truncated";
     if (core && choice == HEAP_NATIVE && !heap->provider->why_unjudged && lacks_static_data(&heap->subject->scene))
         heap->provider->why_unjudged = "the core lacks static data of some libraries, as those of createdump do";
-
+    if (core && choice == HEAP_NATIVE && !heap->provider->why_unjudged && core->outer_roots.withheld_bytes)
+        heap->provider->why_unjudged = "the program keeps some of its memory out of cores, with MADV_DONTDUMP";
     return heap->provider->graph->count < NO_NODE / 2
                ? NULL
                : error_create(0, "the heap is damaged, or has more than 2 billion blocks");

@@ -8,6 +8,8 @@
 #include "layout/processor_x86_64.h"
 #include "mark/roots.h"
 #include "symbols/demangle.h"
+#include "target/core.h"
+#include "target/usage.h"
 
 /* A thread's descriptor holds the values of its first keys. Its size serves only to name them. */
 enum { DESCRIPTOR_BYTES = 2304, MAX_PROGRAM_HEADERS = 64 };
@@ -57,6 +59,21 @@ static void add_registers(Survey *survey, const TargetThread *thread)
         add_word(survey, (RootWord){vectors[i], ROOT_REGISTER, thread->tid, "a vector register"});
 }
 
+/* Most memory without access is a guard or is only reserved, but a program may also lock away what it has written. */
+static void open_sealed(const Target *target, MappingList *mappings)
+{
+    const Core *core = target_core(target);
+    CLEANUP(usages_deinit) UsageList usages = {0};
+    VECTOR_EACH (mapping, mappings) {
+        if (mapping->readable || mapping->shared || mapping->path[0] == '/')
+            continue;
+        if (!core && usages.count == 0)
+            error_destroy(usages_read(target, &usages));
+        Usage usage = usage_at(&usages, mapping->range.start);
+        mapping->readable = core ? core_holds_some(core, mapping->range) : usage_has_contents(&usage);
+    }
+}
+
 /* A core does not name the main stack, and may have several segments for one mapping. */
 MappingList root_mappings(const Target *target, const MappingList *all)
 {
@@ -73,6 +90,7 @@ MappingList root_mappings(const Target *target, const MappingList *all)
     Mapping *stack = (Mapping *)mappings_find(&mappings, in_main_stack);
     if (stack && !stack->path[0])
         stack->path = "[stack]";
+    open_sealed(target, &mappings);
     return mappings;
 }
 
@@ -136,23 +154,12 @@ static void add_thread(Survey *survey, const TargetThread *thread, size_t tls_by
     add_stack(survey, thread, (Range){lowest, top});
 }
 
-static bool may_be_in_use(const Subject *subject, Range stack)
-{
-    VECTOR_EACH (thread, &subject->threads)
-        if (!thread->thread.thread_pointer || thread->thread.thread_pointer == stack.end)
-            return true;
-    return false;
-}
-
 /* glibc keeps the stack of a finished thread. Its frames and thread-locals are dead, but its descriptor still holds its
- * result and its table of thread-local storage. A stack without a guard may be the program's, and used again. */
+ * result and its table of thread-local storage. */
 static void add_finished_thread(Survey *survey, const Mapping *mapping)
 {
-    const Mapping *below = mappings_find(&survey->mappings, mapping->range.start - 1);
-    if (mapping->path[0] || !mapping->writable || mapping->shared || (below && below->readable))
-        return;
-    Range stack = thread_stack_ending_at(survey->subject->target, mapping->range.end);
-    if (stack.end && stack.start < mapping->range.start && !may_be_in_use(survey->subject, stack))
+    Range stack = finished_stack_in(survey->subject, mapping);
+    if (stack.end)
         *VECTOR_ADD(&survey->threads) = (RootThread){stack.end, {.own = {stack.start, mapping->range.end}}};
 }
 
@@ -213,8 +220,10 @@ void root_places_find(RootPlaces *places, Subject *subject, const HeapProvider *
         add_thread(&survey, &thread->thread, tls_bytes);
     VECTOR_EACH (mapping, &survey.mappings)
         add_finished_thread(&survey, mapping);
-    if (target_is_live(subject->target))
-        target_each_kernel_word(subject->target, add_kernel_word, &survey);
+    target_each_kernel_word(subject->target, add_kernel_word, &survey);
+    if (!target_is_live(subject->target))
+        VECTOR_EACH (word, &target_core(subject->target)->vector_words)
+            add_word(&survey, (RootWord){word->value, ROOT_REGISTER, word->tid, "a vector register"});
     ranges_sort(survey.known.items, survey.known.count, sizeof(RootArea));
     Roots roots = {.threads = survey.threads.items, .thread_count = survey.threads.count};
     VECTOR_EACH (mapping, &survey.mappings)
@@ -222,6 +231,18 @@ void root_places_find(RootPlaces *places, Subject *subject, const HeapProvider *
     free(survey.mappings.items);
     free(survey.threads.items);
     free(survey.known.items);
+}
+
+const char *roots_lacking(const Target *target)
+{
+    const Core *core = target_core(target);
+    return !core ? NULL
+           : !core->outer_roots.is_known
+               ? "this core lacks the data of epoll sets and timers, and memory marked MADV_DONTDUMP, so a block that "
+                 "only they point to seems lost; 'inquest dump' has or notes those"
+           : core->outer_roots.withheld_bytes ? "the program keeps some of its memory out of cores with MADV_DONTDUMP, "
+                                                "so a block that only that points to seems lost"
+                                              : NULL;
 }
 
 void root_places_deinit(RootPlaces *places)

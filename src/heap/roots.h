@@ -32,6 +32,9 @@ void root_places_deinit(RootPlaces *places);
 /* The mappings as mark/roots.h needs them. The caller frees the items, whose paths are those of `all`. */
 MappingList root_mappings(const Target *target, const MappingList *all);
 
+/* A static note on the roots that a core may lack, or NULL. */
+const char *roots_lacking(const Target *target);
+
 /* The root that a slot of the area belongs to: a variable, or else all of the area. Its name is the caller's, and
  * `span` tells which other slots are its own too. */
 HeapRoot root_at(const Scene *scene, const RootArea *area, Address slot, Range *span);

@@ -1,7 +1,7 @@
 /* The stacks that glibc has made for threads, found without its debugging information. */
 #pragma once
 
-#include "target/target.h"
+#include "stacks/subject.h"
 
 /* From the bottom of the thread's stack, with any guard, up to its descriptor. Empty for the main thread, and wherever
  * no descriptor is at the thread pointer. Its static thread-local storage is at the top of that range. */
@@ -9,3 +9,7 @@ Range thread_stack_of(const Target *target, Address thread_pointer);
 
 /* The same for a stack that ends at this address, whether its thread still runs or glibc keeps it for the next one. */
 Range thread_stack_ending_at(const Target *target, Address end);
+
+/* The stack at the end of the mapping, if its thread has finished or was left behind by a fork. One without a guard
+ * does not count: it may be the program's, and used again. */
+Range finished_stack_in(const Subject *subject, const Mapping *mapping);

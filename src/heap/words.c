@@ -141,24 +141,12 @@ static Address end_of_run(WordCache *cache, Address page, Address limit, bool wi
     if (!mapping)
         return page;
     limit = min_u64(limit, mapping->range.end);
-    if (!mapping->readable || (mapping->shared && mapping->range.end - mapping->range.start <= MAX_ASKED_SHARED))
+    if (mapping->readable ? mapping->shared && mapping->range.end - mapping->range.start <= MAX_ASKED_SHARED
+                          : mapping->shared || mapping->path[0] == '/')
         return mapping->readable == with_contents ? limit : page;
     while (page < limit && pagemap_has_contents(&cache->pagemap, (Range){page, mapping->range.end}) == with_contents)
         page += PAGE_BYTES;
     return page;
-}
-
-static Address next_segment(const Core *core, Address address)
-{
-    size_t low = 0;
-    for (size_t high = core->segments.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (core->segments.items[middle].range.start > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low < core->segments.count ? align_down(core->segments.items[low].range.start, PAGE_BYTES) : UINT64_MAX;
 }
 
 /* How much to pass over, of a range whose first page cannot be read. */
@@ -166,7 +154,9 @@ static size_t missing_part(WordCache *cache, Range range)
 {
     const Core *core = target_core(cache->target);
     Address page = align_down(range.start, PAGE_BYTES);
-    Address end = cache->frozen ? page : core ? next_segment(core, page) : end_of_run(cache, page, range.end, false);
+    Address end = cache->frozen ? page
+                  : core        ? align_down(core_next_segment(core, page), PAGE_BYTES)
+                                : end_of_run(cache, page, range.end, false);
     return end > page ? min_u64(end, range.end) - range.start : first_part(range, PAGE_BYTES);
 }
 

@@ -8,7 +8,7 @@ const char *const kind_names[] = {
     "invalid-access", "crash",          "leak",           "out-of-memory",       "stack-overflow",    NULL,
     "deadlock",       "orphaned-lock",  "contention",     "heap-corruption",     "fragmentation",     "limit",
     "growth",         "handle-leak",    "assembly-leak",  "unhandled-exception", "blocked-finalizer", "starvation",
-    "async-hang"};
+    "async-hang",     "stall"};
 const char *const leak_class_names[] = {"direct", "indirect", "reachable", "in-use", NULL};
 const char *const source_names[] = {"heap", "mmap", "pool", NULL};
 const char *const access_names[] = {"unknown", "read", "write", "call", "free", NULL};

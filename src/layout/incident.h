@@ -29,6 +29,7 @@ typedef enum {
     KIND_BLOCKED_FINALIZER,
     KIND_STARVATION,
     KIND_ASYNC_HANG,
+    KIND_STALL,
     KIND_COUNT,
 } Kind;
 

@@ -18,8 +18,9 @@ char *lock_title(const Lock *lock)
 
 Lock lock_copy(const Lock *lock)
 {
-    Lock copy = {lock->kind,        lock->address, copy_text(lock->name),
-                 lock->holder_kind, lock->holder,  .is_managed = lock->is_managed};
+    Lock copy = *lock;
+    copy.name = copy_text(lock->name);
+    copy.waiters = (__typeof__(copy.waiters)){0};
     VECTOR_EACH (tid, &lock->waiters)
         *VECTOR_ADD(&copy.waiters) = *tid;
     return copy;

@@ -23,6 +23,7 @@ typedef struct {
     HolderKind holder_kind;
     int holder;
     VECTOR(int) waiters;
+    bool is_refused; /* a priority-inheriting mutex that libc has given up asking for; its address is not known */
     bool is_managed; /* the address is that of a .NET object, and the name its type */
 } Lock;
 

@@ -59,10 +59,23 @@ static void read_labels(Core *core, Cursor note)
 
 static void read_vectors(Core *core, Cursor note)
 {
-    while (cursor_left(&note) >= sizeof(uint64_t)) {
+    const TargetThread *thread = core->threads.count ? &core->threads.items[core->threads.count - 1] : NULL;
+    while (thread && thread_may_use_vectors(thread) && cursor_left(&note) >= sizeof(uint64_t)) {
         uint64_t word = cursor_unsigned(&note, sizeof word);
         if (word)
-            *VECTOR_ADD(&core->vector_words) = word;
+            *VECTOR_ADD(&core->vector_words) = (VectorWord){thread->tid, word};
+    }
+}
+
+static void read_outer_roots(OuterRoots *roots, Cursor note)
+{
+    if (cursor_unsigned(&note, 8) != CORE_ROOTS_VERSION)
+        return;
+    roots->withheld_bytes = cursor_unsigned(&note, 8);
+    roots->is_known = !note.failed;
+    while (cursor_left(&note) >= sizeof(uint64_t)) {
+        uint64_t word = cursor_unsigned(&note, sizeof word);
+        *VECTOR_ADD(&roots->kernel_words) = word;
     }
 }
 
@@ -107,6 +120,8 @@ static void read_notes(Core *core, const Elf64_Phdr *segment, uint64_t size, Map
             read_vectors(core, note);
         if (!note.failed && text_equal(owner, CORE_NOTE_OWNER) && type == CORE_THREADS_NOTE)
             read_labels(core, note);
+        if (!note.failed && text_equal(owner, CORE_NOTE_OWNER) && type == CORE_ROOTS_NOTE)
+            read_outer_roots(&core->outer_roots, note);
         cursor_take(&notes, align_up(note_size, 4) - note_size);
     }
 }
@@ -209,6 +224,7 @@ void core_destroy(Core *core)
     free(core->segments.items);
     free(core->auxv.items);
     free(core->vector_words.items);
+    free(core->outer_roots.kernel_words.items);
     mappings_deinit(&core->mappings);
     free(core);
 }
@@ -228,4 +244,23 @@ size_t core_read(const Core *core, Address address, void *out, size_t size)
         done += (size_t)got;
     }
     return done;
+}
+
+Address core_next_segment(const Core *core, Address address)
+{
+    size_t low = 0;
+    for (size_t high = core->segments.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (core->segments.items[middle].range.start > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low < core->segments.count ? core->segments.items[low].range.start : UINT64_MAX;
+}
+
+bool core_holds_some(const Core *core, Range range)
+{
+    return ranges_find(core->segments.items, core->segments.count, sizeof(CoreSegment), range.start) ||
+           core_next_segment(core, range.start) < range.end;
 }

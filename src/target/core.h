@@ -7,10 +7,21 @@
 #include "layout/record.h"
 #include "target/stop.h"
 
-/* inquest's own note, which docs/formats.md describes: a version, the size of an entry, and an entry for each thread.
- */
+/* inquest's own notes, which docs/formats.md describes. */
 #define CORE_NOTE_OWNER "INQUEST"
-enum { CORE_THREADS_NOTE = 0x494e5101, CORE_THREADS_VERSION = 1 };
+enum { CORE_THREADS_NOTE = 0x494e5101, CORE_THREADS_VERSION = 1, CORE_ROOTS_NOTE = 0x494e5102, CORE_ROOTS_VERSION = 1 };
+
+/* What it takes to tell lost blocks, and is in no memory of a core. */
+typedef struct {
+    bool is_known;
+    uint64_t withheld_bytes; /* that the program has written, and marked MADV_DONTDUMP */
+    VECTOR(uint64_t) kernel_words;
+} OuterRoots;
+
+typedef struct {
+    int tid;
+    uint64_t value;
+} VectorWord;
 
 typedef struct {
     int32_t tid;
@@ -37,7 +48,8 @@ typedef struct Core {
     VECTOR(CoreSegment) segments; /* these two in order of address */
     MappingList mappings;
     VECTOR(uint64_t) auxv;
-    VECTOR(uint64_t) vector_words; /* of all threads' vector registers, without zeros */
+    VECTOR(VectorWord) vector_words; /* in the order of the threads that may be using them, without zeros */
+    OuterRoots outer_roots;
 } Core;
 
 /* It must be destroyed even after an error. */
@@ -46,3 +58,8 @@ void core_destroy(Core *core);
 
 /* As target_read. */
 size_t core_read(const Core *core, Address address, void *out, size_t size);
+
+/* The start of the first bytes above the address that begin a segment of the file, or UINT64_MAX. */
+Address core_next_segment(const Core *core, Address address);
+
+bool core_holds_some(const Core *core, Range range);

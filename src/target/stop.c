@@ -57,6 +57,21 @@ static void poll_tracee(Stop *stop, Tracee *tracee)
     }
 }
 
+static Error *late_stop_error(const Stop *stop, int tid)
+{
+    Error *error = error_create(0,
+                                "cannot stop process %d: its thread %d has been in a call that cannot be interrupted "
+                                "for %d seconds; try again later, or use 'inquest stacks', which needs no stop",
+                                stop->pid, tid, PATIENCE_SECONDS);
+    error->code = ETIMEDOUT;
+    return error;
+}
+
+bool error_is_late_stop(const Error *error)
+{
+    return error->code == ETIMEDOUT;
+}
+
 static Error *await_stops(Stop *stop)
 {
     for (long nap = 0;; tracee_nap(&nap)) {
@@ -69,10 +84,7 @@ static Error *await_stops(Stop *stop)
         if (!late)
             return NULL;
         if (system_nanoseconds(CLOCK_MONOTONIC) - stop->start > (uint64_t)PATIENCE_SECONDS * NANOSECONDS)
-            return error_create(0,
-                                "cannot stop process %d: its thread %d has been in a call that cannot be interrupted "
-                                "for %d seconds; try again later, or use 'inquest stacks', which needs no stop",
-                                stop->pid, late->tid, PATIENCE_SECONDS);
+            return late_stop_error(stop, late->tid);
     }
 }
 

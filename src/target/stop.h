@@ -10,6 +10,9 @@ typedef VECTOR(TargetThread) ThreadList;
 typedef struct Stop Stop;
 typedef Error *StoppedWork(Stop *stop, const ThreadList *threads, void *context);
 
+/* Whether the reason is a thread that did not stop in time. */
+bool error_is_late_stop(const Error *error);
+
 /* Lets the process go before the work has returned. */
 void stop_release(Stop *stop);
 

@@ -182,6 +182,11 @@ static void each_timer_value(const Target *target, void (*visit)(void *context, 
 
 void target_each_kernel_word(const Target *target, void (*visit)(void *context, uint64_t word), void *context)
 {
+    if (target->core) {
+        VECTOR_EACH (word, &target->core->outer_roots.kernel_words)
+            visit(context, *word);
+        return;
+    }
     each_timer_value(target, visit, context);
     CLEANUP(system_close) int details = target_open_file(target, "fdinfo", O_PATH | O_DIRECTORY);
     DIR *descriptors = fdopendir(target_open_file(target, "fd", O_RDONLY | O_DIRECTORY));

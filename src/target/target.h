@@ -54,6 +54,10 @@ const void *ranges_find(const void *items, size_t count, size_t item_size, Addre
 /* NULL if nothing is mapped there. */
 const Mapping *mappings_find(const MappingList *mappings, Address address);
 
+/* The values that the kernel holds for the process and will hand back to it: the data of its epoll sets and timers. Of
+ * cores, only our own full ones have them. */
+void target_each_kernel_word(const Target *target, void (*visit)(void *context, uint64_t word), void *context);
+
 /* The rest is for a live process. */
 
 /* Or has replaced its program. It stays true even if the process ID is used again. */
@@ -64,6 +68,3 @@ int target_open_file(const Target *target, const char *name, int flags);
 
 /* Reads the start of such a file. Returns how many bytes, and 0 after a failure. */
 size_t target_read_file(const Target *target, const char *name, void *out, size_t capacity);
-
-/* The values that the kernel holds for the process and will hand back to it: the data of its epoll sets and timers. */
-void target_each_kernel_word(const Target *target, void (*visit)(void *context, uint64_t word), void *context);

@@ -44,7 +44,10 @@ static void read_holder(Lock *lock, const Subject *subject, const Wait *wait)
 
 static Lock describe(const Subject *subject, const Wait *wait)
 {
-    Lock lock = {.kind = wait->kind, .address = wait->address, .name = wait_variable(&subject->scene, wait)};
+    Lock lock = {.kind = wait->kind,
+                 .address = wait->address,
+                 .name = wait_variable(&subject->scene, wait),
+                 .is_refused = wait->is_refused};
     if (wait->owner_at)
         read_holder(&lock, subject, wait);
     if (wait->awaited && subject_inner_thread(subject, wait->awaited))

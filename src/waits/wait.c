@@ -109,6 +109,7 @@ static Wait futex_wait_of(Wait wait, WaitKind named, bool from_libc)
         return (Wait){WAIT_JOIN, wait.call, .awaited = expected > CONTENDED ? (int)expected : 0};
     wait.kind = named == WAIT_LIBC_LOCK || named == WAIT_MUTEX || wait_is_signal(named) ? named : WAIT_FUTEX;
     /* When the kernel refuses a priority-inheriting mutex, libc waits for ever on a word of its stack. */
+    wait.is_refused = wait.kind == WAIT_MUTEX && expected == 0;
     wait.address = wait.kind == WAIT_MUTEX ? 0 : wait.kind == WAIT_CONDITION ? align_down(word, sizeof word) : word;
     return wait;
 }
@@ -132,7 +133,7 @@ Wait wait_identify(const Scene *scene, char state, const Call *call, const Unwou
 {
     Wait wait = {.kind = WAIT_OTHER, .call = *call};
     if (state == 'T' || state == 't' || state == 'R' || (!state && call->number == NO_CALL))
-        return (Wait){state == 'T' || state == 't' ? WAIT_STOPPED : WAIT_NONE, {.number = NO_CALL}, 0, 0, 0};
+        return (Wait){state == 'T' || state == 't' ? WAIT_STOPPED : WAIT_NONE, .call.number = NO_CALL};
     if (call->number != SYS_futex && call->number != SYS_restart_syscall) {
         wait.kind = state == 'D' ? WAIT_DISK : kind_of_call(call);
         return wait;

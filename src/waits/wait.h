@@ -10,6 +10,7 @@ typedef struct {
     Call call;        /* as it was first made, if the kernel has restarted it */
     Address address;  /* of a lock; of anything else built on a futex, its 8 aligned bytes that the kernel waits on */
     Address owner_at; /* where a lock keeps the ID of its holder, or 0 */
+    bool is_refused;  /* see Lock */
     int awaited;      /* the thread that is being joined, by its ID in the target's PID namespace */
 } Wait;
 

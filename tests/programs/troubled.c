@@ -4,10 +4,14 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -69,8 +73,14 @@ APART static void *report(void *unused)
 
 CASE(deadlock)
 {
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    if (arguments[0] && strcmp(arguments[0], "inheriting") == 0)
+        pthread_mutexattr_setprotocol(&kind, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&accounts, &kind);
+    pthread_mutex_init(&ledger, &kind);
     pthread_barrier_init(&all_hold, NULL, 3);
-    start(arguments[0] ? transfer_in_time : transfer, "transfer");
+    start(arguments[0] && strcmp(arguments[0], "timed") == 0 ? transfer_in_time : transfer, "transfer");
     start(audit, "</script>\033[2J");
     pthread_barrier_wait(&all_hold);
     start(report, "report");
@@ -192,6 +202,65 @@ CASE(leak)
     lose(NULL);
     wipe();
     serve();
+}
+
+APART static void **hide_in_page(void)
+{
+    void **page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *page = malloc(300);
+    return page;
+}
+
+APART static void hide_in_kernel(void)
+{
+    struct epoll_event event = {EPOLLIN, {.ptr = malloc(400)}};
+    CHECK(epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, STDIN_FILENO, &event) == 0);
+}
+
+APART static void *hide_in_vector(void *unused)
+{
+    __asm__ volatile("movq %%rax, %%xmm9;"
+                     "xor %%eax, %%eax; xor %%ecx, %%ecx; xor %%edx, %%edx; xor %%esi, %%esi; xor %%r8d, %%r8d;"
+                     "xor %%r9d, %%r9d; xor %%r10d, %%r10d; lea -128(%%rsp), %%rdi; mov $16, %%cl; rep stosq;"
+                     "movb $1, %0; 1: pause; jmp 1b"
+                     : "=m"(kept[0])
+                     : "a"(malloc(500)));
+    return unused;
+}
+
+/* Each block has one pointer, in an odd place. */
+CASE(hidden)
+{
+    mprotect(hide_in_page(), 4096, PROT_NONE);
+    hide_in_kernel();
+    if (arguments[0])
+        madvise(hide_in_page(), 4096, MADV_DONTDUMP);
+    start(hide_in_vector, "vector");
+    while (!*(void *volatile *)kept)
+        continue;
+    wipe();
+    serve();
+}
+
+APART static void *keep_one(void *unused)
+{
+    kept[0] = malloc(100);
+    pthread_barrier_wait(&all_hold);
+    pause();
+    return unused;
+}
+
+/* The other thread's tcache stays behind, empty. */
+CASE(forked)
+{
+    pthread_barrier_init(&all_hold, NULL, 2);
+    start(keep_one, "keeper");
+    pthread_barrier_wait(&all_hold);
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        serve();
+    }
+    wait(NULL);
 }
 
 APART static void *churn(void *unused)

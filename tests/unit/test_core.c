@@ -27,6 +27,16 @@ UNIT_TEST(a_dump_with_a_version_1_note_has_names_and_inner_ids)
     core_destroy(core);
 }
 
+UNIT_TEST(a_dump_with_a_version_1_note_of_roots_has_the_kernels_words)
+{
+    Core *core;
+    assert_null(core_open("samples/dump-roots-1.core.zst", &core));
+    assert_true(core->outer_roots.is_known);
+    assert_int_equal(core->outer_roots.withheld_bytes, PAGE_BYTES);
+    assert_int_equal(core->outer_roots.kernel_words.count, 1);
+    core_destroy(core);
+}
+
 UNIT_TEST(a_core_of_the_kernels_has_its_signal)
 {
     Core *core;
@@ -76,6 +86,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dump_with_a_version_1_note_has_names_and_inner_ids),
+        cmocka_unit_test(a_dump_with_a_version_1_note_of_roots_has_the_kernels_words),
         cmocka_unit_test(a_core_of_the_kernels_has_its_signal),
         cmocka_unit_test(a_gathered_thread_comes_back_with_no_more_than_was_known),
     };

@@ -2,6 +2,7 @@
 
 #include "heap/glibc/flux.h"
 #include "heap/glibc/lists.h"
+#include "heap/thread_stacks.h"
 
 enum { SMALL_BINS = 64, MAX_BINS = 76, MAX_TCACHE_WORDS = 95 };
 
@@ -131,8 +132,8 @@ static size_t find_tcache_variable(const GlibcHeap *heap)
     return 0;
 }
 
-/* The tcaches of threads that a fork has left behind, or whose registers a core lacks, are known only by what they
- * hold. */
+/* A thread that a fork has left behind keeps its tcache. Where neither registers nor a stack lead to one, it is known
+ * only by what it holds. */
 void tcaches_take(GlibcHeap *heap)
 {
     Tcache tcache;
@@ -140,6 +141,12 @@ void tcaches_take(GlibcHeap *heap)
     VECTOR_EACH (thread, &heap->subject->threads)
         if (depth && read_tcache(heap, glibc_word(heap, thread->thread.thread_pointer - depth), &tcache))
             take(heap, &tcache, flux_has_thread(heap, thread->thread.tid));
+    VECTOR_EACH (mapping, &heap->subject->scene.mappings) {
+        Address pointer = depth ? finished_stack_in(heap->subject, mapping).end : 0;
+        if (pointer && read_tcache(heap, glibc_peek(heap, pointer - depth), &tcache) &&
+            is_consistent(heap, &tcache, &chunks))
+            take(heap, &tcache, false);
+    }
     VECTOR_EACH (start, &heap->tcache_sized)
         if (read_tcache(heap, *start + HEADER_BYTES, &tcache) && is_consistent(heap, &tcache, &chunks) && chunks > 0)
             take(heap, &tcache, false);
