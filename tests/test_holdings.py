@@ -11,6 +11,7 @@ import pytest
 
 from harness import AGENT, INQUEST, ROOT, SANITIZED, build, execute, functions, fuzz, line_in, marked_line, run
 from holder import by_command, holder, leaks, leaks_command
+from waiter import await_status
 
 PAGE = 4096
 SAMPLE = ROOT / "tests" / "samples" / "snapshot-1.snapshot"
@@ -93,6 +94,7 @@ def test_lost_finds_just_the_lost_while_threads_churn(options, tmp_path):
         server.tell("threads", 4, 77)
         server.tell("hoard", 3000, 100)
         server.tell("lose", 50, 40)
+        await_status(server.pid, "State", "S")  # until then its registers hold leftovers
         for _ in range(15):
             result = leaks(server.pid, "--lost", "-o", tmp_path / "lost")
             assert [(leak["class"], leak["bytes"], leak["blocks"]) for leak in result["findings"]] == [

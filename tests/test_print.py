@@ -224,6 +224,7 @@ def test_classes_and_containers(compiler, flags):
             "numbers": "(size 3) {3, 1, 4}", "words": '(size 2) {"one", "two"}', "words[1][2]": "111 'o'",
             "thousand": "(size 1000) {7 <repeats 200 times>, ... 800 more}", "couple[1]": "6", "*shared": "8",
             "numbers[3]": "there is no element 3: the size is 3", "unique->pages": "320",
+            "sizeof(std::vector<int>)": "24", "*(std::vector<std::string> *)&words": '(size 2) {"one", "two"}',
         }, f"frame {frame_numbers(process.pid)['shop::Cart::wait']}")
         assert ask(process.pid, "print *right")[0]["type"] == "shop::Both"
 

@@ -1,6 +1,7 @@
 /* inquest inspect */
 #include "cli/commands.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -58,6 +59,7 @@ static Error *converse(Shell *shell, const Settings *settings, FILE *json, bool 
     shell->tid = core ? core->threads.items[0].tid : 0;
     shell->input = input_open(&settings->commands);
     meter_install();
+    signal(SIGPIPE, SIG_IGN); /* a pager that is left ends one command only */
     if (input_is_terminal(shell->input) && target)
         greet(&shell->subject);
     else if (input_is_terminal(shell->input))

@@ -35,7 +35,6 @@ static void cancel(int number)
 void meter_install(void)
 {
     sigaction(SIGINT, &(struct sigaction){.sa_handler = cancel, .sa_flags = SA_RESTART}, NULL);
-    signal(SIGPIPE, SIG_IGN);
     progress_set_watcher(show);
 }
 

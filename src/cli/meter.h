@@ -3,7 +3,6 @@
 
 #include <stdbool.h>
 
-/* Also makes a closed pipe an error of writing, and no signal. */
 void meter_install(void);
 
 /* Begins a piece of work, which is shown once it has taken a while; but not while a pager may have the terminal. */

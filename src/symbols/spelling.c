@@ -71,16 +71,33 @@ static void add_mark(Spelling *spelling, char mark)
     spelling->hash = hash_word(spelling->hash, (uint8_t)mark);
 }
 
+static const char *past_default_argument(const char *text)
+{
+    const char *at = text_after(text, ", std::allocator<");
+    at = at ? at : text_after(text, ", std::default_delete<");
+    for (int depth = 1; at && *at; at++)
+        if ((depth += (*at == '<') - (*at == '>')) == 0)
+            return at + 1 + (at[1] == ' ');
+    return NULL;
+}
+
 uint64_t spelling_hash(uint64_t scope, const char *name)
 {
     Spelling spelling = {.hash = scope};
     for (size_t length; *name; name += max_u64(length, 1)) {
-        if ((length = spelling_word_length(name)))
+        if (spelling.depth > 0 && text_after(name, STRING_CLASS)) {
+            add_word(&spelling, "std", strlen("std"));
+            add_word(&spelling, "string", strlen("string"));
+            length = strlen(STRING_CLASS);
+        } else if ((length = spelling_word_length(name))) {
             add_word(&spelling, name, length);
-        else if (text_after(name, ANONYMOUS))
+        } else if (text_after(name, ANONYMOUS)) {
             length = strlen(ANONYMOUS);
-        else if (*name != ' ' && *name != ':')
+        } else if (*name == ',' && past_default_argument(name)) {
+            length = (size_t)(past_default_argument(name) - name);
+        } else if (*name != ' ' && *name != ':') {
             add_mark(&spelling, *name);
+        }
     }
     end_integer(&spelling);
     end_type(&spelling);
@@ -96,16 +113,6 @@ const char *spelling_last_part(const char *name)
             last = name + 2;
     }
     return last;
-}
-
-static const char *past_default_argument(const char *text)
-{
-    const char *at = text_after(text, ", std::allocator<");
-    at = at ? at : text_after(text, ", std::default_delete<");
-    for (int depth = 1; at && *at; at++)
-        if ((depth += (*at == '<') - (*at == '>')) == 0)
-            return at + 1 + (at[1] == ' ');
-    return NULL;
 }
 
 char *spelling_shortened(const char *name)

@@ -4,8 +4,8 @@
 
 #include "base/compiler.h"
 
-/* Is equal for such spellings; anonymous namespaces do not count. `scope` is the hash of the scope that holds the name,
- * or 0: hashing "b" within "a" is hashing "a::b". */
+/* Is equal for such spellings, and for shortened ones; anonymous namespaces do not count. `scope` is the hash of the
+ * scope that holds the name, or 0: hashing "b" within "a" is hashing "a::b". */
 uint64_t spelling_hash(uint64_t scope, const char *name);
 
 /* How many letters, digits and underscores start the text. */
