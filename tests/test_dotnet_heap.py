@@ -186,3 +186,12 @@ def test_a_heap_in_a_collection_is_right_or_said_to_be_in_flux():
     with shop("collect") as process:
         for answer in answers(process.pid, *["dumpheap -stat -type Shop.Order"] * 2):
             assert "in flux" in str(answer.get("notes")) or counts(answer)["Shop.Order"] == 1000
+
+
+def test_a_collection_in_the_background_is_no_damage():
+    with shop("sweep") as process:
+        notes = ""
+        while "in the background" not in notes:
+            [answer] = answers(process.pid, "verifyheap")
+            notes = str(answer.get("notes"))
+            assert answer["errors"] == 0

@@ -8,33 +8,37 @@
 #include "base/progress.h"
 
 /* A rule that uses .NET's runtime or heap is left out where there is none. */
-typedef enum { USES_NO_HEAP, USES_RUNTIME, USES_MANAGED_HEAP, USES_STILL_HEAP, USES_HEAP } HeapUse;
+typedef enum { USES_NO_HEAP, USES_RUNTIME, USES_MANAGED_HEAP, USES_HEAP } HeapUse;
 
-/* The worst first. Those that need the process to stand still come before the first that does not. */
+/* Whether the process must stand still, or a copy of its heaps will do. */
+typedef enum { WHILE_STILL, AFTERWARDS } Phase;
+
+/* The worst first. */
 static const struct {
     const char *name;
     HeapUse use;
+    Phase phase;
     Rule *rule;
 } rules[] = {
-    {"crash", USES_NO_HEAP, rule_crash},
-    {"out of memory", USES_RUNTIME, rule_out_of_memory},
-    {"deadlocks", USES_NO_HEAP, rule_deadlocks},
-    {"locks whose holder is gone", USES_NO_HEAP, rule_lost_holders},
-    {"the finalizer thread", USES_RUNTIME, rule_blocked_finalizer},
-    {"the thread pool", USES_RUNTIME, rule_starvation},
-    {"async hangs", USES_MANAGED_HEAP, rule_async_hangs},
-    {"contention", USES_NO_HEAP, rule_contention},
-    {"heap corruption", USES_STILL_HEAP, rule_corruption},
-    {"managed heap corruption", USES_MANAGED_HEAP, rule_managed_corruption},
-    {"growth through statics and events", USES_MANAGED_HEAP, rule_growth},
-    {"GC handles", USES_MANAGED_HEAP, rule_handles},
-    {"assemblies", USES_MANAGED_HEAP, rule_assemblies},
-    {"managed fragmentation", USES_MANAGED_HEAP, rule_managed_fragmentation},
-    {"owners of managed memory", USES_MANAGED_HEAP, rule_managed_owners},
-    {"leaks", USES_HEAP, rule_leaks},
-    {"owners of memory", USES_HEAP, rule_owners},
-    {"fragmentation", USES_HEAP, rule_fragmentation},
-    {"limits", USES_NO_HEAP, rule_limits},
+    {"crash", USES_NO_HEAP, WHILE_STILL, rule_crash},
+    {"out of memory", USES_RUNTIME, WHILE_STILL, rule_out_of_memory},
+    {"deadlocks", USES_NO_HEAP, WHILE_STILL, rule_deadlocks},
+    {"locks whose holder is gone", USES_NO_HEAP, WHILE_STILL, rule_lost_holders},
+    {"the finalizer thread", USES_RUNTIME, WHILE_STILL, rule_blocked_finalizer},
+    {"the thread pool", USES_RUNTIME, WHILE_STILL, rule_starvation},
+    {"async hangs", USES_MANAGED_HEAP, WHILE_STILL, rule_async_hangs},
+    {"contention", USES_NO_HEAP, WHILE_STILL, rule_contention},
+    {"heap corruption", USES_HEAP, WHILE_STILL, rule_corruption},
+    {"managed heap corruption", USES_MANAGED_HEAP, AFTERWARDS, rule_managed_corruption},
+    {"growth through statics and events", USES_MANAGED_HEAP, AFTERWARDS, rule_growth},
+    {"GC handles", USES_MANAGED_HEAP, WHILE_STILL, rule_handles},
+    {"assemblies", USES_MANAGED_HEAP, AFTERWARDS, rule_assemblies},
+    {"managed fragmentation", USES_MANAGED_HEAP, WHILE_STILL, rule_managed_fragmentation},
+    {"owners of managed memory", USES_MANAGED_HEAP, AFTERWARDS, rule_managed_owners},
+    {"leaks", USES_HEAP, AFTERWARDS, rule_leaks},
+    {"owners of memory", USES_HEAP, AFTERWARDS, rule_owners},
+    {"fragmentation", USES_HEAP, AFTERWARDS, rule_fragmentation},
+    {"limits", USES_NO_HEAP, AFTERWARDS, rule_limits},
 };
 
 Error *checked(Examination *examination, const char *format, ...)
@@ -57,11 +61,11 @@ Error *not_checked(Examination *examination, const char *reason)
 
 Finding *add_finding(Examination *examination, Kind kind, char *verdict, char *command, const char *next)
 {
-    Analysis *analysis = examination->analysis;
-    Finding *finding = VECTOR_ADD(&analysis->findings);
+    const Subject *subject = examination->subject;
+    Finding *finding = VECTOR_ADD(&examination->analysis->findings);
     *finding = (Finding){.incident.kind = kind,
-                         .pid = analysis->pid,
-                         .program = copy_text(analysis->program),
+                         .pid = target_pid(subject->target),
+                         .program = copy_text(scene_program(&subject->scene)),
                          .count = 1,
                          .verdict = verdict,
                          .command = command,
@@ -84,32 +88,51 @@ static void close_heap(Subject *subject, Heap **heap)
     heap_close(heap);
 }
 
+/* Each rule writes into a part of its own. */
+static void apply_rules(Examination *examination, Phase phase, const Error *const *lacks, Analysis *parts)
+{
+    for (size_t i = 0; i < COUNT_OF(rules) && !progress_is_cancelled(); i++) {
+        bool is_managed = rules[i].use == USES_RUNTIME || rules[i].use == USES_MANAGED_HEAP;
+        if (rules[i].phase != phase || (is_managed && !examination->subject->scene.runtime))
+            continue;
+        examination->check = rules[i].name;
+        examination->analysis = &parts[i];
+        const Error *lack = lacks[rules[i].use];
+        Error *error = lack ? not_checked(examination, lack->message) : rules[i].rule(examination);
+        if (error)
+            not_checked(examination, error->message);
+        error_destroy(error);
+    }
+}
+
+static void take_over(Analysis *analysis, Analysis *part)
+{
+    VECTOR_EACH (finding, &part->findings)
+        *VECTOR_ADD(&analysis->findings) = *finding;
+    VECTOR_EACH (check, &part->checks)
+        *VECTOR_ADD(&analysis->checks) = *check;
+    VECTOR_EACH (owner, &part->owners)
+        *VECTOR_ADD(&analysis->owners) = *owner;
+    part->findings.count = part->checks.count = part->owners.count = 0;
+    analysis_deinit(part);
+}
+
 static Error *examine(Subject *subject, void *context)
 {
-    Examination examination = {.subject = subject, .analysis = context, .waits = wait_graph_take(subject)};
+    Examination examination = {.subject = subject, .waits = wait_graph_take(subject)};
     VECTOR_EACH (thread, &subject->threads)
         subject_stack(subject, thread);
     Error *no_heap = heap_open(subject, HEAP_NATIVE, &examination.heap);
     Error *no_managed = subject->scene.runtime ? heap_open(subject, HEAP_MANAGED, &examination.managed) : NULL;
     Error *no_runtime = subject_runtime(subject, &examination.runtime);
     examination.runtime = no_runtime ? NULL : examination.runtime;
-    const Error *lacks[] = {[USES_RUNTIME] = no_runtime,
-                            [USES_MANAGED_HEAP] = no_managed,
-                            [USES_STILL_HEAP] = no_heap,
-                            [USES_HEAP] = no_heap};
-    bool is_released = false;
-    for (size_t i = 0; i < COUNT_OF(rules) && !progress_is_cancelled(); i++) {
-        if ((rules[i].use == USES_RUNTIME || rules[i].use == USES_MANAGED_HEAP) && !subject->scene.runtime)
-            continue;
-        examination.check = rules[i].name;
-        if (rules[i].use == USES_HEAP && !is_released && (is_released = true))
-            no_heap ? subject_release(subject) : heap_release_subject(examination.heap);
-        const Error *lack = lacks[rules[i].use];
-        Error *error = lack ? not_checked(&examination, lack->message) : rules[i].rule(&examination);
-        if (error)
-            not_checked(&examination, error->message);
-        error_destroy(error);
-    }
+    const Error *lacks[] = {[USES_RUNTIME] = no_runtime, [USES_MANAGED_HEAP] = no_managed, [USES_HEAP] = no_heap};
+    Analysis parts[COUNT_OF(rules)] = {0};
+    apply_rules(&examination, WHILE_STILL, lacks, parts);
+    heaps_release_subject(subject, (Heap *[]){examination.heap, examination.managed}, 2, HEAP_FOR_REFERENCES);
+    apply_rules(&examination, AFTERWARDS, lacks, parts);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        take_over(context, &parts[i]);
     close_heap(subject, &examination.managed);
     close_heap(subject, &examination.heap);
     error_destroy(no_managed);
@@ -163,7 +186,7 @@ Error *analyze(Subject *subject, Analysis *analysis)
 {
     *analysis = (Analysis){.pid = target_pid(subject->target), .program = copy_text(scene_program(&subject->scene))};
     bool stops_it = !subject->is_still;
-    Error *error = heap_hold(subject, examine, analysis);
+    Error *error = heap_hold(subject, HEAP_FOR_REFERENCES, examine, analysis);
     if (error && error_is_late_stop(error) && report_stalls(subject, analysis)) {
         error_destroy(error);
         error = NULL;

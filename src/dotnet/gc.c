@@ -14,7 +14,8 @@ enum {
 };
 enum { GENERATIONS_INTERFACE = 8, WORKSTATION_GENERATIONS = 4, SERVER_GENERATIONS = 6 };
 enum { CONTEXT_INTERFACE = 12, GLOBAL_CONTEXT = 3, MEMORY_INTERFACE = 13, SPARE_REGIONS = 9 };
-enum { SEGMENT_IS_FROZEN = 1, MAX_HEAPS = 4096, MAX_REGIONS = MIB, MAX_QUEUE_BYTES = GIB, QUEUE_GENERATION_0 = 4 };
+enum { SEGMENT_IS_FROZEN = 1, SEGMENT_IS_SWEPT = 16 };
+enum { MAX_HEAPS = 4096, MAX_REGIONS = MIB, MAX_QUEUE_BYTES = GIB, QUEUE_GENERATION_0 = 4 };
 
 const GenerationName generation_names[] = {{"gen0", "generation 0"},      {"gen1", "generation 1"},
                                            {"gen2", "generation 2"},      {"loh", "large object heap"},
@@ -49,7 +50,7 @@ typedef struct {
     Address next;
     Address unused[2];
     uint64_t flags;
-    Address unused_too;
+    Address end_of_sweep; /* 0 unless a collection in the background has come to it */
 } SosSegment;
 
 typedef struct {
@@ -100,6 +101,8 @@ static bool add_segment(Reading *reading, Address address, const SosSegment *seg
                        address,
                        segment->flags & SEGMENT_IS_FROZEN ? GENERATION_FROZEN : generation,
                        (uint32_t)reading->layout->queues.count};
+    /* The DAC does not give the collector's own state. */
+    reading->layout->is_sweeping |= segment->end_of_sweep && !(segment->flags & SEGMENT_IS_SWEPT);
     if (is_ephemeral && !has_regions(reading))
         split_ephemeral(reading, &region);
     *VECTOR_ADD(&reading->layout->regions) = region;

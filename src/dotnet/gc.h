@@ -48,6 +48,7 @@ typedef struct {
 typedef struct {
     bool is_server;
     bool is_collecting;            /* objects may be half moved */
+    bool is_sweeping;              /* in the background: it turns garbage into free space while the program runs */
     bool has_running_threads;      /* in managed code, so one may be half way through an allocation */
     VECTOR(GcRegion) regions;      /* in order of address, without overlaps */
     VECTOR(Range) unused;          /* within those, in order: what threads have been given to allocate from */

@@ -131,6 +131,7 @@ typedef struct {
     ManagedThreads threads;
     Index seen;
     StaticSlots slots;
+    bool only_learns;
 } StaticSearch;
 
 static void add_field(StaticSearch *search, const ManagedField *field)
@@ -161,15 +162,22 @@ static void add_type(StaticSearch *search, Address method_table)
 {
     Runtime *runtime = search->runtime;
     size_t count = search->seen.count;
-    if (index_intern(&search->seen, method_table, count) != count || !progress_step("finding the statics", 0, 0) ||
-        !has_statics(runtime, method_table) || type_loader_handle(runtime, method_table))
+    if (index_intern(&search->seen, method_table, count) != count || !progress_step("finding the statics", 0, 0))
         return;
-    ManagedType *type = type_at(runtime, method_table);
-    const ManagedFields *fields = type ? type_fields(runtime, type) : &(ManagedFields){0};
+    ManagedType *type = type_if_known(runtime, method_table);
+    if (!(type && type->has_lasting_statics) &&
+        (!has_statics(runtime, method_table) || type_loader_handle(runtime, method_table)))
+        return;
+    if (!(type = type_at(runtime, method_table)))
+        return;
+    type->has_lasting_statics = true;
+    const ManagedFields *fields = type_fields(runtime, type);
     VECTOR_EACH (field, fields)
-        if (field->owner == method_table && (field->is_static || field->is_thread_static) &&
+        if (!search->only_learns && field->owner == method_table && (field->is_static || field->is_thread_static) &&
             (element_is_reference(field->element) || field->element == ELEMENT_VALUE_TYPE))
             add_field(search, field);
+    if (search->only_learns)
+        type_name(runtime, type);
 }
 
 /* It spares a question to the DAC about each of thousands of types. */
@@ -209,6 +217,15 @@ static void add_if_promising(StaticSearch *search, const ManagedType *type)
         may_have_references(loader_metadata(search->runtime, loader_module(search->runtime, type->data.module)),
                             type->data.token))
         add_type(search, type->address);
+}
+
+void gc_learn_static_types(Runtime *runtime)
+{
+    StaticSearch search = {runtime, .only_learns = true};
+    const AddressList *modules = loader_modules(runtime);
+    VECTOR_EACH (module, modules)
+        add_module(&search, *module);
+    index_deinit(&search.seen);
 }
 
 StaticSlots gc_static_slots(Runtime *runtime, const AddressList *more_types)

@@ -61,3 +61,6 @@ typedef struct {
  * collectible types are no roots, and are left out. */
 typedef VECTOR(StaticSlot) StaticSlots;
 StaticSlots gc_static_slots(Runtime *runtime, const AddressList *more_types);
+
+/* The slow part of that, for which the target may run. It makes no collectible type known. */
+void gc_learn_static_types(Runtime *runtime);

@@ -179,9 +179,19 @@ Error *runtime_ready(Runtime *runtime)
 
 void runtime_forget(Runtime *runtime)
 {
+    struct Types *kept = runtime->keeps_types ? runtime->types : NULL;
+    if (kept)
+        runtime->types = NULL;
     drop_caches(runtime);
+    runtime->types = kept;
+    runtime->keeps_types = false;
     runtime->is_stale = true;
     runtime->threads.count = 0;
+}
+
+void runtime_keep_types_once(Runtime *runtime)
+{
+    runtime->keeps_types = true;
 }
 
 void runtime_refresh(Runtime *runtime)

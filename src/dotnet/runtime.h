@@ -37,6 +37,7 @@ typedef struct Runtime {
 
     char *refusal; /* why it cannot be made ready */
     bool is_stale;
+    bool keeps_types;
     VECTOR(KnownThread) threads;
     struct KeptPage *pages; /* see runtime_keep_pages */
     struct MappedFiles *files;
@@ -58,6 +59,9 @@ Error *runtime_ready(Runtime *runtime);
 
 /* The target has run, so all that was learnt of it is dropped, and every pointer that was given out. */
 void runtime_forget(Runtime *runtime);
+
+/* The next runtime_forget spares the types. None of those that are known may be collectible. */
+void runtime_keep_types_once(Runtime *runtime);
 
 /* For a target that runs on: the DAC reads it anew, and what was learnt of types and modules stays. */
 void runtime_refresh(Runtime *runtime);

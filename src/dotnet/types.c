@@ -85,6 +85,12 @@ ManagedType *type_at(Runtime *runtime, Address method_table)
     return *VECTOR_ADD(&types->known) = type;
 }
 
+ManagedType *type_if_known(const Runtime *runtime, Address method_table)
+{
+    size_t place = runtime->types ? index_find(&runtime->types->places, method_table) : NOT_INDEXED;
+    return place == NOT_INDEXED ? NULL : runtime->types->known.items[place];
+}
+
 const char *type_name(Runtime *runtime, ManagedType *type)
 {
     AUTO_FREE char *raw = type->name || type->data.is_free ? NULL : runtime_name(runtime, SOS_TYPE_NAME, type->address);

@@ -57,10 +57,14 @@ typedef struct {
     char *name;
     ManagedFields fields;
     bool has_fields;
+    bool has_lasting_statics; /* once that has been found out */
 } ManagedType;
 
 /* NULL if no method table is there. */
 ManagedType *type_at(Runtime *runtime, Address method_table);
+
+/* The same, without asking. */
+ManagedType *type_if_known(const Runtime *runtime, Address method_table);
 
 /* As C# writes it; "Free" for the gaps in the heap. Never NULL. */
 const char *type_name(Runtime *runtime, ManagedType *type);

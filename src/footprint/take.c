@@ -59,13 +59,12 @@ static Error *walk_heaps(Subject *subject, void *context)
         note_failure(walk, heap_open(subject, choices[i], &walk->heaps[walk->count]));
         walk->count += walk->heaps[walk->count] != NULL;
     }
+    if (walk->walk == WALK_FOR_GROUPS)
+        heaps_release_subject(subject, walk->heaps, walk->count, HEAP_FOR_LISTING);
     for (size_t i = 0; i < walk->count; i++) {
         note_doubts(walk, heap_provider(walk->heaps[i]));
-        if (walk->walk != WALK_FOR_GROUPS)
-            continue;
-        if (i + 1 == walk->count)
-            heap_release_for_listing(walk->heaps[i]);
-        note_failure(walk, take_groups(walk->heaps[i], &walk->groups[i]));
+        if (walk->walk == WALK_FOR_GROUPS)
+            note_failure(walk, take_groups(walk->heaps[i], &walk->groups[i]));
     }
     return NULL;
 }
@@ -75,7 +74,7 @@ Error *footprint_take(Subject *subject, FootprintWalk choice, Footprint *footpri
     CLEANUP(walk_deinit) Walk walk = {.walk = choice};
     subject->pause = 0;
     if (choice != WALK_NO_HEAP)
-        note_failure(&walk, heap_hold(subject, walk_heaps, &walk));
+        note_failure(&walk, heap_hold(subject, HEAP_FOR_LISTING, walk_heaps, &walk));
     Error *error = footprint_measure(subject, walk.heaps, walk.count, footprint);
     if (error)
         return error;

@@ -72,3 +72,41 @@ void search_from(Search *search, const Digraph *graph, Node start)
         }
     }
 }
+
+/* A pass takes about a twentieth of the time of reversing the graph. */
+enum { MAX_PASSES = 16 };
+
+static void reach_referrers(Search *search, const Digraph *graph, const uint64_t *frontier)
+{
+    const Node *to = graph->to;
+    Node node = 0;
+    for (size_t i = 0, edges = graph->first[graph->count]; i < edges; i++) {
+        if (likely(!(frontier[to[i] / 64] >> to[i] % 64 & 1)))
+            continue;
+        for (size_t leap = KIB; leap > 0; leap /= 32)
+            while (node + leap < graph->count && graph->first[node + leap] <= i)
+                node += (Node)leap;
+        if (!search->marks[node]) {
+            search->marks[node] = to[i] + 1;
+            search->order[search->count++] = node;
+        }
+    }
+}
+
+bool search_against(Search *search, const Digraph *graph, Node start)
+{
+    AUTO_FREE uint64_t *frontier = allocate(graph->count / 64 + 1, sizeof *frontier);
+    search->order[search->count++] = start;
+    search->marks[start] = start + 1;
+    for (size_t pass = 0, next = 0; pass < MAX_PASSES && progress_step("finding referrers", 0, 0); pass++) {
+        size_t first = next;
+        for (; next < search->count; next++)
+            frontier[search->order[next] / 64] |= 1UL << search->order[next] % 64;
+        reach_referrers(search, graph, frontier);
+        if (next == search->count)
+            return true;
+        for (size_t i = first; i < next; i++)
+            frontier[search->order[i] / 64] = 0;
+    }
+    return false;
+}

@@ -49,5 +49,9 @@ void search_deinit(Search *search);
 /* Goes on from a node that has not been reached, to all others that have not. */
 void search_from(Search *search, const Digraph *graph, Node start);
 
+/* Searches from a node against the edges, without the reverse graph: each step outwards is one pass over all edges. It
+ * gives up after a few, and returns false. */
+bool search_against(Search *search, const Digraph *graph, Node start);
+
 /* Reports every so many steps. False once the work is to be given up. */
 #define KEEP_GOING(what, done, total) (likely((done) % (1 << 16) != 0) || progress_step((what), (done), (total)))

@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "dotnet/gc.h"
+#include "dotnet/gc_roots.h"
 #include "heap/state.h"
 #include "target/core.h"
 
@@ -86,16 +87,35 @@ static Error *work_unless_in_flux(Subject *subject, void *context)
     return attempt->rest ? progress_error() : attempt->work(subject, attempt->context);
 }
 
+/* Finding the types that have statics takes thousands of questions. */
+static bool foresee_statics(Subject *subject)
+{
+    Runtime *runtime = subject->scene.runtime;
+    if (!runtime)
+        return false;
+    runtime_forget(runtime);
+    Error *error = runtime_ready(runtime);
+    if (!error)
+        gc_learn_static_types(runtime);
+    error_destroy(error);
+    return !error;
+}
+
 /* The process gets several times as long to run as each try has taken from it. */
-Error *heap_hold(Subject *subject, SubjectWork *work, void *context)
+Error *heap_hold(Subject *subject, HeapPurpose purpose, SubjectWork *work, void *context)
 {
     if (subject->is_still)
         return subject_hold(subject, work, context);
+    bool keeps_types = purpose == HEAP_FOR_REFERENCES && foresee_statics(subject);
     Attempt attempt = {work, context, system_nanoseconds(CLOCK_MONOTONIC), 0};
-    Error *error;
-    while (!(error = subject_hold(subject, work_unless_in_flux, &attempt)) && attempt.rest)
+    for (;;) {
+        if (keeps_types && subject->scene.runtime)
+            runtime_keep_types_once(subject->scene.runtime);
+        Error *error = subject_hold(subject, work_unless_in_flux, &attempt);
+        if (error || !attempt.rest)
+            return error;
         usleep((useconds_t)max_u64(attempt.rest, min_u64(4 * subject->pause / 1000, 100000)));
-    return error;
+    }
 }
 
 void heap_close(Heap **heap)
@@ -112,6 +132,8 @@ void heap_close(Heap **heap)
     root_places_deinit(&closing->places);
     if (closing->provider)
         closing->provider->close(closing->provider);
+    if (closing->has_copy)
+        target_drop_copy(closing->subject->target);
     word_cache_destroy(&closing->cache);
     free(closing);
     *heap = NULL;
@@ -134,21 +156,6 @@ static void need_places(Heap *heap)
     heap->has_places = true;
 }
 
-/* A precise provider reads lengths and flags to find references, and those are not copied. */
-static bool can_release(const Heap *heap)
-{
-    const Subject *subject = heap->subject;
-    return subject->stop && !subject->is_pinned && !subject->keepers && !heap->provider->each_reference;
-}
-
-static void release_if_whole(Heap *heap)
-{
-    if (!word_cache_is_whole(heap->cache) || progress_is_cancelled())
-        return;
-    word_cache_freeze(heap->cache);
-    subject_release(heap->subject);
-}
-
 static void keep_block(void *cache, const GraphEntry *entry)
 {
     if (KEEP_GOING("copying the heap", entry->block.number, 0) && !progress_is_cancelled())
@@ -160,25 +167,58 @@ static void keep_first_word(void *cache, const GraphEntry *entry)
     word_cache_keep(cache, (Range){entry->block.range.start, entry->block.range.start + 1});
 }
 
-void heap_release_subject(Heap *heap)
+static bool copy_pointers(Heap *heap, HeapPurpose purpose)
 {
-    if (!can_release(heap))
-        return;
-    need_places(heap);
+    if (purpose == HEAP_FOR_REFERENCES)
+        need_places(heap);
     VECTOR_EACH (area, &heap->places.areas)
         if (progress_step("copying the roots", 0, 0))
             word_cache_keep(heap->cache, area->range);
-    heap->provider->graph->each(heap->provider->graph, keep_block, heap->cache);
-    release_if_whole(heap);
+    heap->provider->graph->each(heap->provider->graph, purpose == HEAP_FOR_LISTING ? keep_first_word : keep_block,
+                                heap->cache);
+    return word_cache_is_whole(heap->cache);
 }
 
-void heap_release_for_listing(Heap *heap)
+static void ignore_root(void *context, const HeapRoot *root, Address value)
 {
-    if (!can_release(heap))
+    (void)context, (void)root, (void)value;
+}
+
+/* A precise provider reads lengths and flags to find references, so its areas are copied whole. */
+static bool copy_areas(Heap *heap)
+{
+    RangeList ranges = {0};
+    heap->provider->each_root(heap->provider, ignore_root, NULL);
+    VECTOR_EACH (area, &heap->provider->areas) {
+        Range range = {
+            max_u64(align_down(area->range.start, PAGE_BYTES), ranges.count ? ranges.items[ranges.count - 1].end : 0),
+            align_up(area->range.end - area->free_at_end, PAGE_BYTES)};
+        if (area->blocks > 0 && range.start < range.end)
+            *VECTOR_ADD(&ranges) = range;
+    }
+    heap->has_copy = true;
+    bool fits = target_copy(heap->subject->target, &ranges);
+    free(ranges.items);
+    return fits;
+}
+
+void heaps_release_subject(Subject *subject, Heap *const *heaps, size_t count, HeapPurpose purpose)
+{
+    if (!subject->stop || subject->is_pinned || subject->keepers)
         return;
-    heap->provider->graph->each(heap->provider->graph, keep_first_word, heap->cache);
-    release_if_whole(heap);
-    heap->is_only_listed = !heap->subject->stop;
+    for (Heap *const *heap = heaps; heap < heaps + count; heap++) {
+        bool fits = !*heap || ((*heap)->provider->each_root ? purpose == HEAP_FOR_LISTING || copy_areas(*heap)
+                                                            : copy_pointers(*heap, purpose));
+        if (!fits || progress_is_cancelled())
+            return;
+    }
+    for (Heap *const *heap = heaps; heap < heaps + count; heap++) {
+        if (!*heap)
+            continue;
+        word_cache_freeze((*heap)->cache);
+        (*heap)->is_only_listed = purpose == HEAP_FOR_LISTING;
+    }
+    subject_release(subject);
 }
 
 Error *heap_verify(Heap *heap)

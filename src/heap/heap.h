@@ -11,8 +11,12 @@ typedef struct Heap Heap;
 /* The subject must be still, and outlive the heap. An allocator that cannot be read is named in the error. */
 Error *heap_open(Subject *subject, HeapChoice choice, Heap **heap);
 
-/* As subject_hold, but a process that is caught in a garbage collection is let go and tried again, for a while. */
-Error *heap_hold(Subject *subject, SubjectWork *work, void *context);
+/* What will be asked: only about BLOCKS_ALL, or about references too. */
+typedef enum { HEAP_FOR_LISTING, HEAP_FOR_REFERENCES } HeapPurpose;
+
+/* As subject_hold, but a process that is caught in a garbage collection is let go and tried again, for a while. What
+ * serves the purpose and cannot change is learnt before the stop. */
+Error *heap_hold(Subject *subject, HeapPurpose purpose, SubjectWork *work, void *context);
 
 /* For CLEANUP. */
 void heap_close(Heap **heap);
@@ -22,14 +26,11 @@ uint64_t heap_moment(const Heap *heap);
 
 HeapProvider *heap_provider(Heap *heap);
 
-/* Copies what any later question could need and lets a live process go; if that would not fit, it stays held. Only
- * pointers are copied, so heap_verify belongs before it. */
-void heap_release_subject(Heap *heap);
+/* Copies what the purpose needs of each of a subject's heaps, and lets a live process go; if that would not fit, it
+ * stays held. Of a native heap only pointers are copied, so its heap_verify belongs before this. Heaps may be NULL. */
+void heaps_release_subject(Subject *subject, Heap *const *heaps, size_t count, HeapPurpose purpose);
 
-/* The same, but sooner, for those who will ask only about BLOCKS_ALL. */
-void heap_release_for_listing(Heap *heap);
-
-/* Completes the provider's list of damage. The subject must be still. */
+/* Completes the provider's list of damage. For a native heap the subject must be still. */
 Error *heap_verify(Heap *heap);
 
 /* As the provider's, and with the type. */

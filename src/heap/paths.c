@@ -15,7 +15,10 @@ static void note_if_first(void *context, Address slot, Address value)
 {
     SlotSearch *search = context;
     Node targets[2];
-    size_t count = search->link->value ? 0 : links_targets(search->roster, value, targets);
+    Range wanted = roster_range(search->roster, search->wanted);
+    size_t count = search->link->value || value < wanted.start || value > wanted.end
+                       ? 0
+                       : links_targets(search->roster, value, targets);
     if (count > 0 && (targets[0] == search->wanted || targets[count - 1] == search->wanted)) {
         search->link->slot = slot;
         search->link->value = value;
@@ -100,16 +103,30 @@ struct HeapChains {
     VECTOR(Node) roots;
 };
 
+static Error *search_back(Heap *heap, Node block, Search *search)
+{
+    *search = search_create(&heap->links.forward, false);
+    if (search_against(search, &heap->links.forward, block))
+        return NULL;
+    search_deinit(search);
+    *search = search_create(&heap->links.forward, false);
+    Error *error = heap_need_reverse(heap);
+    if (!error)
+        search_from(search, &heap->reverse, block);
+    return error;
+}
+
 Error *heap_chains_find(Heap *heap, Address address, HeapChains **chains)
 {
     Node block;
     *chains = NULL;
     Error *error = heap_node_at(heap, address, &block);
-    if (error || (error = heap_need_reverse(heap)))
+    if (error || (error = heap_need_links(heap)))
         return error;
     HeapChains *found = *chains = NEW(HeapChains);
-    *found = (HeapChains){heap, .search = search_create(&heap->reverse, false)};
-    search_from(&found->search, &heap->reverse, block);
+    found->heap = heap;
+    if ((error = search_back(heap, block, &found->search)))
+        return error;
     for (size_t i = 0; i < found->search.count; i++)
         if (links_root(&heap->links, found->search.order[i]))
             *VECTOR_ADD(&found->roots) = found->search.order[i];

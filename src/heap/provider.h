@@ -17,8 +17,9 @@ typedef void RootVisitor(void *context, const HeapRoot *root, Address value);
 typedef void SortVisitor(void *context, const GraphEntry *first, uint64_t count);
 
 /* A provider begins with one of these. Once it is open, its graph, its labels and `explain` do without the target's
- * heap, so that a process may be let go. One that has `each_reference` may go on reading, and the process stays held.
- * The WordSource keeps only the latest pages: read in order of address. */
+ * heap, so that a process may be let go. One that has `each_reference` may go on reading its areas, which are then
+ * copied; it must have learnt all else that can change by the end of its first `each_root`. The WordSource keeps only
+ * the latest pages: read in order of address. */
 struct HeapProvider {
     const char *name; /* such as "glibc malloc" */
 

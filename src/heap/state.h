@@ -20,6 +20,7 @@ struct Heap {
     RootPlaces places;
     bool has_places;
     bool is_verified;
+    bool has_copy;       /* see target_copy */
     bool is_only_listed; /* the process has been let go, and its references were not copied */
 
     Roster roster;

@@ -196,6 +196,11 @@ static const uint64_t *read_words(void *context, Range range, size_t *size)
     const Window *window = &cache->windows[place];
     bool is_there =
         window->start == align_down(range.start, CHUNK_BYTES) && (window->readable >> page_in_chunk(range.start) & 1);
+    const uint64_t *copied = unlikely(!is_there) && cache->frozen ? target_copied(cache->target, range.start) : NULL;
+    if (copied) {
+        *size = first_part(range, PAGE_BYTES);
+        return copied;
+    }
     if (unlikely(!is_there) && (cache->frozen || !fill(cache, place, range))) {
         *size = missing_part(cache, range);
         return NULL;

@@ -21,11 +21,11 @@ WordSource word_cache_pointers(WordCache *cache);
 /* Makes sure that the pointers in the range are kept, if they fit. */
 void word_cache_keep(WordCache *cache, Range range);
 
-/* For a heap that will keep the process held anyway. */
+/* For a heap that needs more than pointers. */
 void word_cache_keep_nothing(WordCache *cache);
 
 /* Whether the pointers of all that has been read are kept. */
 bool word_cache_is_whole(const WordCache *cache);
 
-/* From now on the target is left alone, and what is not kept is passed over. */
+/* From now on the target is left alone, and what neither this cache nor target_copy has kept is passed over. */
 void word_cache_freeze(WordCache *cache);

@@ -91,6 +91,7 @@ Error *subject_refresh(Subject *subject)
 static Error *begin_moment(Subject *subject)
 {
     subject->moment++;
+    target_drop_copy(subject->target);
     if (subject->scene.runtime)
         runtime_forget(subject->scene.runtime);
     subject->threads.count = 0;
@@ -185,6 +186,8 @@ Error *subject_hold(Subject *subject, SubjectWork *work, void *context)
         subject->is_still = subject->is_pinned = false;
         return error;
     }
+    if (subject->scene.runtime && !subject->scene.runtime->dac) /* starting it would lengthen the pause */
+        error_destroy(runtime_ready(subject->scene.runtime));
     AUTO_FREE char *state = proc_status(target_view(subject->target), "State");
     Hold hold = {subject, work, context, state && *state == 'T'};
     return target_while_stopped(subject->target, work_while_stopped, &hold, &subject->pause);

@@ -7,16 +7,26 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cgroup.h"
 #include "base/lines.h"
+#include "base/progress.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "target/core.h"
 #include "target/proc.h"
 
+typedef struct {
+    Range range;
+    const char *bytes;
+} CopiedPart;
+
 struct Target {
     int pid;
     Core *core;
     int memory; /* /proc/PID/mem, since process_vm_readv would unshare the pages of a forked child */
+    VECTOR(CopiedPart) parts;
+    char *copy;
+    size_t copy_size;
 };
 
 static int open_file(int pid, const char *name, int flags)
@@ -33,7 +43,7 @@ Error *target_open_process(int pid, Target **target)
     int memory = open_file(pid, "mem", O_RDONLY);
     if (memory < 0)
         return proc_explain_refusal(pid, "read process", -memory);
-    *(*target = NEW(Target)) = (Target){pid, NULL, memory};
+    *(*target = NEW(Target)) = (Target){pid, .memory = memory};
     return NULL;
 }
 
@@ -68,6 +78,8 @@ void target_close(Target **target)
 {
     if (!*target)
         return;
+    target_drop_copy(*target);
+    free((*target)->parts.items);
     system_close(&(*target)->memory);
     core_destroy((*target)->core);
     free(*target);
@@ -103,15 +115,64 @@ size_t target_read_file(const Target *target, const char *name, void *out, size_
     return size > 0 ? (size_t)size : 0;
 }
 
-size_t target_read(const Target *target, Address address, void *out, size_t size)
+static size_t read_process(const Target *target, Address address, void *out, size_t size)
 {
-    if (target->core)
-        return core_read(target->core, address, out, size);
     size_t done = 0;
     for (ssize_t got;
          done < size && (got = pread(target->memory, (char *)out + done, size - done, (off_t)(address + done))) > 0;)
         done += (size_t)got;
     return done;
+}
+
+const void *target_copied(const Target *target, Address address)
+{
+    const CopiedPart *part = ranges_find(target->parts.items, target->parts.count, sizeof *part, address);
+    return part ? part->bytes + (address - part->range.start) : NULL;
+}
+
+size_t target_read(const Target *target, Address address, void *out, size_t size)
+{
+    if (target->core)
+        return core_read(target->core, address, out, size);
+    if (target->parts.count == 0)
+        return read_process(target, address, out, size);
+    for (size_t done = 0, part; done < size; done += part) {
+        const void *copied = target_copied(target, address + done);
+        part = min_u64(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+        if (copied)
+            memcpy((char *)out + done, copied, part);
+        else if (read_process(target, address + done, (char *)out + done, part) != part)
+            return done;
+    }
+    return size;
+}
+
+/* We may share a cgroup with the target, and must not be the one who fills it. */
+bool target_copy(Target *target, const RangeList *ranges)
+{
+    target_drop_copy(target);
+    VECTOR_EACH (range, ranges)
+        target->copy_size += range->end - range->start;
+    if (target->copy_size > memory_headroom() / 2 || !(target->copy = scratch_map(target->copy_size)))
+        return false;
+    prefer_huge_pages(target->copy, target->copy_size);
+    char *at = target->copy;
+    VECTOR_EACH (range, ranges) {
+        if (!progress_step("copying the heap", (size_t)(at - target->copy), target->copy_size))
+            return false;
+        size_t size = read_process(target, range->start, at, range->end - range->start);
+        if (size > 0)
+            *VECTOR_ADD(&target->parts) = (CopiedPart){{range->start, range->start + size}, at};
+        at += size;
+    }
+    return true;
+}
+
+void target_drop_copy(Target *target)
+{
+    scratch_unmap(target->copy, target->copy_size);
+    target->copy = NULL;
+    target->copy_size = target->parts.count = 0;
 }
 
 Error *target_mappings(const Target *target, MappingList *mappings)

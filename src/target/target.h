@@ -60,6 +60,14 @@ void target_each_kernel_word(const Target *target, void (*visit)(void *context, 
 
 /* The rest is for a live process. */
 
+/* From now on reads of these ranges, which are whole pages in order, give what is there now. Returns false, and copies
+ * nothing, if that would take more than half of the free memory. */
+bool target_copy(Target *target, const RangeList *ranges);
+void target_drop_copy(Target *target);
+
+/* The copy of the page that holds the address, from there on; or NULL. */
+const void *target_copied(const Target *target, Address address);
+
 /* Or has replaced its program. It stays true even if the process ID is used again. */
 bool target_has_ended(const Target *target);
 

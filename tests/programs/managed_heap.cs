@@ -129,6 +129,31 @@ namespace Shop
             (*(long**)Unsafe.AsPointer(ref victim))[type ? 0 : 1] = 0x4141414140;
         }
 
+        static void Age(object[] between)
+        {
+            object[] chain = null;
+            for (int i = 0; i < between.Length; i++) {
+                chain = new object[] { chain };
+                between[i] = new object();
+            }
+            GC.Collect(1);
+            GC.Collect(1);
+            GC.KeepAlive(chain);
+        }
+
+        // Old garbage that refers to other garbage, which a collection in the background turns into free space.
+        static void Sweep()
+        {
+            for (;;) {
+                var between = new object[200_000];
+                Age(between);
+                long index = GC.GetGCMemoryInfo(GCKind.Background).Index;
+                GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+                SpinWait.SpinUntil(() => GC.GetGCMemoryInfo(GCKind.Background).Index != index, 200);
+                GC.KeepAlive(between);
+            }
+        }
+
         static void Catch(string disease)
         {
             switch (disease) {
@@ -142,6 +167,7 @@ namespace Shop
             case "pins": Pin(); break;
             case "large": Riddle(); break;
             case "assemblies": Emit(); break;
+            case "sweep": new Thread(Sweep) { IsBackground = true }.Start(); break;
             case "collect": new Thread(() => { for (;;) GC.Collect(); }) { IsBackground = true }.Start(); break;
             }
         }

@@ -31,7 +31,28 @@ static void check_dominators(const Digraph *graph)
     }
 }
 
-UNIT_TEST(a_node_dominates_what_is_cut_off_without_it)
+static size_t steps_to_start(const Search *search, Node node)
+{
+    size_t steps = 0;
+    for (; search_before(search, node) != node; steps++)
+        if ((node = search_before(search, node)) == NO_NODE)
+            return SIZE_MAX;
+    return steps;
+}
+
+static void check_search_against(const Digraph *graph, Node start)
+{
+    CLEANUP(digraph_deinit) Digraph reverse = digraph_reverse(graph);
+    CLEANUP(search_deinit) Search expected = search_create(graph, false), found = search_create(graph, false);
+    search_from(&expected, &reverse, start);
+    if (!search_against(&found, graph, start))
+        assert_true(steps_to_start(&expected, expected.order[expected.count - 1]) > 10);
+    else
+        for (Node node = 0; node < NODES; node++)
+            assert_int_equal(steps_to_start(&found, node), steps_to_start(&expected, node));
+}
+
+UNIT_TEST(dominators_and_backward_searches_agree_with_slow_ways)
 {
     srandom(1);
     for (int round = 0; round < GRAPHS; round++) {
@@ -43,6 +64,7 @@ UNIT_TEST(a_node_dominates_what_is_cut_off_without_it)
                 to[i] = (Node)(random() % 3 ? node + 1 + random() % 3 : random()) % NODES;
         }
         check_dominators(&(Digraph){NODES, first, to});
+        check_search_against(&(Digraph){NODES, first, to}, (Node)round % NODES);
     }
 }
 
@@ -154,7 +176,7 @@ UNIT_TEST(a_precise_heap_has_only_the_references_and_roots_that_it_tells)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_node_dominates_what_is_cut_off_without_it),
+        cmocka_unit_test(dominators_and_backward_searches_agree_with_slow_ways),
         cmocka_unit_test(any_part_of_an_extract_has_the_pointers_of_its_page),
         cmocka_unit_test(a_precise_heap_has_only_the_references_and_roots_that_it_tells),
     };

@@ -82,7 +82,7 @@ Error *heap_for_references(Shell *shell, Heap **heap)
     const char *why = heap_provider(*heap)->why_unjudged;
     if (why)
         text_list_add_once(&shell->subject.notes, format_text("blocks that seem lost may not be: %s", why));
-    heap_release_subject(*heap);
+    heaps_release_subject(&shell->subject, heap, 1, HEAP_FOR_REFERENCES);
     return NULL;
 }
 
@@ -172,7 +172,8 @@ static Error *dump_heap(Shell *shell, const Request *request)
         return request_misused(request, choices.live && choices.dead ? "-live and -dead exclude each other"
                                                                      : "-stat and -short exclude each other");
     if ((error = make_filter(shell, &choices, rest.words, &filter)) ||
-        (error = (filter.choice == BLOCKS_ALL ? heap_for_command : heap_for_references)(shell, &heap)))
+        (error = (filter.choice == BLOCKS_ALL || choices.thin_locks ? heap_for_command : heap_for_references)(shell,
+                                                                                                              &heap)))
         return error;
     if ((choices.generation || choices.thin_locks) && !managed_layout(heap_provider(heap)))
         return error_create(0, "-gen and -thinlock are for the managed heap of .NET, and this is the native one");
@@ -182,7 +183,7 @@ static Error *dump_heap(Shell *shell, const Request *request)
     if (choices.thin_locks)
         return shell_write_thin_locks(shell, heap, &filter);
     if (filter.choice == BLOCKS_ALL)
-        heap_release_for_listing(heap);
+        heaps_release_subject(&shell->subject, &heap, 1, HEAP_FOR_LISTING);
     if (!choices.statistics && (error = write_blocks(&shell->sheet, heap, &filter, choices.is_short)))
         return error;
     return choices.is_short ? NULL : write_statistics(&shell->sheet, heap, &filter);

@@ -244,13 +244,13 @@ static Error *list_owners(Shell *shell, const Request *request)
 }
 
 const ShellCommand reference_commands[] = {
-    {"gcroot", "[-all] ADDRESS", "show the shortest chain to a block from each root", "gcroot 5581f2a012a0", NEEDS_HEAP,
-     find_roots, gcroot_options},
+    {"gcroot", "[-all] ADDRESS", "show the shortest chain to a block from each root", "gcroot 5581f2a012a0",
+     NEEDS_REFERENCES, find_roots, gcroot_options},
     {"refs", "[OPTION]... ADDRESS", "list what refers to a block, and what it refers to", "refs -in 5581f2a012a0",
-     NEEDS_HEAP, list_references, refs_options},
-    {"objsize", "ADDRESS", "add up all that can be reached from a block", "objsize 5581f2a012a0", NEEDS_HEAP,
+     NEEDS_REFERENCES, list_references, refs_options},
+    {"objsize", "ADDRESS", "add up all that can be reached from a block", "objsize 5581f2a012a0", NEEDS_REFERENCES,
      measure_object, NULL},
     {"retained", "[-top N] [ADDRESS]", "list the biggest owners: of the whole heap, or within what a block owns",
-     "retained", NEEDS_HEAP, list_owners, retained_options},
+     "retained", NEEDS_REFERENCES, list_owners, retained_options},
     {0},
 };

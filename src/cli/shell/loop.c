@@ -60,8 +60,10 @@ Error *shell_parse(const char *line, Request *request, void **storage)
 Error *shell_prepare(Shell *shell, ShellNeed need, SubjectWork *work, void *context)
 {
     Subject *subject = &shell->subject;
-    if (need >= NEEDS_STILLNESS)
-        return (need == NEEDS_HEAP ? heap_hold : subject_hold)(subject, work, context);
+    if (need >= NEEDS_HEAP)
+        return heap_hold(subject, need == NEEDS_HEAP ? HEAP_FOR_LISTING : HEAP_FOR_REFERENCES, work, context);
+    if (need == NEEDS_STILLNESS)
+        return subject_hold(subject, work, context);
     Error *error = need == NEEDS_THREADS    ? subject_survey(subject)
                    : need == NEEDS_MAPPINGS ? subject_refresh(subject)
                                             : NULL;

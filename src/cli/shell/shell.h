@@ -33,7 +33,8 @@ typedef enum {
     NEEDS_MAPPINGS,  /* the scene is up to date, but a process runs on */
     NEEDS_THREADS,   /* so are the threads and their stacks */
     NEEDS_STILLNESS, /* it runs within subject_hold. Its output is kept back until a process has been let go */
-    NEEDS_HEAP       /* the same within heap_hold */
+    NEEDS_HEAP,      /* the same within heap_hold */
+    NEEDS_REFERENCES /* and it will follow references */
 } ShellNeed;
 
 /* A table of these ends with zeros. cli/shell/table.c lists the tables. */

@@ -57,8 +57,7 @@ static void search_outside(HandleSearch *search, const Subject *subject, const G
     VECTOR_EACH (thread, &subject->threads)
         for (unsigned i = 0; i < REGISTER_COUNT; i++)
             note_word(search, thread->thread.registers.values[i]);
-    if (target_is_live(subject->target))
-        target_each_kernel_word(subject->target, note_word, search);
+    target_each_kernel_word(subject->target, note_word, search);
 }
 
 static int compare_addresses(const void *a, const void *b)

@@ -129,14 +129,19 @@ static void scan_dependents(const Scan *scan, Address object)
         scan->visit(scan->context, 0, all[low].dependent);
 }
 
+static void need_pattern(ManagedHeap *heap, HeapType *type)
+{
+    if (!type->has_pattern)
+        type->pattern = reference_pattern_read(heap->runtime, type->type);
+    type->has_pattern = true;
+}
+
 static void each_reference(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context)
 {
     ManagedHeap *heap = (ManagedHeap *)provider;
     HeapType *type = &heap->types.items[managed_shape(heap, block->number)->type];
-    if (unlikely(!type->has_pattern)) {
-        type->pattern = reference_pattern_read(heap->runtime, type->type);
-        type->has_pattern = true;
-    }
+    if (unlikely(!type->has_pattern))
+        need_pattern(heap, type);
     Scan scan = {heap, heap->objects.items[block->number] & OBJECT_IS_SPECIAL, visit, context};
     pattern_each_run(&type->pattern, block->range, scan_slots, &scan);
     if (unlikely(type->pattern.loader))
@@ -148,6 +153,8 @@ static void each_reference(HeapProvider *provider, const GraphBlock *block, Refe
 static void each_root(HeapProvider *provider, RootVisitor *visit, void *context)
 {
     ManagedHeap *heap = (ManagedHeap *)provider;
+    VECTOR_EACH (type, &heap->types) /* a collectible one may not outlast the pause */
+        need_pattern(heap, type);
     managed_need_roots(heap);
     VECTOR_EACH (root, &heap->roots)
         visit(context, &root->root, root->value);
@@ -199,11 +206,14 @@ static void verify_object(void *context, const GraphEntry *entry)
         each_reference(&heap->provider, &entry->block, verify_reference, &(Verification){heap, entry->block.range});
 }
 
-/* Where objects are missing, a sound reference would look bad. */
+/* Where objects are missing, a sound reference would look bad. So would one from garbage to what has been swept. */
 static void verify(HeapProvider *provider)
 {
     ManagedHeap *heap = (ManagedHeap *)provider;
-    if (provider->why_unjudged || provider->damage.count > 0)
+    if (heap->layout.is_sweeping)
+        text_list_add_once(&provider->notes,
+                           copy_text("references were not verified, as a collection is under way in the background"));
+    if (provider->why_unjudged || provider->damage.count > 0 || heap->layout.is_sweeping)
         return;
     each(&heap->graph, verify_object, heap);
     provider->checks = "the type and size of every object, and every reference in them";

@@ -112,10 +112,12 @@ static COLD void report_stop(Walk *walk, Address at)
 {
     ManagedHeap *heap = walk->heap;
     uint64_t word = managed_word(heap, at, at);
-    const char *passing = heap->layout.is_collecting ? "the walk could not get through every region"
+    Generation generation = gc_region_at(&heap->layout, at)->generation;
+    const char *passing = heap->layout.is_collecting || heap->layout.is_sweeping
+                              ? "the walk could not get through every region"
                           : target_read(heap->subject->target, at, &word, sizeof word) != sizeof word
                               ? "the dump lacks part of the managed heap, so objects are missing; take a full dump"
-                          : heap->layout.has_running_threads
+                          : heap->layout.has_running_threads && generation != GENERATION_1 && generation != GENERATION_2
                               ? "the walk stopped where a running thread may be allocating, so objects may be missing"
                               : NULL;
     if (passing) {
