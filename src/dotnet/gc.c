@@ -50,7 +50,7 @@ typedef struct {
     Address next;
     Address unused[2];
     uint64_t flags;
-    Address end_of_sweep; /* 0 unless a collection in the background has come to it */
+    Address end_of_sweep; /* 0 unless a collection in the background has come to it; a frozen one has rubbish */
 } SosSegment;
 
 typedef struct {
@@ -102,7 +102,7 @@ static bool add_segment(Reading *reading, Address address, const SosSegment *seg
                        segment->flags & SEGMENT_IS_FROZEN ? GENERATION_FROZEN : generation,
                        (uint32_t)reading->layout->queues.count};
     /* The DAC does not give the collector's own state. */
-    reading->layout->is_sweeping |= segment->end_of_sweep && !(segment->flags & SEGMENT_IS_SWEPT);
+    reading->layout->is_sweeping |= segment->end_of_sweep && !(segment->flags & (SEGMENT_IS_SWEPT | SEGMENT_IS_FROZEN));
     if (is_ephemeral && !has_regions(reading))
         split_ephemeral(reading, &region);
     *VECTOR_ADD(&reading->layout->regions) = region;
