@@ -69,6 +69,7 @@ inquest_folder(symbols USES model unwind layout base LIBRARIES PkgConfig::ELFUTI
 inquest_folder(dotnet USES symbols target model unwind layout base)
 inquest_folder(stacks USES dotnet symbols target model unwind layout base LIBRARIES ${ZYDIS} Threads::Threads)
 inquest_folder(values USES stacks symbols target model layout base)
+inquest_folder(code USES values stacks dotnet symbols target model unwind layout base LIBRARIES ${ZYDIS})
 inquest_folder(dump USES target model unwind layout base LIBRARIES PkgConfig::COMPRESSION)
 inquest_folder(waits USES dotnet stacks symbols target model mark layout base)
 inquest_folder(profile USES waits dump stacks dotnet symbols target model layout base LIBRARIES PkgConfig::JANSSON)

@@ -227,6 +227,12 @@ bool image_find_symbol(Image *image, const char *name, Address *address)
     return !image->binary.unverified && symbol_table_find_any(&image->symbols, name, address);
 }
 
+void image_each_function(Image *image, const char *name, FunctionVisitor *visit, void *context)
+{
+    if (!image->binary.unverified)
+        symbol_table_each_function(&image->symbols, name, visit, context);
+}
+
 bool image_find_export(Image *image, const char *symbol, Address *address)
 {
     return !image->binary.unverified && symbol_table_find_export(&image->symbols, symbol, address);

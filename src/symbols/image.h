@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include "model/finding.h"
+#include "symbols/function_symbol.h"
 
 /* What all images share. It must outlive them. */
 typedef struct ImageSources ImageSources;
@@ -30,6 +31,9 @@ const char *image_variable_at(Image *image, Address address, Range *range);
 
 /* A function or variable, by its symbol or its C++ name. Fails if several have it. */
 bool image_find_symbol(Image *image, const char *name, Address *address);
+
+/* All functions with such a name, which may also have its C++ parameters. */
+void image_each_function(Image *image, const char *name, FunctionVisitor *visit, void *context);
 
 /* Whether it offers a variable with this symbol to other modules. */
 bool image_find_export(Image *image, const char *symbol, Address *address);

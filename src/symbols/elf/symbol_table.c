@@ -5,9 +5,10 @@
 
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/spelling.h"
 
-/* A range's value is its rank, and below that the place of its name. */
-enum { RANK_SHIFT = 32, RANK_LOCAL = 1 };
+/* A range's value is its rank, and below that a flag for a resolver and the place of its name. */
+enum { RESOLVER_SHIFT = 32, RANK_SHIFT, RANK_LOCAL = 1 };
 
 /* Of several names for one function, the public one is the one that people know. */
 static uint64_t rank_of(const GElf_Sym *symbol, const char *name)
@@ -37,7 +38,8 @@ static bool read_table(SymbolTable *table, const ElfFile *file, const char *sect
             continue;
         Address start = symbol.st_value & ~(type == STT_OBJECT ? 0 : mode_bit);
         range_index_add(type == STT_OBJECT ? &table->variables : &table->ranges, start, start + symbol.st_size,
-                        rank_of(&symbol, name) << RANK_SHIFT | table->names.count);
+                        rank_of(&symbol, name) << RANK_SHIFT | (uint64_t)(type == STT_GNU_IFUNC) << RESOLVER_SHIFT |
+                            table->names.count);
         *VECTOR_ADD(&table->names) = name;
     }
     return true;
@@ -143,6 +145,30 @@ bool symbol_table_find_any(SymbolTable *table, const char *name, Address *addres
 {
     return find_named(table, &table->variables, name, true, address) ||
            find_named(table, &table->ranges, name, true, address);
+}
+
+/* gcc calls its copies "parse.isra.0" and the like. A part or a cold end is not entered as the function is. */
+static bool is_copy_of(const char *symbol, const char *name)
+{
+    const char *suffix = text_after(symbol, name);
+    return suffix && *suffix == '.' && !strstr(suffix, ".cold") && !strstr(suffix, ".part");
+}
+
+static bool has_signature(const char *symbol, const char *name)
+{
+    AUTO_FREE char *readable =
+        is_mangled(symbol) && strchr(name, '(') && !strstr(symbol, ".cold") ? demangle(symbol) : NULL;
+    return readable && spelling_hash(0, readable) == spelling_hash(0, name);
+}
+
+void symbol_table_each_function(SymbolTable *table, const char *name, FunctionVisitor *visit, void *context)
+{
+    load(table);
+    VECTOR_EACH (range, &table->ranges) {
+        const char *symbol = table->names.items[(uint32_t)range->value];
+        if (is_named(symbol, name, true) || is_copy_of(symbol, name) || has_signature(symbol, name))
+            visit(context, &(FunctionSymbol){symbol, {range->start, range->end}, range->value >> RESOLVER_SHIFT & 1});
+    }
 }
 
 bool symbol_table_find_export(const SymbolTable *table, const char *name, Address *address)

@@ -5,6 +5,7 @@
 
 #include "symbols/elf/file.h"
 #include "symbols/elf/ranges.h"
+#include "symbols/function_symbol.h"
 
 /* Set the two files, either of which may be closed, and the rest to zero. Names live as long as it and they do. */
 typedef struct {
@@ -34,6 +35,9 @@ bool symbol_table_find_name(SymbolTable *table, const char *name, Address *addre
 
 /* The same for variables too, and for C++ names without their parameters. */
 bool symbol_table_find_any(SymbolTable *table, const char *name, Address *address);
+
+/* Every function with this name: overloads, static ones, versions, and the copies that a compiler has specialized. */
+void symbol_table_each_function(SymbolTable *table, const char *name, FunctionVisitor *visit, void *context);
 
 /* A variable in .dynsym, which is what the loader goes by. */
 bool symbol_table_find_export(const SymbolTable *table, const char *name, Address *address);
