@@ -85,6 +85,14 @@ static const CfiTable *table_of(Unwinder *unwinder, int module)
     return &code->table;
 }
 
+const CfiTable *unwinder_table_at(Unwinder *unwinder, Address address)
+{
+    static const uint8_t nothing;
+    static const CfiTable empty = {.data = &nothing};
+    int module = modules_at(unwinder->modules, address);
+    return module == NO_MODULE || !table_of(unwinder, module)->data ? &empty : table_of(unwinder, module);
+}
+
 /* Where the code cannot be read, call-frame information that covers the address has to do. */
 static bool follows_call(const Unwinder *unwinder, const Place *place, Address pc)
 {

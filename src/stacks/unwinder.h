@@ -23,6 +23,9 @@ Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbo
                           ManagedCode *managed);
 void unwinder_destroy(Unwinder *unwinder);
 
+/* The call-frame information of the module that holds the address; it may be empty. */
+const CfiTable *unwinder_table_at(Unwinder *unwinder, Address address);
+
 /* Makes it an empty stack that is cut. */
 void unwound_clear(Unwound *unwound);
 

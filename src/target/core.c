@@ -155,7 +155,7 @@ static void read_segments(Core *core, const Elf64_Phdr *headers, size_t count, u
     for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
         uint64_t size = min_u64(header->p_filesz, file_size - min_u64(file_size, header->p_offset));
         core->truncated |= size < header->p_filesz;
-        if (header->p_type == PT_NOTE && size <= note_room) {
+        if (header->p_type == PT_NOTE && !core->is_file && size <= note_room) {
             note_room -= size;
             read_notes(core, header, size, &files);
         }
@@ -173,15 +173,34 @@ static void read_segments(Core *core, const Elf64_Phdr *headers, size_t count, u
     merge_mappings(core, &loaded, &files);
 }
 
-static Error *read_core(Core *core, const char *path)
+static void name_mappings(Core *core, const Elf64_Ehdr *header, const Elf64_Phdr *segments, const char *path)
+{
+    AUTO_FREE char *whole = realpath(path, NULL);
+    VECTOR_EACH (mapping, &core->mappings) {
+        free((char *)mapping->path);
+        mapping->path = copy_text(whole ? whole : path);
+        mapping->inode = 1;
+        for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++)
+            if (segment->p_type == PT_LOAD && segment->p_vaddr == mapping->range.start)
+                mapping->offset = segment->p_offset;
+    }
+    *VECTOR_ADD(&core->auxv) = AT_ENTRY;
+    *VECTOR_ADD(&core->auxv) = header->e_entry;
+}
+
+static Error *read_core(Core *core, const char *path, bool may_be_file)
 {
     Elf64_Ehdr header;
     if (pread(core->fd, &header, sizeof header, 0) != sizeof header || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return error_create(0, "%s is no core file", path);
-    if (header.e_type != ET_CORE)
+    core->is_file = may_be_file && header.e_type != ET_CORE;
+    if (core->is_file && header.e_type != ET_EXEC && header.e_type != ET_DYN)
+        return error_create(0, "%s is an object file; link it first", path);
+    if (header.e_type != ET_CORE && !core->is_file)
         return error_create(0, "%s is a program or library, and no core file", path);
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != CORE_MACHINE)
-        return error_create(0, "%s is the core of another kind of processor; only x86-64 is read", path);
+        return error_create(0, "%s is %s another kind of processor; only x86-64 is read", path,
+                            core->is_file ? "for" : "the core of");
     Elf64_Shdr first = {.sh_info = header.e_phnum};
     if (header.e_phnum == PN_XNUM && pread(core->fd, &first, sizeof first, (off_t)header.e_shoff) != sizeof first)
         first.sh_info = (Elf64_Word)(MAX_SEGMENTS + 1);
@@ -193,13 +212,18 @@ static Error *read_core(Core *core, const char *path)
     if (!headers || pread(core->fd, headers, size, (off_t)header.e_phoff) != (ssize_t)size)
         return error_create(0, "%s is truncated or damaged within its list of segments", path);
     read_segments(core, headers, first.sh_info, (uint64_t)status.st_size);
+    if (core->is_file) {
+        header.e_phnum = (Elf64_Half)min_u64(header.e_phnum, first.sh_info);
+        name_mappings(core, &header, headers, path);
+        return core->truncated ? error_create(0, "%s is truncated", path) : NULL;
+    }
     return core->threads.count ? NULL
                                : error_create(0, "%s %s", path,
                                               core->truncated ? "is truncated before the registers of its threads"
                                                               : "holds no threads");
 }
 
-Error *core_open(const char *path, Core **core)
+static Error *open_either(const char *path, bool may_be_file, Core **core)
 {
     *core = NEW(Core);
     (*core)->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -210,7 +234,17 @@ Error *core_open(const char *path, Core **core)
         return error_create(0, "%s is not a regular file", path);
     (*core)->time = modified_nanoseconds(&status);
     Error *error = unpack_if_compressed(&(*core)->fd, path);
-    return error ? error : read_core(*core, path);
+    return error ? error : read_core(*core, path, may_be_file);
+}
+
+Error *core_open(const char *path, Core **core)
+{
+    return open_either(path, false, core);
+}
+
+Error *core_open_file(const char *path, Core **core)
+{
+    return open_either(path, true, core);
 }
 
 void core_destroy(Core *core)
@@ -229,6 +263,15 @@ void core_destroy(Core *core)
     free(core);
 }
 
+/* What a file leaves out of a writable segment starts as zeros. */
+static ssize_t read_zeros(const Core *core, Address address, void *out, size_t size)
+{
+    const Mapping *mapping = core->is_file ? mappings_find(&core->mappings, address) : NULL;
+    size = mapping && mapping->writable ? min_u64(size, mapping->range.end - address) : 0;
+    memset(out, 0, size);
+    return (ssize_t)size;
+}
+
 size_t core_read(const Core *core, Address address, void *out, size_t size)
 {
     size_t done = 0;
@@ -238,7 +281,7 @@ size_t core_read(const Core *core, Address address, void *out, size_t size)
         ssize_t got =
             segment ? pread(core->fd, (char *)out + done, min_u64(size - done, segment->range.end - address - done),
                             (off_t)(segment->offset + address + done - segment->range.start))
-                    : 0;
+                    : read_zeros(core, address + done, (char *)out + done, size - done);
         if (got <= 0)
             break;
         done += (size_t)got;

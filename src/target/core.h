@@ -41,6 +41,7 @@ typedef struct Core {
     char name[17];
     uint64_t time; /* of its file, in nanoseconds since 1970 */
     bool truncated;
+    bool is_file;            /* see core_open_file */
     siginfo_t signal;        /* that the first thread was taking; si_signo is 0 if there was none */
     bool has_signal_details; /* without them, only si_signo is known */
     ThreadList threads;
@@ -54,6 +55,10 @@ typedef struct Core {
 
 /* It must be destroyed even after an error. */
 Error *core_open(const char *path, Core **core);
+
+/* A program or library, as the core of a process without threads that has loaded it at its own addresses, and has
+ * relocated nothing. Any other file is opened as by core_open. */
+Error *core_open_file(const char *path, Core **core);
 void core_destroy(Core *core);
 
 /* As target_read. */

@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "layout/build_id.h"
+#include "target/core.h"
 
 enum { MAX_MODULE_SEGMENTS = 64, MAX_NOTES_BYTES = 4 * KIB };
 
@@ -60,6 +61,8 @@ static char *path_of(const Mapping *mapping, bool is_vdso)
 /* Without a build ID, only the time of the very file that is mapped tells it from another. */
 static uint64_t time_of(const Target *target, const Mapping *mapping)
 {
+    if (target_is_file(target))
+        return target_core(target)->time;
     AUTO_FREE char *path = format_text("/proc/%d/root%s", target_view(target), mapping->path);
     struct stat status;
     return target_is_live(target) && stat(path, &status) == 0 && status.st_ino == mapping->inode
@@ -104,8 +107,9 @@ void modules_list(const Target *target, const MappingList *mappings, ModuleList 
     Address vdso = target_auxiliary(target, AT_SYSINFO_EHDR);
     VECTOR_EACH (mapping, mappings) {
         bool is_file = mapping->path[0] == '/' && !text_after(mapping->path, "/dev/") && !mapping->shared;
-        if (mapping->readable && mapping->offset == 0 && (is_file || mapping->range.start == vdso))
-            add_module(target, mappings, mapping, mapping->range.start == vdso, modules);
+        bool is_vdso = vdso && mapping->range.start == vdso;
+        if (mapping->readable && mapping->offset == 0 && (is_file || is_vdso))
+            add_module(target, mappings, mapping, is_vdso, modules);
     }
     modules->program = modules_at(modules, target_auxiliary(target, AT_ENTRY));
 }

@@ -47,14 +47,29 @@ Error *target_open_process(int pid, Target **target)
     return NULL;
 }
 
-Error *target_open_core(const char *path, Target **target)
+static Error *open_with(Error *(*open_core)(const char *, Core **), const char *path, Target **target)
 {
     *(*target = NEW(Target)) = (Target){.memory = -1};
-    Error *error = core_open(path, &(*target)->core);
+    Error *error = open_core(path, &(*target)->core);
     (*target)->pid = (*target)->core->pid;
     if (error)
         target_close(target);
     return error;
+}
+
+Error *target_open_core(const char *path, Target **target)
+{
+    return open_with(core_open, path, target);
+}
+
+Error *target_open_core_or_file(const char *path, Target **target)
+{
+    return open_with(core_open_file, path, target);
+}
+
+bool target_is_file(const Target *target)
+{
+    return target->core && target->core->is_file;
 }
 
 const Core *target_core(const Target *target)

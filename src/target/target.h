@@ -18,6 +18,10 @@ Error *target_open_process(int pid, Target **target);
 
 Error *target_open_core(const char *path, Target **target);
 
+/* A core, or else a program or library, which then counts as a core without threads. */
+Error *target_open_core_or_file(const char *path, Target **target);
+bool target_is_file(const Target *target);
+
 /* For CLEANUP. */
 void target_close(Target **target);
 
