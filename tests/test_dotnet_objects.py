@@ -102,6 +102,12 @@ def test_methods_and_their_il(shop):
     assert [row["text"] for row in shop.ask(f"dumpil {dynamic['method']}")[0]["instructions"]] == ["ldc.i4 4242", "ret"]
 
 
+def loader_outline(text):
+    """The words of the lines about assemblies and the chief heaps, up to any sizes."""
+    rows = re.findall(r"^(?:Assembly:|  Module|  \w{16}    /|Stage:|\w+FrequencyHeap:)[^(\n]*", text, re.M)
+    return [row.lower().split() for row in rows]
+
+
 def test_the_answers_are_those_of_dotnet_dump(shop):
     lines = [f"do {shop.order['address']}", f"dumpmt -md {shop.type['method_table']}", f"dumpil {shop.total['method']}",
              f"dumpmodule -mt {shop.type['module']}", "dumpdomain", "dso", "eeheap -loader"]
@@ -129,6 +135,9 @@ def test_the_answers_are_those_of_dotnet_dump(shop):
     assert ours(types, "method_table") == numbers(r"^(\w{16}) 0x02\w{6} ")
     assert ours(domain["assemblies"], "assembly") == numbers(r"^Assembly: +(\w{16}) ")
     assert ours(stack["objects"], "address") == numbers(r"^ +\w+ +([0-9a-f]{12}) \S")
+    text = command("inspect", shop.core, "-c", "dumpdomain", "-c", "eeheap -loader", "--dac",
+                   dotnets.framework(shop.major)).stdout
+    assert loader_outline(text) == loader_outline(theirs[theirs.index("System Domain:"):])
     for name in "LowFrequencyHeap", "HighFrequencyHeap", "LoaderCodeHeap":
         heap = by_name(loader["loader_heaps"])[name]
         blocks = re.findall(r"\((\w+):(\w+)\)", re.search(rf"^{name}: .*Size.*", theirs, re.M)[0])

@@ -63,9 +63,10 @@ def examine(major, core):
         assert command("dump", process.pid, "-o", core).returncode == 0
         findings = as_json("analyze", process.pid, major)["findings"]
     ours = ask(core, major, "locks", "threads", "clrthreads -managedexception", "pe -nested", "syncblk -all",
-               "threadpool -wi", "dumpasync", "dumpasync -coalesce", "dumpasync -stats", "dumpasync -type Fetch")
+               "threadpool -wi", "dumpasync", "dumpasync -coalesce", "dumpasync -stats", "dumpasync -type Fetch",
+               "threadpool -ti -stat", "dumpasync -f -type Fetch", "clrthreads -special")
     threads = {thread.get("name"): thread for thread in ours["clrthreads -managedexception"]["threads"]}
-    theirs = dotnet_dump(core, "clrthreads", "syncblk -all", "threadpool -wi", "dumpasync",
+    theirs = dotnet_dump(core, "clrthreads", "syncblk -all", "threadpool -wi -ti", "dumpasync",
                          f"setthread -t {threads['handler']['tid']}", "pe -nested -lines")
     return SimpleNamespace(live=live, ours=ours, theirs=theirs, findings=findings, threads=threads)
 
@@ -101,6 +102,9 @@ def check_threads(case):
     assert all(one.get("role", "") in row[5] and one.get("exception_type", "") in row[5]
                and bool(row[5].strip()) == ("role" in one or "exception" in one) for row, one in zip(rows, ours))
     assert [case.threads[name]["locks"] for name in ("transfer", "heir", "handler")] == [1, 0, 0]
+    special = {one["tid"]: one["kind"] for one in case.ours["clrthreads -special"]["special"]}
+    assert case.threads["audit"]["tid"] not in special
+    assert [special[one["tid"]] for one in ours if one.get("role") == "Finalizer"] == ["Finalizer"]
     for answer in case.live["threads"], case.ours["threads"]:
         named = {thread["name"]: thread for thread in answer["threads"]}
         assert named["audit"]["managed_id"] == case.threads["audit"]["managed_id"]
@@ -140,6 +144,11 @@ def check_thread_pool(case):
     assert all(re.search(rf"^{label}: +{pool[key]}$", case.theirs, re.M) for key, label in labels.items())
     assert pool["queued"] > 30 and {number(item["address"]) for item in pool["work_items"]} == {
         number(address) for address in re.findall(r"^\[.+?\] +([0-9a-f]{12,}) ", case.theirs, re.M)}
+    more = case.ours["threadpool -ti -stat"]
+    assert {row["name"]: row["count"] for row in more["groups"]} == collections.Counter(
+        item["type"] for item in pool["work_items"])
+    assert [(row["transition"], str(row["goal"])) for row in more["changes"]] == re.findall(
+        r"^ +-?\d+\.\d\d (\w+) +(\d+) ", case.theirs, re.M)
 
 
 def check_awaits(case):
@@ -153,6 +162,8 @@ def check_awaits(case):
     assert "semaphore" in gate["frames"][0] and fetch["awaiting"].endswith("YieldAwaiter")
     assert {re.search(r"<(\w+)>", row["type"])[1]: row["count"] for row in case.ours["dumpasync -stats"]["types"]} == {
         "Reserve": 12, "Checkout": 12, "Fetch": 4}
+    fields = case.ours["dumpasync -f -type Fetch"]["stacks"][0]["frames"][0]["fields"]
+    assert {row["name"]: row["value"] for row in fields}["<>1__state"] == str(fetch["frames"][0]["state"])
 
 
 def check_findings(case, major):

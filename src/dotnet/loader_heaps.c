@@ -39,9 +39,10 @@ static uint64_t committed_in(const Runtime *runtime, Range block)
 
 static void add_block(const Runtime *runtime, LoaderHeap *heap, Range block)
 {
-    heap->blocks++;
+    uint64_t committed = committed_in(runtime, block);
+    *VECTOR_ADD(&heap->blocks) = (LoaderBlock){block, committed};
     heap->reserved += block.end - block.start;
-    heap->committed += committed_in(runtime, block);
+    heap->committed += committed;
 }
 
 static void add_blocks(Runtime *runtime, LoaderHeap *heap, Address address, uint32_t kind)
@@ -55,8 +56,8 @@ static void add_blocks(Runtime *runtime, LoaderHeap *heap, Address address, uint
 
 static void keep(Survey *survey, LoaderHeap heap, const char *name)
 {
-    heap.name = heap.blocks ? copy_text(name) : NULL;
-    if (heap.blocks)
+    heap.name = heap.blocks.count ? copy_text(name) : NULL;
+    if (heap.blocks.count)
         *VECTOR_ADD(survey->heaps) = heap;
 }
 
@@ -70,7 +71,7 @@ static void add_allocator(Survey *survey, const char *owner, Address owner_addre
                         OUT(&addresses), OUT(&kinds), OUT(&count)))
         return;
     for (size_t i = 0; i < min_u64(count, survey->names.count); i++) {
-        LoaderHeap heap = {owner, .owner_address = owner_address};
+        LoaderHeap heap = {owner, .owner_address = owner_address, .allocator = allocator};
         if (addresses[i])
             add_blocks(survey->runtime, &heap, addresses[i], kinds[i]);
         keep(survey, heap, survey->names.items[i]);
@@ -136,7 +137,7 @@ Error *loader_heaps_read(Runtime *runtime, LoaderHeaps *heaps)
     add_domain(&survey, "System Domain", loader_system_domain(runtime));
     AddressList domains = runtime_list(runtime, SOS_DOMAIN_LIST, 0);
     VECTOR_EACH (domain, &domains)
-        add_domain(&survey, "Domain", *domain);
+        add_domain(&survey, "Domain 1", *domain);
     const AddressList *modules = loader_modules(runtime);
     VECTOR_EACH (address, modules) {
         const LoadedModule *module = loader_module(runtime, *address);
@@ -152,7 +153,9 @@ Error *loader_heaps_read(Runtime *runtime, LoaderHeaps *heaps)
 
 void loader_heaps_deinit(LoaderHeaps *heaps)
 {
-    VECTOR_EACH (heap, heaps)
+    VECTOR_EACH (heap, heaps) {
         free(heap->name);
+        free(heap->blocks.items);
+    }
     free(heaps->items);
 }

@@ -4,10 +4,16 @@
 #include "dotnet/runtime.h"
 
 typedef struct {
-    const char *owner; /* static: "System Domain", "Domain", "Collectible" or "JIT Manager" */
+    Range range;
+    uint64_t committed;
+} LoaderBlock;
+
+typedef struct {
+    const char *owner; /* static: "System Domain", "Domain 1", "Collectible" or "JIT Manager" */
     Address owner_address;
+    Address allocator; /* 0 for code */
     char *name;
-    uint64_t blocks;
+    VECTOR(LoaderBlock) blocks;
     uint64_t reserved;
     uint64_t committed;
 } LoaderHeap;

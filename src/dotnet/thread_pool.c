@@ -1,8 +1,9 @@
 #include "dotnet/thread_pool.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MAX_SEGMENTS = 4096, MAX_QUEUES = 32768, MAX_QUEUED = 16 * MIB };
+enum { MAX_SEGMENTS = 4096, MAX_QUEUES = 32768, MAX_QUEUED = 16 * MIB, MAX_CHANGES = 4096 };
 
 /* A ring whose length is a power of two. Each slot has its item at `offset`. */
 static void add_ring(Runtime *runtime, ThreadPool *pool, const ArrayLayout *ring, size_t offset, uint32_t head,
@@ -81,4 +82,33 @@ ThreadPool thread_pool_read(Runtime *runtime)
 void thread_pool_deinit(ThreadPool *pool)
 {
     free(pool->queued.items);
+}
+
+static PoolChange read_change(Runtime *runtime, Instance entry, uint32_t latest)
+{
+    PoolChange change = {(int32_t)(latest - (uint32_t)field_number(runtime, entry, "tickCount")),
+                         field_place(runtime, entry, type_field(runtime, entry.type, "stateOrTransition"), 0),
+                         (int)field_number(runtime, entry, "newControlSetting"),
+                         .samples = (int)field_number(runtime, entry, "lastHistoryCount")};
+    uint64_t bits =
+        place_bits(runtime, field_place(runtime, entry, type_field(runtime, entry.type, "lastHistoryMean"), 0));
+    memcpy(&change.throughput, &bits, sizeof change.throughput);
+    return change;
+}
+
+PoolChanges thread_pool_changes(Runtime *runtime)
+{
+    Instance climber = field_instance(runtime, class_named(runtime, "System.Threading.PortableThreadPool+HillClimbing"),
+                                      "ThreadPoolHillClimber");
+    ArrayLayout ring = array_layout(runtime, field_instance(runtime, climber, "_log"));
+    uint64_t start = (uint32_t)field_number(runtime, climber, "_logStart"),
+             count = min_u64((uint32_t)field_number(runtime, climber, "_logSize"), min_u64(ring.count, MAX_CHANGES));
+    PoolChanges changes = {0};
+    if (count == 0)
+        return changes;
+    int64_t latest = field_number(runtime, array_item(runtime, &ring, (start + count - 1) % ring.count), "tickCount");
+    for (uint64_t i = 0; i < count; i++)
+        *VECTOR_ADD(&changes) =
+            read_change(runtime, array_item(runtime, &ring, (start + i) % ring.count), (uint32_t)latest);
+    return changes;
 }

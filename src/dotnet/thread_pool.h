@@ -8,6 +8,17 @@ typedef struct {
     const char *queue; /* static: "Global", "High priority" or "Local" */
 } WorkItem;
 
+/* A change to the number of workers that the pool aims at. */
+typedef struct {
+    int32_t age;  /* milliseconds before the latest */
+    Place reason; /* an enum */
+    int goal;
+    int samples;
+    float throughput;
+} PoolChange;
+
+typedef VECTOR(PoolChange) PoolChanges;
+
 typedef struct {
     bool exists; /* it is made when it is first used */
     int utilization;
@@ -21,3 +32,6 @@ typedef struct {
 
 ThreadPool thread_pool_read(Runtime *runtime);
 void thread_pool_deinit(ThreadPool *pool);
+
+/* The log of its hill climbing, the oldest first. The caller frees the items. */
+PoolChanges thread_pool_changes(Runtime *runtime);

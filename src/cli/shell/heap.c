@@ -17,6 +17,8 @@ typedef struct {
     bool live;
     bool dead;
     bool thin_locks;
+    bool strings;
+    bool by_count;
     bool collector;
     bool loader;
     const char *generation;
@@ -40,6 +42,8 @@ static const Option dumpheap_options[] = {
     {"short", NULL, "only addresses, one on a line", OPTION_FLAG, FIELD(is_short)},
     {"gen", "GEN", ".NET: only this generation: 0, 1, 2, loh, poh or foh", OPTION_TEXT, FIELD(generation)},
     {"thinlock", NULL, ".NET: the objects that are locked in their header", OPTION_FLAG, FIELD(thin_locks)},
+    {"strings", NULL, ".NET: the strings by their text, as 'strings' does", OPTION_FLAG, FIELD(strings)},
+    {"bycount", NULL, "sort the totals by count, and not by size", OPTION_FLAG, FIELD(by_count)},
     {0},
 };
 
@@ -111,16 +115,30 @@ void write_group_table(Sheet *sheet, const BlockGroups *groups, const BlockGroup
     write_total(sheet, total->blocks, total->bytes);
 }
 
-Error *write_statistics(Sheet *sheet, Heap *heap, const BlockFilter *filter)
+static int compare_counts(const void *left, const void *right)
+{
+    const BlockGroup *a = left, *b = right;
+    return a->blocks != b->blocks ? (a->blocks < b->blocks) - (a->blocks > b->blocks)
+                                  : (a->key > b->key) - (a->key < b->key);
+}
+
+static Error *write_totals(Sheet *sheet, Heap *heap, const BlockFilter *filter, bool by_count)
 {
     CLEANUP(block_groups_deinit) BlockGroups groups;
     BlockGroup total;
     Error *error = heap_tally(heap, filter, &groups, &total);
     if (error)
         return error;
+    if (by_count && groups.count > 0)
+        qsort(groups.items, groups.count, sizeof *groups.items, compare_counts);
     sheet_line(sheet, "Statistics:");
     write_group_table(sheet, &groups, &total);
     return NULL;
+}
+
+Error *write_statistics(Sheet *sheet, Heap *heap, const BlockFilter *filter)
+{
+    return write_totals(sheet, heap, filter, false);
 }
 
 static bool write_block_row(void *sheet, const HeapBlock *block)
@@ -159,6 +177,17 @@ static Error *make_filter(Shell *shell, const Choices *choices, char *const *wor
     return filter->starts.start < filter->starts.end ? NULL : error_create(0, "the range must end after its start");
 }
 
+static const char *conflict_in(const Choices *choices)
+{
+    bool narrows = choices->live || choices->dead || choices->type || choices->key || choices->least || choices->most ||
+                   choices->generation || choices->thin_locks;
+    return choices->live && choices->dead             ? "-live and -dead exclude each other"
+           : choices->statistics && choices->is_short ? "-stat and -short exclude each other"
+           : choices->strings && (narrows || choices->is_short || choices->by_count)
+               ? "-strings goes only with -stat and a range"
+               : NULL;
+}
+
 static Error *dump_heap(Shell *shell, const Request *request)
 {
     Choices choices = {0};
@@ -168,15 +197,17 @@ static Error *dump_heap(Shell *shell, const Request *request)
     Error *error = request_parse(request, &choices, 0, 2, &rest);
     if (error)
         return error;
-    if ((choices.live && choices.dead) || (choices.statistics && choices.is_short))
-        return request_misused(request, choices.live && choices.dead ? "-live and -dead exclude each other"
-                                                                     : "-stat and -short exclude each other");
+    if (conflict_in(&choices))
+        return request_misused(request, conflict_in(&choices));
     if ((error = make_filter(shell, &choices, rest.words, &filter)) ||
         (error = (filter.choice == BLOCKS_ALL || choices.thin_locks ? heap_for_command : heap_for_references)(shell,
                                                                                                               &heap)))
         return error;
-    if ((choices.generation || choices.thin_locks) && !managed_layout(heap_provider(heap)))
-        return error_create(0, "-gen and -thinlock are for the managed heap of .NET, and this is the native one");
+    if ((choices.generation || choices.thin_locks || choices.strings) && !managed_layout(heap_provider(heap)))
+        return error_create(
+            0, "-gen, -strings and -thinlock are for the managed heap of .NET, and this is the native one");
+    if (choices.strings)
+        return shell_managed_strings(shell, filter.starts, 0, 0);
     CLEANUP(places_deinit) Places places = {0};
     if (choices.generation && (error = generation_places(heap, choices.generation, filter.places = &places)))
         return error;
@@ -186,7 +217,7 @@ static Error *dump_heap(Shell *shell, const Request *request)
         heaps_release_subject(&shell->subject, &heap, 1, HEAP_FOR_LISTING);
     if (!choices.statistics && (error = write_blocks(&shell->sheet, heap, &filter, choices.is_short)))
         return error;
-    return choices.is_short ? NULL : write_statistics(&shell->sheet, heap, &filter);
+    return choices.is_short ? NULL : write_totals(&shell->sheet, heap, &filter, choices.by_count);
 }
 
 static void write_words(Shell *shell, Heap *heap, Range block, size_t most)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/shell/dotnet/fields.h"
 #include "waits/awaits.h"
 
 enum { MAX_INDENTATION = 40 };
@@ -16,6 +17,7 @@ typedef struct {
     bool completed;
     bool stats;
     bool coalesce;
+    bool fields;
     Address address;
     Address method_table;
 } Choices;
@@ -30,8 +32,10 @@ static const Option options[] = {
     {"addr", "OBJECT", "the same", OPTION_TEXT, FIELD(address_word)},
     {"methodtable", "MT", "only stacks with an object of this method table", OPTION_TEXT, FIELD(method_table_word)},
     {"mt", "MT", "the same", OPTION_TEXT, FIELD(method_table_word)},
-    {"tasks", NULL, "also tasks that no async method waits for", OPTION_FLAG, FIELD(tasks)},
-    {"completed", NULL, "also completed tasks", OPTION_FLAG, FIELD(completed)},
+    {"tasks", NULL, "also tasks that no async method waits for", OPTION_FLAG, 't', FIELD(tasks)},
+    {"completed", NULL, "also completed tasks", OPTION_FLAG, 'c', FIELD(completed)},
+    {"fields", NULL, "show each method's variables, which are the fields of its state", OPTION_FLAG, 'f',
+     FIELD(fields)},
     {0},
 };
 
@@ -51,7 +55,7 @@ static bool is_chosen(const AwaitGraph *graph, const AwaitStack *stack, const vo
     return false;
 }
 
-static void write_frame(Sheet *sheet, const AwaitGraph *graph, const AwaitFrame *frame, size_t count)
+static void write_frame(Sheet *sheet, const AwaitGraph *graph, const AwaitFrame *frame, size_t count, bool with_fields)
 {
     const Await *await = frame->await;
     AUTO_FREE char *who = count ? format_text("[%zu]", count) : format_text("%016lx", await->object.object),
@@ -69,11 +73,14 @@ static void write_frame(Sheet *sheet, const AwaitGraph *graph, const AwaitFrame 
     sheet_field(sheet, "state", NULL, await->machine.type ? NUMBER(await->state) : UNKNOWN);
     sheet_field(sheet, "completed", NULL, await->is_completed ? FLAG(true) : UNKNOWN);
     sheet_field(sheet, "semaphore", NULL, await->semaphore ? ADDRESS(await->semaphore) : UNKNOWN);
+    if (with_fields && await->machine.type)
+        write_managed_fields(sheet, graph->runtime, await->machine);
     sheet_end(sheet);
 }
 
 /* `count` is 0 for a single stack. */
-static void write_stack(Sheet *sheet, const AwaitGraph *graph, const AwaitStack *stack, size_t number, size_t count)
+static void write_stack(Sheet *sheet, const AwaitGraph *graph, const AwaitStack *stack, size_t number, size_t count,
+                        bool with_fields)
 {
     Instance awaiter = await_awaiter(graph, stack->items->await);
     const char *awaited = awaiter.type ? type_name(graph->runtime, awaiter.type) : NULL;
@@ -85,7 +92,7 @@ static void write_stack(Sheet *sheet, const AwaitGraph *graph, const AwaitStack 
     sheet_field(sheet, "awaiting", NULL, TEXT(awaited));
     sheet_list(sheet, "frames", NULL);
     VECTOR_EACH (frame, stack)
-        write_frame(sheet, graph, frame, count);
+        write_frame(sheet, graph, frame, count, with_fields);
     sheet_end(sheet);
     sheet_end(sheet);
     sheet_line(sheet, "%s", "");
@@ -99,7 +106,7 @@ static size_t write_each(Sheet *sheet, AwaitGraph *graph, const Choices *choices
             continue;
         AwaitStack stack = await_stack(graph, await);
         if (is_chosen(graph, &stack, choices))
-            write_stack(sheet, graph, &stack, ++count, 0);
+            write_stack(sheet, graph, &stack, ++count, 0, choices->fields);
         free(stack.items);
     }
     return count;
@@ -109,7 +116,7 @@ static size_t write_groups(Sheet *sheet, AwaitGraph *graph, const Choices *choic
 {
     CLEANUP(await_groups_deinit) AwaitGroups groups = await_groups(graph, is_chosen, choices);
     VECTOR_EACH (group, &groups)
-        write_stack(sheet, graph, &group->stack, (size_t)(group - groups.items) + 1, group->count);
+        write_stack(sheet, graph, &group->stack, (size_t)(group - groups.items) + 1, group->count, false);
     return groups.count;
 }
 
@@ -152,6 +159,8 @@ static void write_statistics(Sheet *sheet, const AwaitGraph *graph, const Choice
 static Error *read_choices(Shell *shell, const Request *request, Choices *choices)
 {
     Error *error = request_parse(request, choices, 0, 0, NULL);
+    if (!error && choices->fields && (choices->coalesce || choices->stats))
+        return request_misused(request, "-fields is for single stacks, so not for -coalesce or -stats");
     if (!error && choices->address_word)
         error = shell_address(shell, choices->address_word, &choices->address);
     return error || !choices->method_table_word

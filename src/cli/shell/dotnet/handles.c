@@ -10,6 +10,7 @@ typedef struct {
     bool is_short;
     bool all_ready;
     const char *kind;
+    const char *method_table;
 } Choices;
 
 #define FIELD(field) .offset = offsetof(Choices, field)
@@ -25,6 +26,7 @@ static const Option finalizequeue_options[] = {
     {"short", NULL, "only addresses, one on a line", OPTION_FLAG, FIELD(is_short)},
     {"allready", NULL, "only objects that are ready, or will be after the next collection", OPTION_FLAG,
      FIELD(all_ready)},
+    {"mt", "MT", "list only objects with this method table", OPTION_TEXT, FIELD(method_table)},
     {0},
 };
 
@@ -167,10 +169,13 @@ static bool add_place(void *places, const HeapBlock *block)
     return true;
 }
 
-static Error *write_queued(Sheet *sheet, Heap *heap, const Choices *choices, Places *places)
+static Error *write_queued(Shell *shell, Heap *heap, const Choices *choices, Places *places)
 {
-    BlockFilter filter = {.places = places};
-    Error *error = choices->statistics ? NULL : write_blocks(sheet, heap, &filter, choices->is_short);
+    Sheet *sheet = &shell->sheet;
+    BlockFilter filter = {.has_key = choices->method_table != NULL, .places = places};
+    Error *error = filter.has_key ? shell_address(shell, choices->method_table, &filter.key) : NULL;
+    if (!error && !choices->statistics)
+        error = write_blocks(sheet, heap, &filter, choices->is_short);
     return error || choices->is_short ? error : write_statistics(sheet, heap, &filter);
 }
 
@@ -189,7 +194,7 @@ static Error *list_finalizable(Shell *shell, const Request *request)
                 choices.is_short ? &(Sheet){0} : sheet, &queued);
     if (queued.ready.count > 0 && !choices.is_short && !choices.all_ready) {
         sheet_object(sheet, "ready", "Ready for finalization:");
-        error = write_queued(sheet, heap, &choices, &queued.ready);
+        error = write_queued(shell, heap, &choices, &queued.ready);
         sheet_end(sheet);
     }
     BlockFilter more = {choices.all_ready ? BLOCKS_LOST : BLOCKS_ALL, .places = &queued.registered};
@@ -198,7 +203,7 @@ static Error *list_finalizable(Shell *shell, const Request *request)
     if (!choices.is_short)
         sheet_line(sheet,
                    choices.all_ready ? "Finalizable objects that are no longer rooted:" : "All finalizable objects:");
-    return write_queued(sheet, heap, &choices, &queued.ready);
+    return write_queued(shell, heap, &choices, &queued.ready);
 }
 
 const ShellCommand handle_commands[] = {

@@ -1,55 +1,159 @@
 #include "cli/shell/dotnet/loader.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/shell/dotnet/operands.h"
 #include "dotnet/loader.h"
 #include "dotnet/loader_heaps.h"
 #include "dotnet/types.h"
 
-enum { SOS_DOMAIN_NAME = 7, MAP_DEFINED = 0, MAP_REFERENCED };
+enum { SOS_DOMAIN_DATA = 6, SOS_DOMAIN_NAME, MAP_DEFINED = 0, MAP_REFERENCED, STAGE_OPEN = 3 };
+
+#define RULE "--------------------------------------"
+
+typedef struct {
+    Address address;
+    Address unused;
+    Address heaps[3];
+    Address more_unused[2];
+    uint32_t counts[3];
+    uint32_t stage;
+} SosDomain;
 
 static const Option module_options[] = {
     {"mt", NULL, "also the loaded types that it defines and refers to", OPTION_FLAG, .offset = 0},
     {0},
 };
 
+/* SOS begins the values of this command in one column. */
+static void write_aligned(Sheet *sheet, const char *label, const char *value)
+{
+    enum { LABEL_WIDTH = 20 };
+    sheet_line(sheet, "%s:%*s %s", label, (int)(LABEL_WIDTH - min_u64(strlen(label), LABEL_WIDTH)), "", value);
+}
+
+static void write_aligned_address(Sheet *sheet, const char *label, Address address)
+{
+    write_aligned(sheet, label, write_hex_text(&(HexText){""}, address, 2 * sizeof address));
+}
+
+static void write_heap_size(Sheet *sheet, const char *label, const char *blocks, uint64_t size)
+{
+    AUTO_FREE char *text = format_text("%sSize: 0x%lx (%lu) bytes total.", blocks, size, size);
+    write_aligned(sheet, label, text);
+}
+
+static void write_loader_heap(Sheet *sheet, const LoaderHeap *heap)
+{
+    size_t capacity = heap->blocks.count * 3 * sizeof(HexText) + KIB;
+    AUTO_FREE char *blocks = allocate(capacity, 1);
+    Writer writer = writer_over(blocks, capacity);
+    VECTOR_EACH (block, &heap->blocks)
+        writer_format(&writer, "%lx(%lx:%lx) ", block->range.start, block->range.end - block->range.start,
+                      block->committed);
+    write_heap_size(sheet, heap->name, blocks, heap->committed);
+    sheet_object(sheet, NULL, NULL);
+    sheet_field(sheet, "owner", NULL, TEXT(heap->owner));
+    sheet_field(sheet, "owner_address", NULL, ADDRESS(heap->owner_address));
+    sheet_field(sheet, "name", NULL, TEXT(heap->name));
+    sheet_field(sheet, "blocks", NULL, NUMBER(heap->blocks.count));
+    sheet_field(sheet, "reserved", NULL, NUMBER(heap->reserved));
+    sheet_field(sheet, "committed", NULL, NUMBER(heap->committed));
+    sheet_end(sheet);
+}
+
+/* The heaps of one owner. Returns the first of the next. */
+static const LoaderHeap *write_owner(Sheet *sheet, const LoaderHeap *first, const LoaderHeap *end, uint64_t *total)
+{
+    uint64_t own = 0;
+    write_aligned_address(sheet, first->owner, first->owner_address);
+    if (first->allocator)
+        write_aligned_address(sheet, "LoaderAllocator", first->allocator);
+    const LoaderHeap *heap = first;
+    for (; heap < end && heap->owner_address == first->owner_address; heap++) {
+        write_loader_heap(sheet, heap);
+        own += heap->committed;
+    }
+    write_heap_size(sheet, "Total size", "", own);
+    sheet_line(sheet, RULE);
+    *total += own;
+    return heap;
+}
+
 Error *shell_write_loader_heaps(Shell *shell)
 {
-    static const Column columns[] = {{"owner", "Owner", -13},
-                                     {"owner_address", "Address", 16},
-                                     {"blocks", "Blocks", 7},
-                                     {"reserved", "Reserved", 13},
-                                     {"committed", "Committed", 13},
-                                     {"name", "Heap", 0},
-                                     {0}};
     Runtime *runtime;
     CLEANUP(loader_heaps_deinit) LoaderHeaps heaps = {0};
     Error *error = subject_runtime(&shell->subject, &runtime);
     if (error || (error = loader_heaps_read(runtime, &heaps)))
         return error;
     uint64_t total = 0;
-    sheet_line(&shell->sheet, "Loader Heap:");
-    sheet_table(&shell->sheet, "loader_heaps", columns);
-    VECTOR_EACH (heap, &heaps) {
-        SHEET_ROW(&shell->sheet, TEXT(heap->owner), ADDRESS(heap->owner_address), NUMBER(heap->blocks),
-                  NUMBER(heap->reserved), NUMBER(heap->committed), TEXT(heap->name));
-        total += heap->committed;
-    }
-    sheet_end(&shell->sheet);
-    sos_size_field(&shell->sheet, "loader_bytes", "Total size", total);
+    Sheet *sheet = &shell->sheet;
+    sheet_line(sheet, "Loader Heap:");
+    sheet_line(sheet, RULE);
+    sheet_list(sheet, "loader_heaps", NULL);
+    for (const LoaderHeap *heap = heaps.items; heap && heap < heaps.items + heaps.count;)
+        heap = write_owner(sheet, heap, heaps.items + heaps.count, &total);
+    sheet_end(sheet);
+    write_heap_size(sheet, "Total LoaderHeap size", "", total);
+    sheet_field(sheet, "loader_bytes", NULL, NUMBER(total));
     return NULL;
+}
+
+static void write_domain(Sheet *sheet, Runtime *runtime, const char *title, Address domain, const char *name)
+{
+    static const char *const heaps[] = {"LowFrequencyHeap", "HighFrequencyHeap", "StubHeap"};
+    SosDomain data;
+    bool is_known = SOS_CALL(runtime, SOS_DOMAIN_DATA, VALUE(domain), OUT(&data));
+    sheet_line(sheet, RULE);
+    write_aligned_address(sheet, title, domain);
+    for (size_t i = 0; is_known && i < COUNT_OF(heaps); i++)
+        write_aligned_address(sheet, heaps[i], data.heaps[i]);
+    if (is_known && data.stage == STAGE_OPEN)
+        write_aligned(sheet, "Stage", "OPEN");
+    write_aligned(sheet, "Name", name && *name ? name : "None");
+}
+
+static const char *path_or_name(Runtime *runtime, LoadedModule *module)
+{
+    return module->path ? module->path : loader_module_name(runtime, module);
+}
+
+static void write_module_lines(Sheet *sheet, Runtime *runtime, LoadedModule *module)
+{
+    sheet_line(sheet, "  Module");
+    sheet_line(sheet, "  %016lx    %s", module->data.address, path_or_name(runtime, module));
+}
+
+static void write_assembly(Sheet *sheet, Runtime *runtime, LoadedModule *module)
+{
+    AUTO_FREE char *text = format_text("%016lx %s[%s]", module->data.assembly,
+                                       module->data.is_dynamic ? "(Dynamic) " : "", path_or_name(runtime, module));
+    write_aligned(sheet, "Assembly", text);
+    write_module_lines(sheet, runtime, module);
+    sheet_line(sheet, "%s", "");
+    sheet_object(sheet, NULL, NULL);
+    sheet_field(sheet, "assembly", NULL, ADDRESS(module->data.assembly));
+    sheet_field(sheet, "module", NULL, ADDRESS(module->data.address));
+    sheet_field(sheet, "name", NULL, TEXT(loader_module_name(runtime, module)));
+    sheet_field(sheet, "path", NULL, TEXT(module->path));
+    sheet_end(sheet);
+}
+
+static void write_assemblies(Sheet *sheet, Runtime *runtime)
+{
+    sheet_list(sheet, "assemblies", NULL);
+    const AddressList *modules = loader_modules(runtime);
+    VECTOR_EACH (address, modules)
+        if (!sheet_is_abandoned(sheet) && loader_module(runtime, *address))
+            write_assembly(sheet, runtime, loader_module(runtime, *address));
+    sheet_end(sheet);
 }
 
 /* Since .NET Core an assembly has one module, and a process one domain besides the system's. */
 static Error *dump_domain(Shell *shell, const Request *request)
 {
-    static const Column columns[] = {{"assembly", "Assembly", -16},
-                                     {"module", "Module", -16},
-                                     {"name", NULL, 0},
-                                     {"path", NULL, 0},
-                                     {NULL, "Name", 0},
-                                     {0}};
     Request rest;
     Runtime *runtime;
     Address wanted = 0;
@@ -66,19 +170,15 @@ static Error *dump_domain(Shell *shell, const Request *request)
         return error_create(0, "no domain is at 0x%lx; 'dumpdomain' alone lists them", wanted);
     Sheet *sheet = &shell->sheet;
     AUTO_FREE char *name = runtime_name(runtime, SOS_DOMAIN_NAME, domain);
-    sos_field(sheet, "system_domain", "System Domain", system ? ADDRESS(system) : UNKNOWN);
-    sos_field(sheet, "domain", "Domain 1", ADDRESS(domain));
-    sos_field(sheet, "name", "Name", TEXT(name));
-    sheet_table(sheet, "assemblies", columns);
-    const AddressList *modules = loader_modules(runtime);
-    VECTOR_EACH (address, modules) {
-        LoadedModule *module = loader_module(runtime, *address);
-        const char *own = module ? loader_module_name(runtime, module) : NULL;
-        if (module)
-            SHEET_ROW(sheet, ADDRESS(module->data.assembly), ADDRESS(*address), TEXT(own), TEXT(module->path),
-                      TEXT(module->path ? module->path : own));
+    sheet_field(sheet, "system_domain", NULL, system ? ADDRESS(system) : UNKNOWN);
+    sheet_field(sheet, "domain", NULL, ADDRESS(domain));
+    sheet_field(sheet, "name", NULL, TEXT(name));
+    if (system && wanted != domain)
+        write_domain(sheet, runtime, "System Domain", system, NULL);
+    if (!wanted || wanted == domain) {
+        write_domain(sheet, runtime, "Domain 1", domain, name);
+        write_assemblies(sheet, runtime);
     }
-    sheet_end(sheet);
     return NULL;
 }
 
@@ -95,9 +195,9 @@ static LoadedModule *module_of_assembly(Runtime *runtime, Address assembly)
 
 static void write_identity(Sheet *sheet, Runtime *runtime, LoadedModule *module)
 {
-    sos_field(sheet, "name", "Name", TEXT(module->path ? module->path : loader_module_name(runtime, module)));
+    sos_field(sheet, "name", "Name", TEXT(path_or_name(runtime, module)));
     sos_field(sheet, "assembly", "Assembly", ADDRESS(module->data.assembly));
-    sos_field(sheet, "module", "Module", ADDRESS(module->data.address));
+    sheet_field(sheet, "module", NULL, ADDRESS(module->data.address));
     sos_field(sheet, "dynamic", "Dynamic", FLAG(module->data.is_dynamic != 0));
 }
 
@@ -115,6 +215,7 @@ static Error *dump_assembly(Shell *shell, const Request *request)
     sos_field(&shell->sheet, "domain", "Parent Domain", domains.count ? ADDRESS(domains.items[0]) : UNKNOWN);
     free(domains.items);
     write_identity(&shell->sheet, runtime, module);
+    write_module_lines(&shell->sheet, runtime, module);
     return NULL;
 }
 
@@ -136,6 +237,15 @@ static void write_types(Sheet *sheet, Runtime *runtime, Address module, unsigned
     free(visits.items);
 }
 
+static void write_maps(Sheet *sheet, const SosModule *module)
+{
+    static const char *const names[] = {"TypeDefToMethodTableMap", "TypeRefToMethodTableMap", "MethodDefToDescMap",
+                                        "FieldDefToDescMap",       "MemberRefToDescMap",      "FileReferencesMap",
+                                        "AssemblyReferencesMap"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        sos_field(sheet, NULL, names[i], module->maps[i] ? ADDRESS(module->maps[i]) : UNKNOWN);
+}
+
 static Error *dump_module(Shell *shell, const Request *request)
 {
     Runtime *runtime;
@@ -151,6 +261,7 @@ static Error *dump_module(Shell *shell, const Request *request)
     write_identity(sheet, runtime, module);
     sos_field(sheet, "base", "BaseAddress", module->data.base ? ADDRESS(module->data.base) : UNKNOWN);
     sos_field(sheet, "loader_allocator", "LoaderAllocator", ADDRESS(module->data.loader_allocator));
+    write_maps(sheet, &module->data);
     if (module->data.metadata_size) {
         sos_field(sheet, "metadata", "MetaData start address", ADDRESS(module->data.metadata));
         sos_size_field(sheet, "metadata_size", "MetaData size", module->data.metadata_size);

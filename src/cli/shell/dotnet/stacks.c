@@ -13,6 +13,8 @@ typedef struct {
     bool locals;
     bool all;
     bool full;
+    bool no_lines;
+    bool registers;
 } Choices;
 
 #define FIELD(name) .offset = offsetof(Choices, name)
@@ -23,6 +25,8 @@ static const Option clrstack_options[] = {
     {"l", NULL, "show its locals", OPTION_FLAG, FIELD(locals)},
     {"all", NULL, "all managed threads", OPTION_FLAG, FIELD(all)},
     {"f", NULL, "also show the native frames, and every frame's module", OPTION_FLAG, FIELD(full)},
+    {"n", NULL, "leave out files and lines", OPTION_FLAG, FIELD(no_lines)},
+    {"r", NULL, "show the registers that are known in each frame", OPTION_FLAG, FIELD(registers)},
     {0},
 };
 
@@ -106,13 +110,29 @@ static void write_variables(const View *view, size_t number, const Choices *choi
         write_group(view, frame, &variables, false);
 }
 
-static char *call_site(const Frame *frame, bool with_module)
+static char *call_site(const Frame *frame, const Choices *choices)
 {
-    const char *module = with_module && frame->module ? path_basename(frame->module) : "";
-    AUTO_FREE char *line = frame->file ? format_text(" [%s @ %u]", frame->file, frame->line) : copy_text("");
+    const char *module = choices->full && frame->module ? path_basename(frame->module) : "";
+    AUTO_FREE char *line =
+        frame->file && !choices->no_lines ? format_text(" [%s @ %u]", frame->file, frame->line) : copy_text("");
     return frame->function ? format_text("%s%s%s%s", module, *module ? "!" : "", frame->function, line)
            : *module       ? format_text("%s+0x%lx", module, frame->offset)
                            : copy_text("??");
+}
+
+static void write_registers(Sheet *sheet, const Registers *registers)
+{
+    char line[KIB];
+    Writer writer = WRITER_OVER(line);
+    sheet_object(sheet, "registers", NULL);
+    for (unsigned i = 0; register_names[i]; i++) {
+        if (!register_known(registers, i))
+            continue;
+        writer_format(&writer, " %s=%lx", register_names[i], registers->values[i]);
+        sheet_field(sheet, register_names[i], NULL, ADDRESS(registers->values[i]));
+    }
+    sheet_end(sheet);
+    sheet_line(sheet, "   %s", line);
 }
 
 static void write_frame(const View *view, size_t number, const Choices *choices)
@@ -120,7 +140,7 @@ static void write_frame(const View *view, size_t number, const Choices *choices)
     Sheet *sheet = &view->shell->sheet;
     const Frame *frame = &view->stack.frames.items[number];
     Address sp = view->states.items[number].registers.values[REGISTER_SP];
-    AUTO_FREE char *site = call_site(frame, choices->full);
+    AUTO_FREE char *site = call_site(frame, choices);
     sheet_line(sheet, "%016lX %016lX %s", sp, frame->address, site);
     sheet_field(sheet, "frame", NULL, NUMBER(number));
     sheet_field(sheet, "sp", NULL, ADDRESS(sp));
@@ -130,6 +150,8 @@ static void write_frame(const View *view, size_t number, const Choices *choices)
     sheet_field(sheet, "line", NULL, frame->line ? NUMBER(frame->line) : UNKNOWN);
     sheet_field(sheet, "module", NULL, TEXT(frame->module));
     sheet_field(sheet, "managed", NULL, frame->managed ? FLAG(true) : UNKNOWN);
+    if (choices->registers)
+        write_registers(sheet, &view->states.items[number].registers);
     if (frame->managed && (choices->both || choices->parameters || choices->locals)) {
         write_variables(view, number, choices);
         sheet_line(sheet, "%s", "");

@@ -3,10 +3,12 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
+#include "cli/shell/dotnet/operands.h"
+#include "cli/shell/dotnet/thread_pool.h"
 #include "dotnet/exceptions.h"
 #include "dotnet/sync_blocks.h"
 #include "dotnet/thread_facts.h"
-#include "dotnet/thread_pool.h"
 
 static const char *name_of_type(Runtime *runtime, Instance object)
 {
@@ -66,11 +68,14 @@ static void write_thread(Shell *shell, ThreadRoster *roster, const ManagedThread
 typedef struct {
     bool live;
     bool exception;
+    bool special;
 } ThreadChoices;
 
 static const Option thread_options[] = {
     {"live", NULL, "leave out those that are dead or not yet started", OPTION_FLAG,
      .offset = offsetof(ThreadChoices, live)},
+    {"special", NULL, "also list the threads that the runtime has for its own work", OPTION_FLAG,
+     .offset = offsetof(ThreadChoices, special)},
     {"managedexception", NULL, "also choose the first thread that has an exception", OPTION_FLAG,
      .offset = offsetof(ThreadChoices, exception)},
     {0},
@@ -87,6 +92,37 @@ static Error *choose_thrower(Shell *shell, const ThreadRoster *roster)
         }
     }
     return error_create(0, "no thread has a .NET exception");
+}
+
+/* The runtime names its threads, also those that run no managed code. SOS has its own words for some. */
+static const char *special_kind(const ThreadRoster *roster, const SubjectThread *thread)
+{
+    static const struct {
+        const char *name;
+        const char *kind;
+    } kinds[] = {{"Server GC", "GC"}, {"BGC", "GC"},       {"Debugger", "DbgHelper"},
+                 {"TP Gate", "Gate"}, {"TP Wait", "Wait"}, {"TP Worker", "ThreadpoolWorker"}};
+    const ManagedThread *managed = managed_thread_of(&roster->threads, thread->inner_tid);
+    const char *name = text_after(thread->name, ".NET ");
+    for (size_t i = 0; name && i < COUNT_OF(kinds); i++)
+        if (text_equal(name, kinds[i].name))
+            return kinds[i].kind;
+    return name || !managed ? name : managed_thread_role(roster, managed);
+}
+
+static void write_special_threads(Shell *shell, const ThreadRoster *roster)
+{
+    static const Column columns[] = {
+        {"index", "DBG", 4}, {NULL, "OSID", 8}, {"tid", NULL, 0}, {"kind", "Special thread type", 0}, {0}};
+    sheet_line(&shell->sheet, "%s", "");
+    sheet_table(&shell->sheet, "special", columns);
+    VECTOR_EACH (thread, &shell->subject.threads) {
+        const char *kind = special_kind(roster, thread);
+        if (kind)
+            SHEET_ROW(&shell->sheet, NUMBER(thread - shell->subject.threads.items),
+                      HEX((unsigned)thread->thread.tid, 1), NUMBER(thread->thread.tid), TEXT(kind));
+    }
+    sheet_end(&shell->sheet);
 }
 
 static Error *list_threads(Shell *shell, const Request *request)
@@ -110,6 +146,8 @@ static Error *list_threads(Shell *shell, const Request *request)
         if (!choices.live || thread->data.inner_tid)
             write_thread(shell, &roster, thread);
     sheet_end(sheet);
+    if (choices.special)
+        write_special_threads(shell, &roster);
     return choices.exception ? choose_thrower(shell, &roster) : NULL;
 }
 
@@ -172,51 +210,12 @@ static Error *list_sync_blocks(Shell *shell, const Request *request)
     return NULL;
 }
 
-static const Option pool_options[] = {{"wi", NULL, "list the work items that are queued", OPTION_FLAG, .offset = 0},
-                                      {0}};
-
-static void write_work_items(Sheet *sheet, Runtime *runtime, const ThreadPool *pool)
-{
-    static const Column columns[] = {{"queue", "Queue", -13}, {"address", "Object", 16}, {"type", "Type", 0}, {0}};
-    sheet_table(sheet, "work_items", columns);
-    VECTOR_EACH (item, &pool->queued)
-        if (!sheet_is_abandoned(sheet))
-            SHEET_ROW(sheet, TEXT(item->queue), ADDRESS(item->object),
-                      TEXT(name_of_type(runtime, object_at(runtime, item->object))));
-    sheet_end(sheet);
-}
-
-static Error *show_thread_pool(Shell *shell, const Request *request)
-{
-    bool with_items = false;
-    Runtime *runtime;
-    Error *error = request_parse(request, &with_items, 0, 0, NULL);
-    if (error || (error = subject_runtime(&shell->subject, &runtime)))
-        return error;
-    CLEANUP(thread_pool_deinit) ThreadPool pool = thread_pool_read(runtime);
-    if (!pool.exists)
-        return runtime_error(runtime, "there is no thread pool: it has not been used yet, or the dump lacks the heap");
-    Sheet *sheet = &shell->sheet;
-    sheet_line(sheet, "CPU utilization: %d%%", pool.utilization);
-    sheet_field(sheet, "cpu_utilization", NULL, NUMBER(pool.utilization));
-    sheet_field(sheet, "workers", "Workers Total", NUMBER(pool.workers));
-    sheet_field(sheet, "running", "Workers Running", NUMBER(pool.running));
-    sheet_field(sheet, "idle", "Workers Idle", NUMBER(pool.workers > pool.running ? pool.workers - pool.running : 0));
-    sheet_field(sheet, "goal", "Workers Goal", NUMBER(pool.goal));
-    sheet_field(sheet, "min", "Worker Min Limit", NUMBER(pool.least));
-    sheet_field(sheet, "max", "Worker Max Limit", NUMBER(pool.most));
-    sheet_field(sheet, "queued", "Work Items Queued", NUMBER(pool.queued.count));
-    if (with_items)
-        write_work_items(sheet, runtime, &pool);
-    return NULL;
-}
-
 const ShellCommand managed_thread_commands[] = {
     {"clrthreads", "", "list the runtime's threads, with their locks and exceptions", "clrthreads -live",
      NEEDS_STILLNESS, list_threads, thread_options},
     {"syncblk", "[INDEX]", "list the inflated monitors that are held", "syncblk -all", NEEDS_STILLNESS,
      list_sync_blocks, sync_block_options},
-    {"threadpool", "", "show the thread pool's workers and queues", "threadpool -wi", NEEDS_STILLNESS, show_thread_pool,
-     pool_options},
+    {"threadpool", "", "show the thread pool's workers and queues", "threadpool -wi", NEEDS_STILLNESS,
+     shell_show_thread_pool, thread_pool_options},
     {0},
 };
