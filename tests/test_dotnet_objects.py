@@ -102,6 +102,23 @@ def test_methods_and_their_il(shop):
     assert [row["text"] for row in shop.ask(f"dumpil {dynamic['method']}")[0]["instructions"]] == ["ldc.i4 4242", "ret"]
 
 
+@pytest.mark.parametrize("name", ["Lasting", "Fleeting"])
+def test_emitted_and_collectible_types_have_names(shop, name):
+    made, method, manifest, roots = shop.ask(f"do {shop.at[name]}", f"name2ee {name}!{name}.Proxy.Greet",
+                                             f"manifest {name}", f"gcroot {shop.at[name]}")
+    assert (made["name"], manifest["assemblies"][0]["name"]) == (f"{name}.Proxy", name)
+    assert values(by_name(made["fields"])[field] for field in ("Id", "Target")) == ["-5000000000", '"hello"']
+    assert method["matches"][0]["name"] == f"{name}.Proxy.Greet()"
+    assert f"static Shop.Shelf.{name}" in json.dumps(roots)
+
+
+def test_types_over_emitted_ones_and_what_collectible_ones_keep(shop):
+    batch, listed, kept, heaps = shop.ask(f"do {shop.at['Batch']}", f"do {shop.at['Listed']}",
+                                          "dumpheap -live -type Shop.Cache<System.Byte>", "eeheap -loader")
+    assert (batch["name"], listed["name"]) == ("Lasting.Proxy[]", "System.Collections.Generic.List<Lasting.Proxy>")
+    assert kept["count"] == 2 and "Collectible" in {heap["owner"] for heap in heaps["loader_heaps"]}
+
+
 def loader_outline(text):
     """The words of the lines about assemblies and the chief heaps, up to any sizes."""
     rows = re.findall(r"^(?:Assembly:|  Module|  \w{16}    /|Stage:|\w+FrequencyHeap:)[^(\n]*", text, re.M)
@@ -137,9 +154,9 @@ def test_the_answers_are_those_of_dotnet_dump(shop):
     assert ours(stack["objects"], "address") == numbers(r"^ +\w+ +([0-9a-f]{12}) \S")
     text = command("inspect", shop.core, "-c", "dumpdomain", "-c", "eeheap -loader", "--dac",
                    dotnets.framework(shop.major)).stdout
-    assert loader_outline(text) == loader_outline(theirs[theirs.index("System Domain:"):])
+    assert loader_outline(text[:text.index("Collectible:")]) == loader_outline(theirs[theirs.index("System Domain:"):])
     for name in "LowFrequencyHeap", "HighFrequencyHeap", "LoaderCodeHeap":
-        heap = by_name(loader["loader_heaps"])[name]
+        heap = max((row for row in loader["loader_heaps"] if row["name"] == name), key=lambda row: row["reserved"])
         blocks = re.findall(r"\((\w+):(\w+)\)", re.search(rf"^{name}: .*Size.*", theirs, re.M)[0])
         reserved, committed = (sum(int(size, 16) for size in sizes) for sizes in zip(*blocks))
         assert (heap["blocks"], heap["reserved"]) == (len(blocks), reserved)

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "dotnet/emitted_metadata.h"
+#include "symbols/ecma/manifest.h"
 #include "symbols/ecma/members.h"
 
 enum { MAX_METADATA_BYTES = 256 * MIB, MAX_NESTING = 64 };
@@ -70,20 +72,29 @@ const AddressList *loader_modules(Runtime *runtime)
     return &loader->all;
 }
 
+static bool read_metadata(Runtime *runtime, LoadedModule *module)
+{
+    if (module->data.is_dynamic)
+        return emitted_metadata_read(runtime, &module->data, module->metadata, &module->bytes);
+    size_t size = module->data.metadata_size;
+    if (size == 0 || size > MAX_METADATA_BYTES ||
+        runtime_read(runtime, module->data.metadata, module->bytes = allocate(size, 1), size) != size)
+        return false;
+    Error *error = metadata_read(cursor_over(module->bytes, size), module->metadata);
+    bool is_sound = !error;
+    error_destroy(error);
+    return is_sound;
+}
+
 Metadata *loader_metadata(Runtime *runtime, LoadedModule *module)
 {
-    size_t size = module ? module->data.metadata_size : 0;
-    if (size > 0 && size <= MAX_METADATA_BYTES && !module->is_read) {
+    if (module && !module->is_read) {
         module->is_read = true;
-        module->bytes = allocate(size, 1);
         module->metadata = NEW(Metadata);
-        bool is_whole = runtime_read(runtime, module->data.metadata, module->bytes, size) == size;
-        Error *error = is_whole ? metadata_read(cursor_over(module->bytes, size), module->metadata) : NULL;
-        if (error || !is_whole) {
+        if (!read_metadata(runtime, module)) {
             free(module->metadata);
             module->metadata = NULL;
         }
-        error_destroy(error);
     }
     if (module && module->metadata)
         metadata_begin(module->metadata);
@@ -153,6 +164,8 @@ const char *loader_module_name(Runtime *runtime, LoadedModule *module)
     if (module->path)
         return path_basename(module->path);
     Metadata *metadata = loader_metadata(runtime, module);
+    if (metadata && module->data.is_dynamic) /* all such modules have one name */
+        return manifest_identity(metadata, token_of(TABLE_ASSEMBLY, 1)).name;
     return metadata                  ? metadata_string(metadata, token_of(TABLE_MODULE, 1), MODULE_NAME)
            : module->data.is_dynamic ? "(dynamic)"
                                      : "(in memory)";

@@ -18,7 +18,7 @@ LoadedModule *loader_module(Runtime *runtime, Address address);
 /* All of them; System.Private.CoreLib is first. */
 const AddressList *loader_modules(Runtime *runtime);
 
-/* With a question begun. NULL for a dynamic module, and if it cannot be read. */
+/* With a question begun. NULL if it cannot be read. */
 Metadata *loader_metadata(Runtime *runtime, LoadedModule *module);
 
 /* Whether it is among all of them. The DAC takes any readable memory for a module. */

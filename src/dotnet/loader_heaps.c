@@ -95,15 +95,14 @@ static void add_code_heaps(Survey *survey, Address manager)
     AUTO_FREE SosCodeHeap *list = allocate(count, sizeof *list);
     if (!SOS_CALL(runtime, SOS_CODE_HEAPS, VALUE(manager), VALUE(count), OUT_ARRAY(list, count), VALUE(0)))
         return;
-    LoaderHeap loaded = {"JIT Manager", .owner_address = manager}, hosted = loaded;
     for (size_t i = 0; i < count; i++) {
+        LoaderHeap heap = {"JIT Manager", .owner_address = manager};
         if (list[i].type == CODE_HEAP_LOADER)
-            add_blocks(runtime, &loaded, list[i].range.start, KIND_EXPLICIT_CONTROL);
+            add_blocks(runtime, &heap, list[i].range.start, KIND_EXPLICIT_CONTROL);
         else if (list[i].type == CODE_HEAP_HOST && list[i].range.end > list[i].range.start)
-            add_block(runtime, &hosted, list[i].range);
+            add_block(runtime, &heap, list[i].range);
+        keep(survey, heap, list[i].type == CODE_HEAP_HOST ? "HostCodeHeap" : "LoaderCodeHeap");
     }
-    keep(survey, loaded, "LoaderCodeHeap");
-    keep(survey, hosted, "HostCodeHeap");
 }
 
 static void add_code(Survey *survey)

@@ -145,6 +145,8 @@ Error *method_il(Runtime *runtime, const SosMethod *method, IlBody *body, void *
     if (!metadata)
         return runtime_error(runtime, "the metadata of its module cannot be read");
     uint32_t relative = metadata_number(metadata, method->token, METHOD_BODY);
+    if (loader_module(runtime, method->module)->data.is_dynamic)
+        return error_create(0, "the IL of a method that Reflection.Emit has made is not read");
     if (!relative)
         return error_create(0, "it has no IL: it is abstract or external, or the runtime provides it");
     Address address;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "dotnet/full_name.h"
 #include "dotnet/loader.h"
 #include "dotnet/type_name.h"
 #include "symbols/ecma/signature.h"
@@ -93,11 +94,11 @@ ManagedType *type_if_known(const Runtime *runtime, Address method_table)
 
 const char *type_name(Runtime *runtime, ManagedType *type)
 {
-    AUTO_FREE char *raw = type->name || type->data.is_free ? NULL : runtime_name(runtime, SOS_TYPE_NAME, type->address);
+    AUTO_FREE char *raw = type->name || type->data.is_free ? NULL : type_full_name(runtime, type);
     if (!type->name)
-        type->name = type->data.is_free                                   ? copy_text("Free")
-                     : raw && *raw && !text_equal(raw, "<Unloaded Type>") ? readable_type_name(raw)
-                                                                          : format_text("<type %lx>", type->address);
+        type->name = type->data.is_free ? copy_text("Free")
+                     : raw              ? readable_type_name(raw)
+                                        : format_text("<type %lx>", type->address);
     return type->name;
 }
 

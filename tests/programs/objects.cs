@@ -2,6 +2,7 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
+using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 
@@ -21,7 +22,7 @@ namespace Shop
         public string Label;
     }
 
-    class Entity
+    public class Entity
     {
         public long Id = -5000000000;
         public static int Made = 41;
@@ -90,12 +91,34 @@ namespace Shop
         public static Dictionary<int, Point> Empty = new Dictionary<int, Point>();
         public static Array Years = Array.CreateInstance(typeof(byte), new[] { 2 }, new[] { 2025 });
         public static Func<int> Answer;
+        public static object Lasting, Fleeting, Batch, Listed;
     }
 
     static class Program
     {
+        static object Emit(string name, AssemblyBuilderAccess access)
+        {
+            var module = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName(name), access).DefineDynamicModule(name);
+            for (int i = 0; i < 300; i++) // so that the tables outgrow their first memory
+                module.DefineType($"{name}.Filler{i}").CreateType();
+            var type = module.DefineType($"{name}.Proxy", TypeAttributes.Public, typeof(Entity));
+            type.DefineField("Target", typeof(string), FieldAttributes.Public);
+            type.DefineField("Kept", typeof(object), FieldAttributes.Public | FieldAttributes.Static);
+            var code = type.DefineMethod("Greet", MethodAttributes.Public, typeof(string), null).GetILGenerator();
+            code.Emit(OpCodes.Ldstr, "hello");
+            code.Emit(OpCodes.Ret);
+            object made = Activator.CreateInstance(type.CreateType());
+            made.GetType().GetField("Target").SetValue(made, made.GetType().GetMethod("Greet").Invoke(made, null));
+            made.GetType().GetField("Kept").SetValue(null, new Cache<byte>());
+            return made;
+        }
+
         static void FillShelf()
         {
+            Shelf.Lasting = Emit("Lasting", AssemblyBuilderAccess.Run);
+            Shelf.Fleeting = Emit("Fleeting", AssemblyBuilderAccess.RunAndCollect);
+            Shelf.Batch = Array.CreateInstance(Shelf.Lasting.GetType(), 2);
+            Shelf.Listed = Activator.CreateInstance(typeof(List<>).MakeGenericType(Shelf.Lasting.GetType()));
             Shelf.Waiting.Enqueue(Shelf.Waiting.Dequeue());
             Shelf.Seen.Remove(6);
             var method = new DynamicMethod("Answer", typeof(int), null);

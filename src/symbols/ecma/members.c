@@ -42,7 +42,9 @@ const char *generic_parameter_name(Metadata *metadata, Token owner, uint32_t pos
     Token row = next_generic_parameter(metadata, owner, 0);
     while (row && metadata_number(metadata, row, GENERIC_PARAMETER_POSITION) != position)
         row = next_generic_parameter(metadata, owner, row);
-    return metadata_string(metadata, row, GENERIC_PARAMETER_NAME);
+    static const char *const nameless[] = {"T1", "T2", "T3", "T4", "T5", "T6", "T7", "Tn"};
+    const char *name = metadata_string(metadata, row, GENERIC_PARAMETER_NAME);
+    return *name ? name : nameless[min_u64(position, COUNT_OF(nameless) - 1)];
 }
 
 static Token attribute_type(Metadata *metadata, Token attribute)

@@ -13,6 +13,8 @@ bool type_is(Metadata *metadata, Token type, const char *namespace, const char *
 
 /* `owner` is a TypeDef or a method. A nested type repeats the parameters of the types around it. */
 uint32_t generic_parameter_count(Metadata *metadata, Token owner);
+
+/* "T1" and so on where a trimmer has dropped the names, as in the framework. */
 const char *generic_parameter_name(Metadata *metadata, Token owner, uint32_t position);
 
 Token find_attribute(Metadata *metadata, Token parent, const char *namespace, const char *name);

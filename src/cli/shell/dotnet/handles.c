@@ -4,6 +4,7 @@
 
 #include "cli/shell/dotnet/gc.h"
 #include "heap/managed/lost_handles.h"
+#include "heap/roots.h"
 
 typedef struct {
     bool statistics;
@@ -118,6 +119,9 @@ static Error *list_lost_handles(Shell *shell, const Request *request)
         write_handles(&shell->sheet, heap, &handles);
         error = write_targets(&shell->sheet, heap, &handles);
     }
+    const char *lack = handles.count > 0 ? roots_lacking(shell->subject.target) : NULL;
+    if (lack)
+        text_list_add_once(&shell->subject.notes, format_text("handles that seem lost may not be: %s", lack));
     sheet_field(&shell->sheet, "searched", "strong and pinned handles", NUMBER(searched));
     sheet_field(&shell->sheet, "lost", "of those, with nothing that refers to them", NUMBER(handles.count));
     return error;

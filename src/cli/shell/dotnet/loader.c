@@ -81,6 +81,15 @@ static const LoaderHeap *write_owner(Sheet *sheet, const LoaderHeap *first, cons
     return heap;
 }
 
+/* Some writers of cores mark every page as readable. */
+static bool seems_all_committed(const LoaderHeaps *heaps)
+{
+    VECTOR_EACH (heap, heaps)
+        if (heap->committed < heap->reserved)
+            return false;
+    return heaps->count > 0;
+}
+
 Error *shell_write_loader_heaps(Shell *shell)
 {
     Runtime *runtime;
@@ -88,6 +97,10 @@ Error *shell_write_loader_heaps(Shell *shell)
     Error *error = subject_runtime(&shell->subject, &runtime);
     if (error || (error = loader_heaps_read(runtime, &heaps)))
         return error;
+    if (!target_is_live(runtime->target) && seems_all_committed(&heaps))
+        text_list_add_once(
+            &shell->subject.notes,
+            copy_text("this core does not tell which pages are committed, so the sizes are as reserved"));
     uint64_t total = 0;
     Sheet *sheet = &shell->sheet;
     sheet_line(sheet, "Loader Heap:");
