@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 import dotnets
-from harness import PROGRAMS, SANITIZED, build, functions, line_in, marked_line, run, run_bare
+from harness import AGENT, PROGRAMS, SANITIZED, build, functions, line_in, marked_line, run, run_bare
 from managed import MAJORS, dotnet_dump, program, running
 from waiter import command, named, stacks
 
@@ -154,6 +154,8 @@ def test_no_caller_is_dropped_in_a_leaf_a_prologue_or_a_stub():
             if stack["end"] == "whole"}
     assert len(seen) > 1 and seen <= {("Spin",), ("Middle", "Spin"), *((leaf, "Middle", "Spin") for leaf in (
         "Leaf", "Doubler.Next", "Halver.Next"))}
+    cut = [stack["samples"] for entry in profile["entries"] for stack in entry["stacks"] if stack["end"] != "whole"]
+    assert sum(cut) < 10
 
 
 @contextlib.contextmanager
@@ -228,6 +230,18 @@ def test_leaks_through_one_native_function_are_told_apart_by_their_csharp():
     leaks = launch(10, "leak").leaks
     assert sorted((own(leak["stacks"]["allocated"]), leak["bytes"]) for leak in leaks) == [
         (["LoseOne", "Main"], 24), (["LoseTwo", "Main"], 24)]
+
+
+def test_leaks_and_the_shell_name_the_csharp_of_native_blocks(tmp_path):
+    with running(program(SOURCE, 10), "hoard", env=surroundings(LD_PRELOAD=str(AGENT))) as process:
+        live = as_json("leaks", process.pid, "--top", 0)
+        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+    for result in live, as_json("leaks", tmp_path / "core", "--top", 0):
+        assert [line("ONE")] in [own_lines(one["stacks"]["allocated"])[:1] for one in result["findings"]]
+    listed = shell(tmp_path / "core", 10, "heap native", "dumpheap -type LoseOne -min 24 -max 24")[1]
+    [block] = listed["blocks"]
+    shown = command("inspect", tmp_path / "core", "-c", "heap native", "-c", f"dumpobj {block['address']}").stdout
+    assert f"Frames.cs:{line('ONE')}" in shown
 
 
 def test_a_caller_that_the_frame_pointer_hides_is_said_to_be_missing():

@@ -16,6 +16,7 @@
 #include "heap/snapshot_reader.h"
 #include "report/folded.h"
 #include "report/json.h"
+#include "stacks/scene.h"
 
 enum { FORMAT_TEXT, FORMAT_FOLDED, USUAL_TOP = 10, NO_TOP = INT32_MAX, MAX_SNAPSHOTS = 10000 };
 
@@ -66,7 +67,7 @@ static const Syntax syntax = {
     options,
     false,
     false,
-    false};
+    true};
 
 typedef struct {
     Settings settings;
@@ -254,19 +255,53 @@ static Error *read_files(Job *job, Result *output)
     return NULL;
 }
 
+static bool has_dotnet(const Snapshot *snapshot)
+{
+    VECTOR_EACH (module, &snapshot->modules)
+        if (module->path && text_after(path_basename(module->path), RUNTIME_FILE_NAME))
+            return true;
+    return false;
+}
+
+/* A snapshot has only addresses for managed frames. Their names are in the process or core that it was taken from. */
+static Error *open_origin(const Job *job, const Snapshot *snapshot, Target **target)
+{
+    return job->pid && job->live_pid ? target_open_process(job->live_pid, target)
+           : is_core(snapshot->name) ? target_open_core(snapshot->name, target)
+                                     : error_create(0, "a snapshot lacks them; give the process or its core last");
+}
+
+static Holdings rank(const Job *job, Ranker ranker)
+{
+    const Snapshot *last = &job->snapshots.items[job->snapshots.count - 1];
+    Symbolizer *symbolizer = symbolizer_create(&job->settings.symbols);
+    CLEANUP(target_close) Target *target = NULL;
+    Scene scene = {0};
+    Error *error = has_dotnet(last) ? open_origin(job, last, &target) : NULL;
+    if (target && !error)
+        error = scene_init(&scene, target, symbolizer);
+    ranker.managed = scene.managed;
+    Holdings holdings =
+        diagnose_holdings(symbolizer, job->snapshots.items, job->snapshots.count, job->live_pid, &ranker);
+    holdings.pause = job->pause;
+    if (error)
+        text_list_add_once(&holdings.notes, format_text("managed frames have no names: %s", error->message));
+    error_destroy(error);
+    scene_gather_notes(&scene, &holdings.notes);
+    if (scene.target)
+        scene_deinit(&scene);
+    symbolizer_destroy(symbolizer);
+    return holdings;
+}
+
 static Error *report(const Job *job, Result *output, Result *json)
 {
     const Settings *settings = &job->settings;
     bool folded = settings->format == FORMAT_FOLDED, top_given = settings->top != NO_TOP;
     size_t shown = top_given ? settings->top : USUAL_TOP;
     Ranker ranker = {settings->lost, settings->sort || settings->count,
-                     top_given || !(folded || settings->json) ? shown : 0};
-    Symbolizer *symbolizer = symbolizer_create(&settings->symbols);
-    CLEANUP(holdings_deinit)
-    Holdings holdings =
-        diagnose_holdings(symbolizer, job->snapshots.items, job->snapshots.count, job->live_pid, &ranker);
-    symbolizer_destroy(symbolizer);
-    holdings.pause = job->pause;
+                     .top = top_given || !(folded || settings->json) ? shown : 0};
+    CLEANUP(holdings_deinit) Holdings holdings = rank(job, ranker);
 
     bool prints = !is_standard_output(settings->json) && !is_standard_output(settings->output);
     if (folded && (prints || output->stream))

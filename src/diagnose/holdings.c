@@ -117,6 +117,8 @@ static Finding finding_for(const Series *series, const SnapshotGroup *group, Sym
     stack.count = group->frame_count;
     for (size_t i = 0; i < stack.count; i++)
         stack.frames[i] = snapshot->frames.items[group->first_frame + i];
+    if (series->ranker->managed)
+        managed_code_name_stack(series->ranker->managed, &stack);
     finding.stacks[ROLE_ALLOCATED] = symbolize_stack(symbolizer, &stack, snapshot->modules.items, live_pid, notes);
     return finding;
 }

@@ -1,6 +1,7 @@
 /* Ranks the stacks of one snapshot by what they hold, of two by their growth, and of more by their steady growth. */
 #pragma once
 
+#include "dotnet/frames.h"
 #include "model/holdings.h"
 #include "model/snapshot.h"
 #include "symbols/symbolizer.h"
@@ -8,7 +9,8 @@
 typedef struct {
     bool lost;
     bool by_count;
-    size_t top; /* 0 for all */
+    size_t top;           /* 0 for all */
+    ManagedCode *managed; /* of the process or core that the last snapshot is of, or NULL */
 } Ranker;
 
 /* The snapshots are in order of time. `live_pid` is the process that the last was just taken from, or 0. */

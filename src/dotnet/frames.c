@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "dotnet/loader.h"
 #include "dotnet/stack_walk.h"
 #include "symbols/ecma/method_name.h"
@@ -38,10 +39,18 @@ typedef struct {
     bool lacks_offsets; /* the DAC has failed at them */
 } Method;
 
+/* What a recorded frame needs. */
+typedef struct {
+    const ManagedPlace *place;
+    bool hides_caller;
+} Call;
+
 struct ManagedCode {
     Runtime *runtime;
     VECTOR(Method) methods; /* by address */
     ThreadStacks stacks;
+    Index call_places; /* by return address, in code that stays */
+    VECTOR(Call) calls;
     Address plain_method; /* the code of one that is not generic, and stays */
     bool is_aged;
     uint64_t wasted; /* milliseconds, on questions that the DAC has failed at */
@@ -69,6 +78,8 @@ void managed_code_destroy(ManagedCode *code)
         method_deinit(method);
     free(code->methods.items);
     free(code->stacks.items);
+    free(code->calls.items);
+    index_deinit(&code->call_places);
     free(code);
 }
 
@@ -133,6 +144,8 @@ static ManagedPlace identify(Runtime *runtime, const SosMethod *data)
     Metadata *metadata = data->is_dynamic ? NULL : loader_metadata(runtime, module);
     if (!metadata || token_table(data->token) != TABLE_METHOD || !metadata_has(metadata, data->token))
         return (ManagedPlace){name_by_dac(runtime, data->address), .il_offset = NO_IL_OFFSET};
+    if (module->data.is_dynamic) /* no file or PDB goes with it */
+        return (ManagedPlace){method_name(metadata, data->token), .il_offset = NO_IL_OFFSET};
     Token own = token_of(TABLE_MODULE, 1);
     ManagedPlace place = {
         .module = {copy_text(module->path ? module->path : metadata_string(metadata, own, MODULE_NAME)),
@@ -173,6 +186,26 @@ static Method *insert(ManagedCode *code, Method method)
     return at;
 }
 
+/* The headers of the file that is mapped at the address, or 0. Its first sections map their page again. */
+static Address image_at(const Runtime *runtime, Address address)
+{
+    const Mapping *own = mappings_find(runtime->mappings, address);
+    Address start = 0;
+    VECTOR_EACH (mapping, runtime->mappings)
+        if (own && mapping <= own && mapping->offset == 0 && !mapping->executable && !mapping->writable && *own->path &&
+            text_equal(mapping->path, own->path))
+            start = mapping->range.start;
+    return start;
+}
+
+/* In a composite build, the code of many assemblies is in one image that is none of theirs. */
+static MethodParts precompiled_parts(Runtime *runtime, Range code, Address module_address)
+{
+    const LoadedModule *module = loader_module(runtime, module_address);
+    MethodParts parts = parts_of_precompiled(runtime, code, module ? module->data.base : 0);
+    return parts.count ? parts : parts_of_precompiled(runtime, code, image_at(runtime, code.start));
+}
+
 static Method *discover(ManagedCode *code, Address address)
 {
     Runtime *runtime = code->runtime;
@@ -186,10 +219,8 @@ static Method *discover(ManagedCode *code, Address address)
         !SOS_CALL(runtime, SOS_METHOD_DATA, VALUE(header.method), VALUE(0), OUT(&data), VALUE(0), VALUE(0), VALUE(0)))
         return NULL;
     Range range = {header.start, header.start + header.size};
-    const LoadedModule *module = loader_module(runtime, data.module);
-    MethodParts parts = header.compiler == COMPILED
-                            ? parts_of_compiled(runtime, range, header.method)
-                            : parts_of_precompiled(runtime, range, module ? module->data.base : 0);
+    MethodParts parts = header.compiler == COMPILED ? parts_of_compiled(runtime, range, header.method)
+                                                    : precompiled_parts(runtime, range, data.module);
     Method method = {range, parts, identify(runtime, &data),
                      .fingerprint =
                          may_be_freed(runtime, &data) ? fingerprint_of(runtime, range.start, header.size) : 0};
@@ -279,4 +310,31 @@ bool managed_code_resume(ManagedCode *code, const Registers *first, Address last
         if (!is_found && range_holds(thread->stack, last))
             is_found = find_managed_frame(code->runtime, thread->inner_tid, first, last, found);
     return !has_failed(code, start) && is_found;
+}
+
+/* The agent has followed the frame pointer, which passes over the caller of a method that keeps none. */
+static Call call_at(ManagedCode *code, Address pc, bool exact)
+{
+    size_t place = exact ? NOT_INDEXED : index_find(&code->call_places, pc);
+    if (place != NOT_INDEXED)
+        return code->calls.items[place];
+    CodeFacts facts = managed_code_at(code, pc, exact);
+    Call call = {facts.place, facts.has_row && facts.row.registers[REGISTER_BP].how == CFI_UNCHANGED};
+    if (!exact && facts.kind == CODE_METHOD && !facts.fingerprint) {
+        index_intern(&code->call_places, pc, code->calls.count);
+        *VECTOR_ADD(&code->calls) = call;
+    }
+    return call;
+}
+
+void managed_code_name_stack(ManagedCode *code, RecordStack *stack)
+{
+    for (RecordFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
+        if (!frame_is_generated(frame))
+            continue;
+        Call call = call_at(code, frame->pc, frame->exact);
+        frame->managed = call.place;
+        if (call.hides_caller && !frame->gap.frames && frame + 1 < stack->frames + stack->count)
+            frame->gap.frames = UNCOUNTED_FRAMES;
+    }
 }

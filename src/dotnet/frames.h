@@ -39,3 +39,11 @@ bool managed_code_resume(ManagedCode *code, const Registers *first, Address last
 
 /* Whether the same method is still there. */
 bool managed_code_holds(ManagedCode *code, Address start, uint64_t fingerprint);
+
+static inline bool frame_is_generated(const RecordFrame *frame)
+{
+    return !frame->function && frame->module == NO_MODULE;
+}
+
+/* Names the managed frames of a stack that the agent has recorded. */
+void managed_code_name_stack(ManagedCode *code, RecordStack *stack);

@@ -20,5 +20,5 @@ MethodParts parts_of_precompiled(Runtime *runtime, Range code, Address image);
 /* Where the caller's registers are at `pc`, which is a return address unless it is `exact`. */
 bool part_find_row(Runtime *runtime, const MethodPart *part, Range method, Address pc, bool exact, CfiRow *row);
 
-/* The row of code that has put nothing on the stack. */
-CfiRow frameless_row(void);
+/* The row of code that has put nothing on the stack but this many words. */
+CfiRow frameless_row(unsigned pushed);

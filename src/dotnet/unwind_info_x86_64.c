@@ -95,9 +95,9 @@ static CfiRow row_of(Layout layout)
     return row;
 }
 
-CfiRow frameless_row(void)
+CfiRow frameless_row(unsigned pushed)
 {
-    return row_of((Layout){.base = REGISTER_SP});
+    return row_of((Layout){.base = REGISTER_SP, .top = (int64_t)(pushed * sizeof(Address))});
 }
 
 /* A jump within the method, as through the table of a switch, is no tail call. Those through a register have REX.W. */

@@ -12,6 +12,8 @@ Error *guarded_blocks_load(GuardedBlocks *blocks, Subject *subject, const Guarde
         !view_table(view, &directory->sites, sizeof(Site), (const void **)&blocks->sites) ||
         !view_table(view, &directory->batches, sizeof(Batch), (const void **)&blocks->batches))
         return guarded_heap_unreadable(heap);
+    if (subject->scene.managed)
+        managed_code_age(subject->scene.managed);
     blocks->modules = allocate(directory->modules.count + MODULE_LIBC, sizeof(RecordModule));
     for (size_t id = 0; id < directory->modules.count; id++)
         if (!store_module(&blocks->stacks, id, &blocks->modules[id]))
@@ -51,6 +53,8 @@ CallStack guarded_blocks_stack(const GuardedBlocks *blocks, StackId id, uint32_t
     }
     raw.end = frames_next(&reader, &frame) ? STACK_TOO_DEEP : trace.end;
     name_thread(blocks, thread, &raw);
+    if (blocks->subject->scene.managed)
+        managed_code_name_stack(blocks->subject->scene.managed, &raw);
     return symbolize_stack(blocks->subject->symbolizer, &raw, blocks->modules, blocks->subject->scene.view, notes);
 }
 

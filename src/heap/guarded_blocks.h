@@ -1,5 +1,5 @@
-/* A copy of the guarded heap's metadata, and what it tells of single blocks. Once it is loaded, the target is not read.
- */
+/* A copy of the guarded heap's metadata, and what it tells of single blocks. Once it is loaded, the target is read
+ * only for the names of .NET's frames. */
 #pragma once
 
 #include "census/guarded_graph.h"

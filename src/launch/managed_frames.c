@@ -10,15 +10,10 @@ void frame_namer_deinit(FrameNamer *namer)
     *namer = (FrameNamer){.server = namer->server, .symbolizer = namer->symbolizer};
 }
 
-static bool is_generated(const RecordFrame *frame)
-{
-    return !frame->function && frame->module == NO_MODULE;
-}
-
 static bool has_generated(const RecordStack *stack)
 {
     for (size_t i = 0; i < stack->count; i++)
-        if (is_generated(&stack->frames[i]))
+        if (frame_is_generated(&stack->frames[i]))
             return true;
     return false;
 }
@@ -44,19 +39,9 @@ static Error *look_at(FrameNamer *namer, int own_pid)
     return error || !pid ? error : scene_init(&namer->scene, namer->target, namer->symbolizer);
 }
 
-/* The agent has followed the frame pointer, which passes over the caller of a method that keeps none. */
-static void name_stack(void *context, RecordStack *stack)
+static void name_stack(void *code, RecordStack *stack)
 {
-    const FrameNamer *namer = context;
-    for (RecordFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
-        if (!is_generated(frame))
-            continue;
-        CodeFacts facts = managed_code_at(namer->scene.managed, frame->pc, frame->exact);
-        frame->managed = facts.place;
-        if (facts.has_row && facts.row.registers[REGISTER_BP].how == CFI_UNCHANGED && !frame->gap.frames &&
-            frame + 1 < stack->frames + stack->count)
-            frame->gap.frames = UNCOUNTED_FRAMES;
-    }
+    managed_code_name_stack(code, stack);
 }
 
 static uint64_t hash_managed(uint64_t hash, const RecordStack *stack)
@@ -77,9 +62,9 @@ void name_managed_frames(FrameNamer *namer, ParsedRecord *parsed, TextList *note
         return;
     managed_code_age(namer->scene.managed);
     for (StackRole role = 0; role < ROLE_COUNT; role++)
-        name_stack(namer, &record->stacks[role]);
+        name_stack(namer->scene.managed, &record->stacks[role]);
     parsed->amend_stack = name_stack;
-    parsed->amend_context = namer;
+    parsed->amend_context = namer->scene.managed;
     if (record->type == RECORD_FINDING && record->incident.kind == KIND_LEAK)
         record->identity = hash_managed(record->identity, &record->stacks[ROLE_ALLOCATED]);
     scene_gather_notes(&namer->scene, notes);

@@ -8,7 +8,7 @@
 #include "unwind/rule_x86_64.h"
 #include "unwind/step.h"
 
-enum { MAX_COPIED_SEGMENT = 256 * MIB, MAX_STUDIED_FUNCTION = MIB };
+enum { MAX_COPIED_SEGMENT = 256 * MIB, MAX_STUDIED_FUNCTION = MIB, MAX_STUB_PUSHES = 2 };
 
 typedef struct {
     bool tried;
@@ -126,6 +126,8 @@ static Place study(Unwinder *unwinder, Address pc)
     Place place = {.module = modules_at(unwinder->modules, pc_instruction(pc))};
     const CfiTable *table = place.module == NO_MODULE ? NULL : table_of(unwinder, place.module);
     place.described = table && table->data && cfi_find_row(table, pc_instruction(pc), &place.row);
+    if (place.described)
+        recognize_fault_frame(&place.row);
     place.is_frame =
         (pc & PC_EXACT) || (place.described && place.row.signal_frame) || follows_call(unwinder, &place, pc);
     if (unwinder->managed && place.module == NO_MODULE && place.is_frame)
@@ -187,13 +189,27 @@ static bool step_by_frame_pointer(const WordReader *stack, Registers *registers)
     return true;
 }
 
-/* The runtime's stubs have no frames, so the frame pointer would pass over the caller of one that is interrupted. If a
- * stub has pushed something, what is on top is no return address, and the stack ends. */
-static bool step_in_dotnet(const Place *place, const WordReader *stack, Registers *registers, Unwound *unwound)
+/* A stub that resolves an interface's method pushes a register or two. Only managed code calls that one. */
+static unsigned pushed_by_stub(const Unwinder *unwinder, const WordReader *stack, Address sp)
 {
-    CfiRow row = place->described ? place->row : frameless_row();
+    Address word;
+    for (unsigned i = 0; i <= MAX_STUB_PUSHES && stack->read(stack->context, sp + i * sizeof word, &word); i++) {
+        Place place = {.module = modules_at(unwinder->modules, word)};
+        if (follows_call(unwinder, &place, word) &&
+            (i == 0 || managed_code_at(unwinder->managed, word, false).kind == CODE_METHOD))
+            return i;
+    }
+    return 0;
+}
+
+/* The runtime's stubs have no frames, so the frame pointer would pass over the caller of one that is interrupted. */
+static bool step_in_dotnet(const Unwinder *unwinder, const Place *place, const WordReader *stack, Registers *registers,
+                           Unwound *unwound)
+{
     if (!place->described && place->kind == CODE_METHOD)
         return false;
+    CfiRow row =
+        place->described ? place->row : frameless_row(pushed_by_stub(unwinder, stack, registers->values[REGISTER_SP]));
     unwound->lacks_register = !register_known(registers, row.cfa.number);
     return step_by_row(NULL, &row, stack, registers) && registers->values[REGISTER_PC] != 0;
 }
@@ -202,7 +218,7 @@ static bool step(Unwinder *unwinder, const Place *place, bool exact, const WordR
                  Unwound *unwound)
 {
     if (place->kind == CODE_METHOD || (place->kind == CODE_STUB && exact))
-        return step_in_dotnet(place, stack, registers, unwound);
+        return step_in_dotnet(unwinder, place, stack, registers, unwound);
     bool generated = place->module == NO_MODULE || !unwinder->modules->layouts.items[place->module].frame_index;
     if (generated ? step_by_frame_pointer(stack, registers)
                   : place->described && step_by_row(table_of(unwinder, place->module), &place->row, stack, registers))

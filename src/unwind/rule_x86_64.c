@@ -63,3 +63,16 @@ void rules_drop_unused_restores(Rule *rules, size_t count)
             bp_needed = false;
     }
 }
+
+/* No call leaves a red zone between its return address and its caller's stack. The frame keeps only bp. */
+void recognize_fault_frame(CfiRow *row)
+{
+    CfiLocation cfa = row->cfa, pc = row->registers[REGISTER_PC];
+    if (pc.how != CFI_AT_OFFSET || (pc.value != -(RED_ZONE_BYTES + 8) && pc.value != -(RED_ZONE_BYTES + 16)) ||
+        cfa.how != CFI_IN_REGISTER || cfa.number != REGISTER_SP || cfa.value + pc.value != 8)
+        return;
+    row->signal_frame = true;
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        if (i != REGISTER_PC && i != REGISTER_SP && i != REGISTER_BP)
+            row->registers[i].how = CFI_UNDEFINED;
+}

@@ -251,6 +251,9 @@ public static unsafe class Program
             LoseOne();
             LoseTwo();
             return 0;
+        case "hoard":
+            LoseOne();
+            break;
         case "relay":
             Relay(LoseOne, 1, 2);
             return 0;

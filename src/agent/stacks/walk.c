@@ -41,6 +41,8 @@ static FrameFacts examine(Address pc, CfiRow *row)
         return (FrameFacts){RULE_NOT_A_FRAME, MODULE_NONE};
     ModuleId module = modules_find(pc_instruction(pc));
     bool described = module != MODULE_NONE && cfi_find_row(&module_get(module)->cfi, pc_instruction(pc), row);
+    if (described)
+        recognize_fault_frame(row);
     if (!(pc & PC_EXACT) && !(described && row->signal_frame) && !code_ends_in_call(peek(pc - 8)))
         return (FrameFacts){RULE_NOT_A_FRAME, module};
     if (module == MODULE_NONE)
