@@ -5,12 +5,13 @@ import re
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import dotnets
-from harness import execute, line_in, marked_line
+from harness import NAMESPACE, execute, line_in, marked_line, run
 from managed import MAJORS, dotnet_dump, program, running
 from waiter import command
 
@@ -201,6 +202,28 @@ def test_a_healthy_process_raises_no_alarm(major):
     assert (held["keeper"], held["a consumer with a long name"]) == (1, 0)
 
 
+@pytest.mark.parametrize("major", MAJORS)
+def test_locks_and_signals_in_another_pid_namespace(major):
+    wanted = {"pulse", "slim", "handle", "same handle", "audit", "transfer"}
+
+    def awaited():
+        locks = ask(pid, major, "locks -all")["locks -all"]["locks"]
+        return {waiter["name"]: lock for lock in locks if "name" in lock for waiter in lock["waiters"]}
+
+    with running(troubles(major), "Signals", "Deadlock", prefix=[*NAMESPACE, "--kill-child"]) as outer:
+        pid = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
+        while not wanted <= set(waits := awaited()):
+            continue
+        answers = ask(pid, major, "clrthreads", "syncblk")
+        tids = {(task / "comm").read_text().strip(): int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()}
+    assert (waits["pulse"]["kind"], waits["pulse"]["name"]) == ("condition", "Shop.Stock")
+    assert (waits["slim"]["kind"], waits["slim"]["name"]) == ("event", "System.Threading.ManualResetEventSlim")
+    assert waits["handle"]["kind"] == "event" and waits["handle"] == waits["same handle"]
+    assert waits["audit"]["deadlock"] and waits["audit"]["holder"]["tid"] == tids["transfer"]
+    assert {one.get("name"): one.get("tid") for one in answers["clrthreads"]["threads"]}["audit"] == tids["audit"]
+    assert {one["type"]: one.get("tid") for one in answers["syncblk"]["sync_blocks"]}["Shop.Ledger"] == tids["transfer"]
+
+
 @pytest.mark.parametrize("major, gc", [(8, {}), (10, {"DOTNET_gcServer": "1"})])
 def test_a_failed_allocation_a_lock_held_across_an_await_and_a_throttle(major, gc):
     with running(troubles(major), "Across", "Throttle", "Exhaust", env={**SMALL_HEAP, **gc}) as process:
@@ -249,6 +272,14 @@ def test_an_unhandled_exception_stands_in_place_of_the_signal(major, trouble, na
     [finding] = findings_at_death(major, trouble, tmp_path)
     assert (finding["kind"], finding["verdict"].split(":")[0]) == ("unhandled-exception", name)
     assert line_in(finding["stacks"]["access"], SOURCE) == line(mark)
+    if trouble == "Null":
+        stack = ask(tmp_path / "core", major, "clrstack")["clrstack"]
+        assert (line_in(stack["frames"], SOURCE), stack["end"]) == (line(mark), "whole")
+
+
+def test_the_crash_report_of_a_null_reference_goes_on_past_the_runtimes_handler():
+    finding = run(*troubles(10), "Null", verb="catch", env={"DOTNET_EnableDiagnostics": "0"}).finding
+    assert line_in(finding["stacks"]["access"], SOURCE) == line("null")
 
 
 def test_an_unhandled_exception_in_createdumps_core_has_its_cause(tmp_path):

@@ -8,7 +8,11 @@ char *lock_title(const Lock *lock)
 {
     const char *kind = wait_kind_phrase(lock->kind);
     if (lock->is_managed)
-        return format_text("%s%s at 0x%lx", lock->kind == WAIT_MONITOR ? "monitor of " : "", lock->name, lock->address);
+        return format_text("%s%s at 0x%lx",
+                           lock->kind == WAIT_MONITOR     ? "monitor of "
+                           : lock->kind == WAIT_CONDITION ? "pulse of "
+                                                          : "",
+                           lock->name, lock->address);
     return lock->kind == WAIT_JOIN
                ? lock->holder ? format_text("the end of thread %d", lock->holder) : copy_text("the end of a thread")
            : lock->name    ? format_text("%s %s%s", kind, lock->kind == WAIT_FILE_LOCK ? "on " : "", lock->name)

@@ -3,9 +3,9 @@
 #include <assert.h>
 
 const char *const wait_kind_names[] = {"none",      "mutex",     "rwlock",    "libc-lock", "monitor", "lock",
-                                       "file-lock", "condition", "semaphore", "barrier",   "task",    "futex",
-                                       "join",      "input",     "sleep",     "output",    "disk",    "stopped",
-                                       "processor", "other",     NULL};
+                                       "file-lock", "condition", "semaphore", "barrier",   "task",    "event",
+                                       "futex",     "join",      "input",     "sleep",     "output",  "disk",
+                                       "stopped",   "processor", "other",     NULL};
 static_assert(COUNT_OF(wait_kind_names) == WAIT_KIND_COUNT + 1, "one name for each kind");
 
 const char *wait_kind_phrase(WaitKind kind)

@@ -15,6 +15,7 @@ typedef enum {
     WAIT_SEMAPHORE,
     WAIT_BARRIER,
     WAIT_TASK,  /* the result of a .NET task */
+    WAIT_EVENT, /* a .NET WaitHandle or ManualResetEventSlim */
     WAIT_FUTEX, /* that the program has built something on */
     WAIT_JOIN,
     WAIT_INPUT, /* data, a connection, an event, a signal or a child */

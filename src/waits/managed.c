@@ -16,7 +16,7 @@ enum {
     NO_TIMEOUT = -1,
 };
 
-enum { BLOCKED_ON_MONITOR = 0, BLOCKED_ON_LOCK = 2 };
+enum { BLOCKED_ON_MONITOR, BLOCKED_ON_PULSE, BLOCKED_ON_LOCK };
 
 /* The runtime's DebugBlockingItem. It is in force while the thread's object points to it. */
 typedef struct {
@@ -116,6 +116,9 @@ static ManagedWait monitor_wait(ManagedWaits *waits, const MonitorRecord *record
     Instance object = object_at(runtime, object_of_monitor(waits, record->monitor, state.index & INDEX_MASK));
     if (!object.type)
         return (ManagedWait){0};
+    if (record->kind == BLOCKED_ON_PULSE)
+        return (ManagedWait){WAIT_CONDITION, object.object, record->monitor, type_name(runtime, object.type),
+                             .is_timed = record->timeout != NO_TIMEOUT};
     ManagedWait wait = {WAIT_MONITOR,
                         object.object,
                         record->monitor,
@@ -142,7 +145,7 @@ static ManagedWait lock_wait(Runtime *runtime, const LockRecord *record)
                          .is_timed = record->timeout != NO_TIMEOUT};
 }
 
-ManagedWait managed_wait(ManagedWaits *waits, int inner_tid, Address sp)
+static ManagedWait find_record(ManagedWaits *waits, int inner_tid, Address sp, uint32_t monitor_kind)
 {
     if (waits->threads.count == 0)
         list_threads(waits);
@@ -156,7 +159,7 @@ ManagedWait managed_wait(ManagedWaits *waits, int inner_tid, Address sp)
         memcpy(&monitor, (char *)words + at, sizeof monitor);
         memcpy(&lock, (char *)words + at, sizeof lock);
         ManagedWait wait = {0};
-        if (monitor.domain == domain && monitor.kind == BLOCKED_ON_MONITOR && monitor.timeout &&
+        if (monitor.domain == domain && monitor.kind == monitor_kind && monitor.timeout &&
             is_in_force(waits, inner_tid, sp + at))
             wait = monitor_wait(waits, &monitor);
         else if (lock.self == sp + at && lock.kind == BLOCKED_ON_LOCK)
@@ -165,4 +168,14 @@ ManagedWait managed_wait(ManagedWaits *waits, int inner_tid, Address sp)
             return wait;
     }
     return (ManagedWait){0};
+}
+
+ManagedWait managed_wait(ManagedWaits *waits, int inner_tid, Address sp)
+{
+    return find_record(waits, inner_tid, sp, BLOCKED_ON_MONITOR);
+}
+
+ManagedWait managed_pulse_wait(ManagedWaits *waits, int inner_tid, Address sp)
+{
+    return find_record(waits, inner_tid, sp, BLOCKED_ON_PULSE);
 }

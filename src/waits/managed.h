@@ -31,10 +31,13 @@ void managed_waits_deinit(ManagedWaits *waits);
  * reads the top of the stack, and asks the DAC only about a thread, monitor or type that it has not met. */
 ManagedWait managed_wait(ManagedWaits *waits, int inner_tid, Address sp);
 
+/* The same for Monitor.Wait, as WAIT_CONDITION. Tasks, SemaphoreSlim and others are built on that. */
+ManagedWait managed_pulse_wait(ManagedWaits *waits, int inner_tid, Address sp);
+
 /* Its runtime is NULL unless the subject is a .NET process that can be read; a note says why one cannot. */
 ManagedWaits managed_waits_of(Subject *subject);
 
 /* What a native wait stands for. If the subject is still, the thread's frames add ReaderWriterLockSlim, SemaphoreSlim,
- * tasks and joins. A join has no object. */
+ * tasks, joins, events and pulses. A join has no object. */
 ManagedWait managed_wait_behind(ManagedWaits *waits, const Subject *subject, const SubjectThread *thread,
                                 const Wait *native);

@@ -8,7 +8,8 @@
 
 enum { READER_COUNT_MASK = (1 << 28) - 1 };
 
-/* Each of these methods does nothing but wait, and has just one object of the type: its `this`. */
+/* Each of these methods does nothing but wait, and has just one object of the type: its `this`, or that one's handle
+ * where optimized code has dropped it. Later ones are what earlier ones are built on. */
 static const struct {
     const char *type;
     const char *method;
@@ -18,6 +19,9 @@ static const struct {
     {"System.Threading.SemaphoreSlim", "System.Threading.SemaphoreSlim.Wait", WAIT_SEMAPHORE},
     {"System.Threading.Tasks.Task", "System.Threading.Tasks.Task.SpinThenBlockingWait(", WAIT_TASK},
     {"System.Threading.Thread", "System.Threading.Thread.Join(", WAIT_JOIN},
+    {"System.Threading.ManualResetEventSlim", "System.Threading.ManualResetEventSlim.Wait(", WAIT_EVENT},
+    {"System.Threading.WaitHandle", "System.Threading.WaitHandle.WaitOne", WAIT_EVENT},
+    {"Microsoft.Win32.SafeHandles.SafeWaitHandle", "System.Threading.WaitHandle.WaitOne", WAIT_EVENT},
 };
 
 static int thread_with_id(const ManagedWaits *waits, int64_t managed_id)
@@ -41,13 +45,15 @@ static ManagedWait wait_for(const ManagedWaits *waits, WaitKind kind, Instance o
     return wait;
 }
 
-static WaitKind kind_of_use(Runtime *runtime, const StackReference *use)
+static Instance object_of_waiter(Runtime *runtime, const StackReferences *used, size_t waiter)
 {
-    ManagedType *type = object_at(runtime, use->object).type;
-    for (size_t i = 0; i < COUNT_OF(waiters); i++)
-        if (type_is_a(runtime, type, waiters[i].type) && stack_reference_is_in(runtime, use, waiters[i].method))
-            return waiters[i].kind;
-    return WAIT_NONE;
+    VECTOR_EACH (use, used) {
+        Instance object = object_at(runtime, use->object);
+        if (type_is_a(runtime, object.type, waiters[waiter].type) &&
+            stack_reference_is_in(runtime, use, waiters[waiter].method))
+            return object;
+    }
+    return (Instance){0};
 }
 
 static ManagedWait wait_by_frames(const ManagedWaits *waits, int inner_tid)
@@ -57,9 +63,9 @@ static ManagedWait wait_by_frames(const ManagedWaits *waits, int inner_tid)
     if (thread && thread->data.state & THREAD_IS_WAITING)
         error_destroy(gc_stack_references(waits->runtime, inner_tid, &used));
     ManagedWait wait = {0};
-    for (size_t i = 0; i < used.count && !wait.kind; i++) {
-        WaitKind kind = kind_of_use(waits->runtime, &used.items[i]);
-        wait = kind ? wait_for(waits, kind, object_at(waits->runtime, used.items[i].object)) : wait;
+    for (size_t i = 0; i < COUNT_OF(waiters) && !wait.kind; i++) {
+        Instance object = object_of_waiter(waits->runtime, &used, i);
+        wait = object.type ? wait_for(waits, waiters[i].kind, object) : wait;
     }
     free(used.items);
     return wait;
@@ -80,10 +86,11 @@ ManagedWait managed_wait_behind(ManagedWaits *waits, const Subject *subject, con
 {
     if (!waits->runtime || !wait_is_signal(native->kind))
         return (ManagedWait){0};
-    ManagedWait wait = managed_wait(waits, thread->inner_tid, thread->thread.registers.values[REGISTER_SP]);
+    Address sp = thread->thread.registers.values[REGISTER_SP];
+    ManagedWait wait = managed_wait(waits, thread->inner_tid, sp);
     if (wait.kind || !subject->is_still)
         return wait;
     wait = wait_by_frames(waits, thread->inner_tid);
     wait.is_timed = wait_has_timeout(native);
-    return wait;
+    return wait.kind ? wait : managed_pulse_wait(waits, thread->inner_tid, sp);
 }

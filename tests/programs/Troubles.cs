@@ -98,6 +98,14 @@ static class Troubles
 #endif
     }
 
+    static void Signals()
+    {
+        var target = new Stock();
+        Blocked(Start("pulse", () => { lock (target) Monitor.Wait(target); }),
+                Start("slim", () => new ManualResetEventSlim().Wait()),
+                Start("handle", () => Never.WaitOne()), Start("same handle", () => Never.WaitOne()));
+    }
+
     static void Orphan()
     {
         var target = new Forgotten();
