@@ -88,12 +88,12 @@ namespace Shop
             }
         }
 
-        static void Riddle()
+        static void Riddle(int big, int small, bool pinned)
         {
             var all = new List<byte[]>();
-            for (int i = 0; i < 50; i++) {
-                all.Add(new byte[2_000_000]);
-                Store.Kept.Add(new byte[90_000]);
+            for (int i = 0; i < 100_000_000 / big; i++) {
+                all.Add(GC.AllocateArray<byte>(big, pinned));
+                Store.Kept.Add(GC.AllocateArray<byte>(small, pinned));
             }
         }
 
@@ -165,7 +165,8 @@ namespace Shop
             case "sizes": Vary(); break;
             case "handles": for (int i = 0; i < 20_000; i++) GCHandle.Alloc(new Forgotten()); break;
             case "pins": Pin(); break;
-            case "large": Riddle(); break;
+            case "large": Riddle(2_000_000, 90_000, pinned: false); break;
+            case "buffers": Riddle(500_000, 4000, pinned: true); break;
             case "assemblies": Emit(); break;
             case "sweep": new Thread(Sweep) { IsBackground = true }.Start(); break;
             case "collect": new Thread(() => { for (;;) GC.Collect(); }) { IsBackground = true }.Start(); break;
