@@ -85,6 +85,15 @@ def test_strings_are_ranked_by_their_copies(shop):
     assert managed["distinct"] == managed["omitted"] + 3 and "wasted" not in native["strings"][0]
 
 
+def test_more_options_of_sos(shop):
+    texts, totals, stack, queue = shop.ask("dumpheap -strings", "dumpheap -stat -bycount", "clrstack -r -n", "fq -stat")
+    assert (texts["strings"][0]["count"], texts["strings"][0]["length"]) == (300, 500)
+    counts = [group["count"] for group in totals["groups"]]
+    assert counts == sorted(counts) and counts[-1] > 300
+    assert {frame["registers"]["rsp"] == frame["sp"] for frame in stack["frames"]} == {True}
+    assert shop.ask(f"fq -stat -mt {queue['groups'][0]['mt']}")[0]["groups"] == queue["groups"][:1] != queue["groups"]
+
+
 def test_methods_and_their_il(shop):
     method, at_code, il, unused, constructor, delegate = shop.ask(
         f"dumpmd {shop.total['method']}", f"ip2md {shop.total['code']}", f"dumpil {shop.total['method']}",

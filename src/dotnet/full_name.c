@@ -11,9 +11,6 @@
 
 enum { MAX_DEPTH = 16, NAME_BYTES = 4 * KIB, VECTOR_BASE_SIZE = 24, BYTES_PER_RANK = 8 };
 
-/* In a method table: an array's element type, or a generic type's dictionaries, which follow their counts. */
-enum { PARTS_OFFSET = 48, DICTIONARY_COUNT_BEFORE = 4, ARGUMENT_COUNT_BEFORE = 2 };
-
 static char *name_from_dac(Runtime *runtime, const ManagedType *type)
 {
     AUTO_FREE char *name = runtime_name(runtime, SOS_TYPE_NAME, type->address);
@@ -44,34 +41,31 @@ static bool write_definition(Writer *out, Metadata *metadata, Token type, unsign
 
 static bool compose(Writer *out, Runtime *runtime, const ManagedType *type, unsigned depth);
 
-static bool write_part(Writer *out, Runtime *runtime, Address method_table, unsigned depth)
+static bool write_part(Writer *out, Runtime *runtime, const ManagedType *type, unsigned depth)
 {
-    const ManagedType *type = depth < MAX_DEPTH ? type_at(runtime, method_table) : NULL;
-    AUTO_FREE char *name = type ? name_from_dac(runtime, type) : NULL;
+    if (!type || depth == MAX_DEPTH)
+        return false;
+    AUTO_FREE char *name = name_from_dac(runtime, type);
     if (name)
         writer_text(out, name);
-    return (name || (type && compose(out, runtime, type, depth + 1))) && !out->overflowed;
+    return (name || compose(out, runtime, type, depth + 1)) && !out->overflowed;
 }
 
-static bool write_arguments(Writer *out, Runtime *runtime, Address dictionaries, uint32_t count, unsigned depth)
+static bool write_arguments(Writer *out, Runtime *runtime, const ManagedType *type, uint32_t count, unsigned depth)
 {
-    uint64_t own = runtime_number(runtime, dictionaries - DICTIONARY_COUNT_BEFORE, sizeof(uint16_t)) - 1;
-    Address arguments = runtime_number(runtime, dictionaries + own * sizeof(Address), sizeof(Address));
-    if (runtime_number(runtime, dictionaries - ARGUMENT_COUNT_BEFORE, sizeof(uint16_t)) != count)
-        return false;
-    for (size_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         writer_text(out, i ? "],[" : "[[");
-        if (!write_part(out, runtime, runtime_number(runtime, arguments + i * sizeof(Address), sizeof(Address)), depth))
+        if (!write_part(out, runtime, type_argument(runtime, type, i), depth))
             return false;
     }
     writer_text(out, "]]");
     return true;
 }
 
-static bool write_array(Writer *out, Runtime *runtime, Address element, uint32_t base_size, unsigned depth)
+static bool write_array(Writer *out, Runtime *runtime, const ManagedType *type, unsigned depth)
 {
-    uint32_t rank = (base_size - VECTOR_BASE_SIZE) / BYTES_PER_RANK;
-    if (rank > MAX_RANK || !write_part(out, runtime, element, depth))
+    uint32_t rank = (type->data.base_size - VECTOR_BASE_SIZE) / BYTES_PER_RANK;
+    if (rank > MAX_RANK || !write_part(out, runtime, type_of_items(runtime, type), depth))
         return false;
     writer_text(out, rank == 1 ? "[*" : "[");
     for (uint32_t i = 1; i < rank; i++)
@@ -82,15 +76,14 @@ static bool write_array(Writer *out, Runtime *runtime, Address element, uint32_t
 
 static bool compose(Writer *out, Runtime *runtime, const ManagedType *type, unsigned depth)
 {
-    Address parts = runtime_number(runtime, type->address + PARTS_OFFSET, sizeof parts);
     if (type->data.component_size && type->address != runtime->globals.string)
-        return write_array(out, runtime, parts, type->data.base_size, depth);
+        return write_array(out, runtime, type, depth);
     Metadata *metadata = loader_metadata(runtime, loader_module(runtime, type->data.module));
     if (!metadata || token_table(type->data.token) != TABLE_TYPE_DEF)
         return false;
     uint32_t count = generic_parameter_count(metadata, type->data.token);
     return write_definition(out, metadata, type->data.token, 0) &&
-           (count == 0 || write_arguments(out, runtime, parts, count, depth));
+           (count == 0 || write_arguments(out, runtime, type, count, depth));
 }
 
 char *type_full_name(Runtime *runtime, const ManagedType *type)

@@ -11,6 +11,9 @@
 
 enum { STRING_BASE_SIZE = 22, MAX_ANCESTORS = 256, FIELD_HAS_RVA = 0x100 };
 
+/* In a method table: an array's element type, or a generic type's dictionaries, which follow their counts. */
+enum { PARTS_OFFSET = 48, DICTIONARY_COUNT_BEFORE = 4, ARGUMENT_COUNT_BEFORE = 2 };
+
 struct Types {
     Index places;
     VECTOR(ManagedType *) known; /* NULL: none is there */
@@ -100,6 +103,22 @@ const char *type_name(Runtime *runtime, ManagedType *type)
                      : raw              ? readable_type_name(raw)
                                         : format_text("<type %lx>", type->address);
     return type->name;
+}
+
+ManagedType *type_of_items(Runtime *runtime, const ManagedType *array)
+{
+    return type_at(runtime, runtime_number(runtime, array->address + PARTS_OFFSET, sizeof(Address)));
+}
+
+/* Its own dictionary follows those of its ancestors, and begins with the arguments. */
+ManagedType *type_argument(Runtime *runtime, const ManagedType *generic, uint32_t position)
+{
+    Address all = runtime_number(runtime, generic->address + PARTS_OFFSET, sizeof all);
+    if (position >= runtime_number(runtime, all - ARGUMENT_COUNT_BEFORE, sizeof(uint16_t)))
+        return NULL;
+    uint64_t last = runtime_number(runtime, all - DICTIONARY_COUNT_BEFORE, sizeof(uint16_t)) - 1;
+    Address own = runtime_number(runtime, all + last * sizeof all, sizeof own);
+    return type_at(runtime, runtime_number(runtime, own + position * sizeof own, sizeof own));
 }
 
 static ManagedField field_from(Metadata *metadata, const ManagedType *owner, const SosField *data)

@@ -69,6 +69,11 @@ ManagedType *type_if_known(const Runtime *runtime, Address method_table);
 /* As C# writes it; "Free" for the gaps in the heap. Never NULL. */
 const char *type_name(Runtime *runtime, ManagedType *type);
 
+/* The first needs an array type, and the second a generic one; those of outer types count too. NULL if it is not known,
+ * or is a pointer. */
+ManagedType *type_of_items(Runtime *runtime, const ManagedType *array);
+ManagedType *type_argument(Runtime *runtime, const ManagedType *generic, uint32_t position);
+
 /* The inherited ones first, and the static ones too. */
 const ManagedFields *type_fields(Runtime *runtime, ManagedType *type);
 

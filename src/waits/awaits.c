@@ -153,9 +153,17 @@ void await_graph_deinit(AwaitGraph *graph)
     index_deinit(&graph->places);
 }
 
+/* The field that holds a generic method's state has System.__Canon for each class. The box's arguments are exact. */
 const char *await_name(const AwaitGraph *graph, const Await *await)
 {
-    return type_name(graph->runtime, await->machine.type ? await->machine.type : await->object.type);
+    enum { MACHINE_ARGUMENT = 1 };
+    ManagedType *machine = await->machine.type;
+    if (!machine)
+        return type_name(graph->runtime, await->object.type);
+    const char *name = type_name(graph->runtime, machine);
+    ManagedType *exact =
+        strstr(name, "System.__Canon") ? type_argument(graph->runtime, await->object.type, MACHINE_ARGUMENT) : NULL;
+    return exact && exact->data.token == machine->data.token ? type_name(graph->runtime, exact) : name;
 }
 
 static bool is_zero(Runtime *runtime, Instance value)
