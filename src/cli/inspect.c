@@ -36,7 +36,7 @@ static const Option options[] = {
 
 static const Syntax syntax = {
     .name = "inspect",
-    .usage = "[OPTION]... PID | CORE | ASSEMBLY | --name NAME\n\n"
+    .usage = "[OPTION]... PID | CORE | FILE | --name NAME\n\n"
              "A shell for threads, variables, the heap and locks; its command \"help\" lists the others.\n"
              "A process is stopped only while a command needs that.",
     .epilogue = "Exit status: 0 done, 1 failed, or a command of a script did, 2 bad usage.",
@@ -49,14 +49,15 @@ static void greet(const Subject *subject)
     AUTO_FREE char *text = format_text("%s %d (%s); try 'analyze', or 'help'",
                                        target_is_live(subject->target) ? "process" : "a core of process",
                                        target_pid(subject->target), program ? path_basename(program) : "unknown");
-    cli_complain(text);
+    cli_complain(target_is_file(subject->target) ? "the file of a program or library; try 'u FUNCTION', or 'help'"
+                                                 : text);
 }
 
 static Error *converse(Shell *shell, const Settings *settings, FILE *json, bool *has_failed)
 {
     const Target *target = shell->subject.target;
     const Core *core = target ? target_core(target) : NULL;
-    shell->tid = core ? core->threads.items[0].tid : 0;
+    shell->tid = core && core->threads.count ? core->threads.items[0].tid : 0;
     shell->input = input_open(&settings->commands);
     meter_install();
     signal(SIGPIPE, SIG_IGN); /* a pager that is left ends one command only */
@@ -99,7 +100,7 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
     if (target_map_assembly(arguments, settings->name, &file))
         return inspect_assembly(settings, arguments->operands[0], file, has_failed);
     Error *error = check_symbol_paths(&settings->symbols);
-    if (error || (error = target_open_named(arguments, settings->name, &target)) ||
+    if (error || (error = target_open_any(arguments, settings->name, &target)) ||
         (error = result_open(&json, settings->json, true)))
         return error;
     Symbolizer *symbolizer = symbolizer_create(&settings->symbols);

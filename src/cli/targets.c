@@ -27,6 +27,13 @@ Error *target_open_named(const Arguments *arguments, const char *name, Target **
     return error ? error : target_open_process(pid, target);
 }
 
+Error *target_open_any(const Arguments *arguments, const char *name, Target **target)
+{
+    return name || parse_pid(arguments->operands[0], &(int){0})
+               ? target_open_named(arguments, name, target)
+               : target_open_core_or_file(arguments->operands[0], target);
+}
+
 bool target_map_assembly(const Arguments *arguments, const char *name, Cursor *file)
 {
     if (name || parse_pid(arguments->operands[0], &(int){0}))

@@ -10,6 +10,9 @@ Error *target_check_usage(const Syntax *syntax, const Arguments *arguments, cons
 
 Error *target_open_named(const Arguments *arguments, const char *name, Target **target);
 
+/* The same, but it may also be a program or library. */
+Error *target_open_any(const Arguments *arguments, const char *name, Target **target);
+
 /* Whether the word is a process ID. */
 bool parse_pid(const char *word, int *pid);
 

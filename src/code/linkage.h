@@ -37,6 +37,8 @@ const Link *linkage_at(const Linkage *linkage, Address slot);
 /* NULL if it has none. The caller frees it. `own` gets the module's own definition, or 0. */
 char *link_symbol(const Linkage *linkage, const Link *link, Address *own);
 
+bool link_is_to_function(const Linkage *linkage, const Link *link);
+
 /* What the loader has put there; 0 if it has not yet. */
 Address link_binding(const Linkage *linkage, const Link *link);
 

@@ -75,17 +75,27 @@ const Link *linkage_at(const Linkage *linkage, Address slot)
     return link && link->slot.start == slot ? link : NULL;
 }
 
-char *link_symbol(const Linkage *linkage, const Link *link, Address *own)
+static Elf64_Sym symbol_of(const Linkage *linkage, const Link *link)
 {
     Elf64_Sym symbol;
+    Address place = linkage->symbols + link->symbol * sizeof symbol;
+    return link->symbol && scene_read(linkage->scene, place, &symbol, sizeof symbol) == sizeof symbol ? symbol
+                                                                                                      : (Elf64_Sym){0};
+}
+
+bool link_is_to_function(const Linkage *linkage, const Link *link)
+{
+    unsigned type = ELF64_ST_TYPE(symbol_of(linkage, link).st_info);
+    return type == STT_FUNC || type == STT_GNU_IFUNC;
+}
+
+char *link_symbol(const Linkage *linkage, const Link *link, Address *own)
+{
+    Elf64_Sym symbol = symbol_of(linkage, link);
     char name[MAX_SYMBOL];
-    *own = 0;
-    if (!link->symbol || scene_read(linkage->scene, linkage->symbols + link->symbol * sizeof symbol, &symbol,
-                                    sizeof symbol) != sizeof symbol)
-        return NULL;
     *own = symbol.st_shndx == SHN_UNDEF ? 0 : linkage->bias + symbol.st_value;
     name[scene_read(linkage->scene, linkage->strings + symbol.st_name, name, sizeof name - 1)] = '\0';
-    return *name ? copy_text(name) : NULL;
+    return symbol.st_name && *name ? copy_text(name) : NULL;
 }
 
 /* Until the first call, the slot holds what the file has, plus the bias. */

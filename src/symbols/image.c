@@ -238,6 +238,11 @@ bool image_find_export(Image *image, const char *symbol, Address *address)
     return !image->binary.unverified && symbol_table_find_export(&image->symbols, symbol, address);
 }
 
+bool image_exports_function(Image *image, const char *symbol)
+{
+    return !image->binary.unverified && symbol_table_exports_function(&image->symbols, symbol);
+}
+
 DwarfIndex *image_dwarf(Image *image)
 {
     return image->binary.unverified ? NULL : image->dwarf;

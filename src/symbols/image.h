@@ -37,6 +37,7 @@ void image_each_function(Image *image, const char *name, FunctionVisitor *visit,
 
 /* Whether it offers a variable with this symbol to other modules. */
 bool image_find_export(Image *image, const char *symbol, Address *address);
+bool image_exports_function(Image *image, const char *symbol);
 
 /* NULL if it has none, or if its file is not proved to be the one. */
 struct DwarfIndex *image_dwarf(Image *image);

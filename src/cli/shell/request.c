@@ -75,6 +75,8 @@ Error *shell_thread(Shell *shell, SubjectThread **thread)
 {
     Subject *subject = &shell->subject;
     *thread = shell->tid ? subject_thread(subject, shell->tid) : subject->threads.items;
+    if (target_is_file(subject->target))
+        return error_create(0, "a file has no threads");
     return *thread ? NULL : error_create(0, "thread %d has ended; choose another with 'thread'", shell->tid);
 }
 

@@ -15,6 +15,7 @@
     X("Searching", search_commands)                   \
     X("The process", process_commands)                \
     X("Memory by kind", vmstat_commands)              \
+    X("Code", listing_commands)                       \
     X("The fault", fault_commands)                    \
     X(".NET assemblies", loader_commands)             \
     X(".NET manifests", manifest_commands)            \

@@ -38,8 +38,10 @@ static Error *read_while_still(Subject *subject, void *context)
 {
     Question *question = context;
     Shell *shell = question->shell;
-    SubjectThread *thread;
-    Error *error = shell_thread(shell, &thread);
+    static SubjectThread nobody; /* a file has variables, but no threads */
+    nobody = (SubjectThread){0};
+    SubjectThread *thread = &nobody;
+    Error *error = target_is_file(subject->target) ? NULL : shell_thread(shell, &thread);
     if (error)
         return error;
     size_t notes = subject->notes.count;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/spelling.h"
@@ -69,6 +70,7 @@ void symbol_table_deinit(SymbolTable *table)
     free(table->ranges.items);
     free(table->variables.items);
     free(table->names.items);
+    index_deinit(&table->exported_functions);
     elf_file_close(&table->embedded);
 }
 
@@ -176,4 +178,15 @@ bool symbol_table_find_export(const SymbolTable *table, const char *name, Addres
     CLEANUP(symbol_table_deinit) SymbolTable exports = {.loaded = true};
     read_table(&exports, table->binary, ".dynsym");
     return find_named(&exports, &exports.variables, name, false, address);
+}
+
+bool symbol_table_exports_function(SymbolTable *table, const char *name)
+{
+    if (table->exported_functions.count == 0) {
+        CLEANUP(symbol_table_deinit) SymbolTable exports = {.loaded = true};
+        read_table(&exports, table->binary, ".dynsym");
+        VECTOR_EACH (range, &exports.ranges)
+            index_intern(&table->exported_functions, hash_text(0, exports.names.items[(uint32_t)range->value]), 0);
+    }
+    return index_find(&table->exported_functions, hash_text(0, name)) != NOT_INDEXED;
 }

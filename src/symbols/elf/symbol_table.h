@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "base/index.h"
 #include "symbols/elf/file.h"
 #include "symbols/elf/ranges.h"
 #include "symbols/function_symbol.h"
@@ -15,6 +16,7 @@ typedef struct {
     RangeIndex ranges;
     RangeIndex variables;
     VECTOR(const char *) names;
+    Index exported_functions; /* by the hash of a name; filled when it is first needed */
     bool loaded;
     bool complete;
 } SymbolTable;
@@ -41,3 +43,4 @@ void symbol_table_each_function(SymbolTable *table, const char *name, FunctionVi
 
 /* A variable in .dynsym, which is what the loader goes by. */
 bool symbol_table_find_export(const SymbolTable *table, const char *name, Address *address);
+bool symbol_table_exports_function(SymbolTable *table, const char *name);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/shell/code/operand.h"
 #include "cli/shell/dotnet/operands.h"
 #include "dotnet/loader.h"
 #include "symbols/ecma/assembly.h"
@@ -12,7 +13,7 @@ Error *shell_check_target(const Shell *shell, const ShellCommand *command)
 {
     const char *name = command->names;
     if (!shell->assembly || text_equal(name, "manifest") || text_after(name, "help ") || text_after(name, "quit "))
-        return NULL;
+        return shell_check_file(shell, command);
     return error_create(0, "%.*s needs a process or a core; an assembly's file has only its 'manifest'",
                         (int)strcspn(name, " "), name);
 }
