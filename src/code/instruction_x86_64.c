@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "code/decoder_x86_64.h"
 
 static Flow flow_of(const ZydisDecodedInstruction *head)
@@ -95,13 +96,31 @@ static void format(const Decoded *decoded, Address address, char *text, size_t c
                                     text, capacity, address, NULL);
 }
 
+/* Zydis says "jnbe" where compilers and other tools say "ja". Returns the rest of the text. */
+static const char *write_condition(Writer *out, const char *text)
+{
+    static const char *const starts[] = {"j", "set", "cmov"};
+    static const char *const spellings[][2] = {{"z ", "e "},   {"nz ", "ne "}, {"nbe ", "a "},
+                                               {"nb ", "ae "}, {"nle ", "g "}, {"nl ", "ge "}};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        const char *condition = text_after(text, starts[i]);
+        for (size_t j = 0; condition && j < COUNT_OF(spellings); j++) {
+            if (text_after(condition, spellings[j][0])) {
+                writer_format(out, "%s%s", starts[i], spellings[j][1]);
+                return text_after(condition, spellings[j][0]);
+            }
+        }
+    }
+    return text;
+}
+
 void instruction_write(Writer *out, const Instruction *instruction, const char *const names[MAX_REFERENCES])
 {
     Decoded decoded;
     char text[256] = "(no instruction)";
     if (instruction->flow != FLOW_INVALID && decode_fully(instruction->bytes, instruction->length, &decoded))
         format(&decoded, instruction->address, text, sizeof text);
-    const char *rest = text;
+    const char *rest = write_condition(out, text);
     for (size_t i = 0; i < MAX_REFERENCES; i++) {
         char number[sizeof "0x" + 2 * sizeof(Address)];
         snprintf(number, sizeof number, "0x%lx", instruction->references[i].address);

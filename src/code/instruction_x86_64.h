@@ -3,7 +3,7 @@
 
 #include "base/writer.h"
 
-enum { MAX_INSTRUCTION_BYTES = 15, MAX_REFERENCES = 2, BREAKPOINT_BYTE = 0xcc };
+enum { MAX_INSTRUCTION_BYTES = 15, MAX_REFERENCES = 2, BREAKPOINT_BYTE = 0xcc, LOCK_PREFIX = 0xf0 };
 
 typedef enum {
     FLOW_ON,
@@ -50,6 +50,12 @@ Instruction instruction_decode(Address address, const uint8_t *bytes, size_t siz
 static inline Address instruction_end(const Instruction *instruction)
 {
     return instruction->address + instruction->length;
+}
+
+/* Whether the next instruction can follow it, as far as the processor is concerned. */
+static inline bool instruction_goes_on(const Instruction *instruction)
+{
+    return instruction->flow == FLOW_ON || instruction->flow == FLOW_CALL || instruction->flow == FLOW_BRANCH;
 }
 
 /* Of a direct jump or call; otherwise 0. */

@@ -12,10 +12,14 @@
 
 enum { MAX_WORDING = 4 * KIB, MAX_SHOWN_TEXT = 80, MAX_IL_IN_A_ROW = 64 };
 
-static char *operand_name(const Referent *referent)
+static char *operand_name(const Scene *scene, const Referent *referent)
 {
     const char *route = referent->route ? referent->route : "";
-    AUTO_FREE char *name = referent->name ? spelling_shortened(referent->name) : NULL;
+    const RecordModule *module = referent->kind == REFERENT_FUNCTION ? scene_module_at(scene, referent->address) : NULL;
+    AUTO_FREE char *name = referent->name ? spelling_shortened(referent->name)
+                           : module
+                               ? format_text("%s+0x%lx", path_basename(module->path), referent->address - module->bias)
+                               : NULL;
     return name ? format_text("%s%s", name,
                               text_equal(route, "PLT")   ? "@plt"
                               : text_equal(route, "GOT") ? "@got"
@@ -33,7 +37,7 @@ static char *neutral_name(const Referent *referent, const char *name)
 {
     return referent->kind == REFERENT_NONE    ? NULL
            : referent->kind == REFERENT_LABEL ? copy_text("label")
-           : name                             ? copy_text(name)
+           : referent->name                   ? copy_text(name)
            : referent->text                   ? referent_value(referent, MAX_WORDING / 4)
                                               : copy_text("address");
 }
@@ -42,12 +46,13 @@ Wording wording_of(Namer *namer, const Step *step)
 {
     char text[MAX_WORDING], neutral_text[MAX_WORDING], comment_text[MAX_WORDING];
     Writer writer = WRITER_OVER(text), neutral = WRITER_OVER(neutral_text), comment = WRITER_OVER(comment_text);
-    char *names[MAX_REFERENCES], *neutral_names[MAX_REFERENCES];
+    char *names[MAX_REFERENCES], *neutral_names[MAX_REFERENCES], *first_value = NULL;
     for (size_t i = 0; i < MAX_REFERENCES; i++) {
         CLEANUP(referent_deinit) Referent referent = referent_of(namer, &step->instruction.references[i]);
         AUTO_FREE char *value = referent_value(&referent, MAX_SHOWN_TEXT);
-        names[i] = operand_name(&referent);
+        names[i] = operand_name(&namer->subject->scene, &referent);
         neutral_names[i] = neutral_name(&referent, names[i]);
+        first_value = first_value ? first_value : copy_text(value);
         add_comment(&comment, value);
         add_comment(&comment, referent.remark);
     }
@@ -58,13 +63,15 @@ Wording wording_of(Namer *namer, const Step *step)
         free(names[i]);
         free(neutral_names[i]);
     }
-    return (Wording){copy_text(text), copy_text(comment.length ? comment_text : NULL), hash_text(0, neutral_text)};
+    return (Wording){copy_text(text), copy_text(comment.length ? comment_text : NULL), first_value,
+                     hash_text(0, neutral_text)};
 }
 
 void wording_deinit(Wording *wording)
 {
     free(wording->text);
     free(wording->comment);
+    free(wording->value);
 }
 
 static const ManagedPlace *managed_place(const SourceWalk *walk, Address address)

@@ -6,6 +6,7 @@
 typedef struct {
     char *text;
     char *comment; /* or NULL */
+    char *value;   /* the part of that which is a string or a constant, or NULL */
     uint64_t hash; /* equal for instructions that differ only in where things were placed */
 } Wording;
 

@@ -296,6 +296,14 @@ CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact)
     return facts;
 }
 
+const MethodParts *managed_code_parts(ManagedCode *code, Address address)
+{
+    static const MethodParts none;
+    const Method *method =
+        managed_code_at(code, address, true).kind == CODE_METHOD ? known_method(code, address) : NULL;
+    return method ? &method->parts : &none;
+}
+
 bool managed_code_resume(ManagedCode *code, const Registers *first, Address last, Registers *found)
 {
     if (!can_ask(code))

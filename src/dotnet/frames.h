@@ -34,6 +34,9 @@ size_t managed_code_read(ManagedCode *code, Address address, void *out, size_t s
 /* `pc` is a return address unless it is `exact`. */
 CodeFacts managed_code_at(ManagedCode *code, Address pc, bool exact);
 
+/* Of the method whose code is at the address. They hold until the next question. */
+const MethodParts *managed_code_parts(ManagedCode *code, Address address);
+
 /* As find_managed_frame, for whichever thread has this stack. */
 bool managed_code_resume(ManagedCode *code, const Registers *first, Address last, Registers *found);
 

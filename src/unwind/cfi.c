@@ -17,6 +17,7 @@ enum {
     POINTER_FROM_HERE = 0x10,
     POINTER_FROM_HEADER = 0x30,
     POINTER_BASE_MASK = 0x70,
+    POINTER_OMITTED = 0xff,
 };
 
 /* The DW_CFA_ instructions. The last three keep an operand in their low six bits. */
@@ -57,6 +58,7 @@ typedef struct {
     uint64_t code_factor;
     uint64_t data_factor; /* signed, but kept unsigned so that products of damaged input wrap */
     uint8_t pointer_encoding;
+    uint8_t landing_encoding;
     bool has_augmentation_data;
     bool signal_frame;
     Cursor instructions;
@@ -169,7 +171,7 @@ static bool read_augmentation(Cursor data, const char *letters, Common *common)
         else if (*letters == 'P')
             read_encoded(&data, cursor_byte(&data));
         else if (*letters == 'L')
-            cursor_byte(&data);
+            common->landing_encoding = cursor_byte(&data);
         else if (*letters == 'S')
             common->signal_frame = true;
         else
@@ -184,7 +186,7 @@ static bool read_common(const CfiTable *table, Address address, Common *common)
     uint64_t id = cursor_unsigned(&entry, 4);
     uint8_t version = cursor_byte(&entry);
     const char *augmentation = cursor_string(&entry);
-    *common = (Common){.has_augmentation_data = augmentation[0] == 'z'};
+    *common = (Common){.landing_encoding = POINTER_OMITTED, .has_augmentation_data = augmentation[0] == 'z'};
     common->code_factor = cursor_uleb128(&entry);
     common->data_factor = (uint64_t)cursor_sleb128(&entry);
     uint64_t return_register = version == 1 ? cursor_byte(&entry) : cursor_uleb128(&entry);
@@ -337,8 +339,8 @@ static bool execute(Machine *machine, Cursor code, Address pc)
     return !code.failed;
 }
 
-/* Leaves `entry` at the function's instructions. */
-ALWAYS_INLINE Range open_entry(const CfiTable *table, Address pc, Machine *machine, Cursor *entry)
+/* Leaves `entry` at the function's instructions, and `data` at its augmentation data, if it has any. */
+ALWAYS_INLINE Range open_entry(const CfiTable *table, Address pc, Machine *machine, Cursor *entry, Cursor *data)
 {
     Address address = search_index(table, pc);
     if (!address)
@@ -350,7 +352,7 @@ ALWAYS_INLINE Range open_entry(const CfiTable *table, Address pc, Machine *machi
     Address start = machine->location = read_pointer(table, entry, machine->common.pointer_encoding);
     uint64_t length = read_encoded(entry, machine->common.pointer_encoding);
     if (machine->common.has_augmentation_data)
-        cursor_take(entry, cursor_uleb128(entry));
+        *data = cursor_take(entry, cursor_uleb128(entry));
     return entry->failed || pc - start >= length ? (Range){0} : (Range){start, start + length};
 }
 
@@ -358,14 +360,38 @@ Range cfi_find_function(const CfiTable *table, Address pc)
 {
     Machine machine;
     Cursor entry;
-    return open_entry(table, pc, &machine, &entry);
+    return open_entry(table, pc, &machine, &entry, &(Cursor){0});
+}
+
+void cfi_each_landing(const CfiTable *table, Address pc, LandingVisitor *visit, void *context)
+{
+    Machine machine;
+    Cursor entry, data = {0};
+    Range code = open_entry(table, pc, &machine, &entry, &data);
+    if (!range_holds(code, pc) || !data.at || machine.common.landing_encoding == POINTER_OMITTED)
+        return;
+    Cursor zero = data, header = cursor_at(table, read_pointer(table, &data, machine.common.landing_encoding));
+    if (!read_encoded(&zero, machine.common.landing_encoding))
+        return;
+    uint8_t encoding = cursor_byte(&header);
+    Address base = encoding == POINTER_OMITTED ? code.start : read_pointer(table, &header, encoding);
+    if (cursor_byte(&header) != POINTER_OMITTED)
+        cursor_uleb128(&header); /* where the types are */
+    encoding = cursor_byte(&header);
+    for (Cursor sites = cursor_take(&header, cursor_uleb128(&header)); cursor_left(&sites) > 0;) {
+        Address start = code.start + read_encoded(&sites, encoding);
+        uint64_t length = read_encoded(&sites, encoding), landing = read_encoded(&sites, encoding);
+        cursor_uleb128(&sites); /* what is done there */
+        if (landing && !sites.failed)
+            visit(context, (Range){start, start + length}, base + landing);
+    }
 }
 
 bool cfi_find_row(const CfiTable *table, Address pc, CfiRow *row)
 {
     Machine machine;
     Cursor entry;
-    if (!range_holds(open_entry(table, pc, &machine, &entry), pc))
+    if (!range_holds(open_entry(table, pc, &machine, &entry, &(Cursor){0}), pc))
         return false;
     *row = (CfiRow){.cfa.how = CFI_UNDEFINED, .signal_frame = machine.common.signal_frame};
     machine.table = table;

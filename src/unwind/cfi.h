@@ -39,3 +39,7 @@ bool cfi_find_row(const CfiTable *table, Address pc, CfiRow *row);
 
 /* The code of the function, or part of one, that contains `pc`. Empty if there is none. */
 Range cfi_find_function(const CfiTable *table, Address pc);
+
+/* For each stretch of that code from which an exception leads to a catch or a clean-up, as gcc's tables have it. */
+typedef void LandingVisitor(void *context, Range calls, Address landing);
+void cfi_each_landing(const CfiTable *table, Address pc, LandingVisitor *visit, void *context);

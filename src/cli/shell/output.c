@@ -37,26 +37,34 @@ static char *find_redirection(char *line, bool is_expression)
     return NULL;
 }
 
-static Error *open_program(const char *command, Destination *destination)
+int program_start(char *const *arguments, int input, int output, int *child)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_create(errno, "cannot make a pipe");
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    if (output != STDOUT_FILENO)
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int code = posix_spawn(&destination->child, "/bin/sh", &actions, &attributes,
-                           (char *[]){"sh", "-c", (char *)command, NULL}, environ);
+    int code = posix_spawnp(child, arguments[0], &actions, &attributes, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
+    return code;
+}
+
+static Error *open_program(const char *command, Destination *destination)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_create(errno, "cannot make a pipe");
+    int code =
+        program_start((char *[]){"/bin/sh", "-c", (char *)command, NULL}, ends[0], STDOUT_FILENO, &destination->child);
     close(ends[0]);
     if (code)
         close(ends[1]);

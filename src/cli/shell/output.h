@@ -22,3 +22,6 @@ Error *destination_close(Destination *destination);
 /* A stream that keeps back what is written while we hold the subject for a command, as a slow reader must not keep it
  * waiting. Closing it passes on the rest, and leaves `stream` open. NULL for NULL. */
 FILE *patient_stream(FILE *stream, const Subject *subject);
+
+/* Starts a program with these two descriptors, and with no signal blocked or ignored. Returns an errno value. */
+int program_start(char *const *arguments, int input, int output, int *child);

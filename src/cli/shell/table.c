@@ -16,6 +16,8 @@
     X("The process", process_commands)                \
     X("Memory by kind", vmstat_commands)              \
     X("Code", listing_commands)                       \
+    X("Flow graphs", graph_commands)                  \
+    X("Versions of code", version_commands)           \
     X("The fault", fault_commands)                    \
     X(".NET assemblies", loader_commands)             \
     X(".NET manifests", manifest_commands)            \

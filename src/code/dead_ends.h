@@ -1,0 +1,8 @@
+/* Finds the calls that never return. */
+#pragma once
+
+#include "code/referent.h"
+
+/* A flag for each step of the namer's function. A call counts if no code follows it, if its callee has no way back, or
+ * if that is one of those that C and C++ define so. The caller frees them. */
+bool *dead_ends_find(Namer *namer, const Body *body);
