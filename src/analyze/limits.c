@@ -12,15 +12,6 @@
 
 enum { NEAR_PERCENT = 80, MAX_DESCRIBED = 4096 };
 
-/* 0 if there is none. */
-static uint64_t soft_limit(const Target *target, const char *name)
-{
-    char text[4 * KIB] = "";
-    target_read_file(target, "limits", text, sizeof text - 1);
-    const char *line = strstr(text, name);
-    return line ? strtoull(line + strlen(name), NULL, 10) : 0;
-}
-
 static uint64_t number_in(const char *path)
 {
     char text[32] = "";
@@ -71,13 +62,13 @@ Error *rule_limits(Examination *examination)
     Writer summary = WRITER_OVER(text);
     IdList fds = proc_descriptors(target_pid(subject->target));
     Finding *finding =
-        check(examination, &summary, "descriptors", fds.count, soft_limit(subject->target, "Max open files"), NULL,
-              "find what is opened and never closed, or raise the limit with prlimit --nofile");
+        check(examination, &summary, "descriptors", fds.count, target_soft_limit(subject->target, "Max open files"),
+              NULL, "find what is opened and never closed, or raise the limit with prlimit --nofile");
     if (finding)
         add_commonest(examination, finding, &fds);
     free(fds.items);
     bool is_root = proc_status_number(subject->scene.view, "Uid") == 0; /* whom that limit does not bind */
-    uint64_t own = is_root ? 0 : soft_limit(subject->target, "Max processes"),
+    uint64_t own = is_root ? 0 : target_soft_limit(subject->target, "Max processes"),
              machine = number_in("/proc/sys/kernel/threads-max"), tasks, most_tasks;
     check(examination, &summary, "threads", subject->threads.count, own ? min_u64(own, machine) : machine, "threads",
           "find what starts threads that never end, or raise the limit with prlimit --nproc");

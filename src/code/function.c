@@ -188,12 +188,21 @@ static Function managed_function(Runtime *runtime, const SosMethod *method, Addr
     return function;
 }
 
+static size_t tier_rank(const Function *function)
+{
+    static const char *const order[] = {"ReadyToRun", "QuickJitted", "QuickJitted + Instrumented", "OptimizedTier1OSR",
+                                        "OptimizedTier1 + Instrumented"};
+    size_t rank = 0;
+    while (rank < COUNT_OF(order) && !(function->tier && text_equal(function->tier, order[rank])))
+        rank++;
+    return rank;
+}
+
 static int compare_tiers(const void *left, const void *right)
 {
     const Function *a = left, *b = right;
-    bool is_a_first = a->tier && text_equal(a->tier, "ReadyToRun"),
-         is_b_first = b->tier && text_equal(b->tier, "ReadyToRun");
-    return is_a_first != is_b_first ? is_b_first - is_a_first : (a->entry > b->entry) - (a->entry < b->entry);
+    return tier_rank(a) != tier_rank(b) ? (int)tier_rank(a) - (int)tier_rank(b)
+                                        : (a->entry > b->entry) - (a->entry < b->entry);
 }
 
 FunctionList function_versions(Runtime *runtime, Address descriptor)

@@ -37,7 +37,7 @@ FunctionList functions_named(Subject *subject, const char *name);
  * The error lists the candidates if that leaves several, and has the code ENOENT if there are none. */
 Error *function_named(Subject *subject, const char *name, Function *function);
 
-/* The bodies of a managed method, oldest first; one without an entry if it has none. */
+/* The bodies of a managed method, from the lowest tier up; one without an entry if it has none. */
 FunctionList function_versions(Runtime *runtime, Address descriptor);
 
 /* The stretch of native code that one symbol, or else one entry of the call-frame information, covers. It is empty if

@@ -1,8 +1,12 @@
 #include "code/literals.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/hash.h"
+#include "base/text.h"
+#include "dotnet/loader.h"
+#include "dotnet/method_code.h"
 
 enum { LARGEST_SMALL_NUMBER = 255 };
 
@@ -58,6 +62,40 @@ static Error *gather(Gathering *gathering)
 Error *function_literals(Subject *subject, const Function *function, MentionList *literals)
 {
     return gather(&(Gathering){{.subject = subject, .function = function}, is_literal, .mentions = literals});
+}
+
+static void add_unloaded(MentionList *literals, Cursor units)
+{
+    AUTO_FREE uint16_t *aligned = allocate(cursor_left(&units) + 1, 1);
+    memcpy(aligned, units.at, cursor_left(&units));
+    AUTO_FREE char *text = utf16_to_text(aligned, cursor_left(&units) / sizeof *aligned);
+    VECTOR_EACH (known, literals)
+        if (known->referent.kind == REFERENT_MANAGED_STRING && text_equal(known->referent.text, text))
+            return;
+    VECTOR_ADD(literals)->referent =
+        (Referent){REFERENT_MANAGED_STRING, .text = copy_text(text), .remark = copy_text("only in the IL")};
+}
+
+void literals_add_unloaded(Subject *subject, const Function *function, MentionList *literals)
+{
+    Runtime *runtime = subject->scene.runtime;
+    SosMethod method;
+    IlBody il;
+    AUTO_FREE void *bytes = NULL;
+    if (!function->descriptor || !method_at(runtime, function->descriptor, &method) || method.is_dynamic)
+        return;
+    Error *error = method_il(runtime, &method, &il, &bytes);
+    Metadata *metadata = error ? NULL : loader_metadata(runtime, loader_module(runtime, method.module));
+    error_destroy(error);
+    for (uint32_t offset = 0, next; metadata && offset < cursor_left(&il.code); offset = next) {
+        char unwanted[1];
+        Writer writer = WRITER_OVER(unwanted);
+        if (!(next = il_write_instruction(&writer, &il, offset, NULL, 0)))
+            return;
+        Cursor units = il_literal_at(&il, offset, metadata);
+        if (!units.failed)
+            add_unloaded(literals, units);
+    }
 }
 
 Error *function_references(Subject *subject, const Function *function, MentionList *references)

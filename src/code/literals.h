@@ -21,6 +21,10 @@ typedef VECTOR(Mention) MentionList;
 /* C strings, .NET strings, constants in memory, and immediates of four or eight bytes that are not small. */
 Error *function_literals(Subject *subject, const Function *function, MentionList *literals);
 
+/* Adds, without uses, the strings of a managed method's IL that are not among them: the runtime loads a literal on a
+ * rare path only when that is taken, and precompiled code binds each at its first use. */
+void literals_add_unloaded(Subject *subject, const Function *function, MentionList *literals);
+
 /* All that has an address outside the function. */
 Error *function_references(Subject *subject, const Function *function, MentionList *references);
 

@@ -2,6 +2,7 @@
 #include "code/referent_parts.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "code/stubs.h"
 #include "dotnet/method_code.h"
@@ -40,8 +41,10 @@ static Referent follow_call(Subject *subject, Address address, const char *route
             break;
         address = stub.target;
     }
+    const Mapping *mapping = mappings_find(&scene->mappings, address);
+    bool is_in_assembly = mapping && strstr(mapping->path, ".dll");
     return (Referent){REFERENT_FUNCTION, .address = address, .route = route,
-                      .remark = copy_text("a stub of the runtime, or not bound yet")};
+                      .remark = copy_text(is_in_assembly ? "not bound yet" : "a stub of the runtime")};
 }
 
 static bool is_pointer(const Scene *scene, Address address)
@@ -95,8 +98,12 @@ static Referent object_behind(Namer *namer, Address address)
         Instance object = collected_object(namer, address);
         char *text = string_text(runtime, object, MAX_LITERAL_BYTES);
         if (text)
-            return (Referent){REFERENT_MANAGED_STRING, .text = text, .address = address, .loads = loads,
-                              .route = loads ? "slot" : NULL};
+            return (Referent){REFERENT_MANAGED_STRING,
+                              .text = text,
+                              .address = address,
+                              .loads = loads,
+                              .route = loads ? "slot" : NULL,
+                              .remark = copy_text(loads ? "what the slot holds now" : NULL)};
         if (object.type)
             return (Referent){REFERENT_OBJECT, .address = address, .route = loads ? "slot" : NULL,
                               .remark =

@@ -13,3 +13,13 @@ Range thread_stack_ending_at(const Target *target, Address end);
 /* The stack at the end of the mapping, if its thread has finished or was left behind by a fork. One without a guard
  * does not count: it may be the program's, and used again. */
 Range finished_stack_in(const Subject *subject, const Mapping *mapping);
+
+/* All zeros if they are not known. */
+typedef struct {
+    Range stack;
+    Range guard;   /* just below it; it may be empty */
+    Address floor; /* as far down as it can be used; 0 if that is not known */
+    bool grows;    /* it is the main thread's */
+} StackBounds;
+
+StackBounds stack_bounds_of(const Subject *subject, const SubjectThread *thread);

@@ -59,3 +59,38 @@ Range finished_stack_in(const Subject *subject, const Mapping *mapping)
     const Mapping *guard = mappings_find(&subject->scene.mappings, stack.start);
     return guard && !guard->readable && !may_be_in_use(subject, stack) ? stack : (Range){0};
 }
+
+/* A core may give one mapping in several parts. */
+static StackBounds main_stack_bounds(const Subject *subject)
+{
+    const MappingList *mappings = &subject->scene.mappings;
+    const Mapping *low = mappings_find(mappings, target_auxiliary(subject->target, AT_RANDOM)), *high = low;
+    if (!low)
+        return (StackBounds){0};
+    bool is_live = target_is_live(subject->target);
+    while (!is_live && low > mappings->items && low[-1].range.end == low->range.start && low[-1].writable)
+        low--;
+    while (!is_live && high + 1 < mappings->items + mappings->count && high[1].range.start == high->range.end &&
+           high[1].writable)
+        high++;
+    uint64_t limit = is_live ? target_soft_limit(subject->target, "Max stack size") : 0;
+    return (StackBounds){{low->range.start, high->range.end},
+                         .floor = limit && limit < high->range.end ? high->range.end - limit : 0,
+                         .grows = true};
+}
+
+/* A guard is a mapping of its own, or since glibc 2.42 pages that cannot be read. */
+StackBounds stack_bounds_of(const Subject *subject, const SubjectThread *thread)
+{
+    const Target *target = subject->target;
+    Range whole = thread_stack_of(target, thread->thread.thread_pointer);
+    if (!whole.end)
+        return thread->thread.tid == target_pid(target) || thread->inner_tid == target_pid(target)
+                   ? main_stack_bounds(subject)
+                   : (StackBounds){0};
+    const Mapping *first = mappings_find(&subject->scene.mappings, whole.start);
+    Address floor = first && !first->readable ? min_u64(first->range.end, whole.end) : whole.start;
+    while (target_is_live(target) && floor < whole.end && !target_read(target, floor, &(char){0}, 1))
+        floor += PAGE_BYTES;
+    return (StackBounds){{floor, whole.end}, {whole.start, floor}, .floor = floor};
+}

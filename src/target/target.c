@@ -130,6 +130,14 @@ size_t target_read_file(const Target *target, const char *name, void *out, size_
     return size > 0 ? (size_t)size : 0;
 }
 
+uint64_t target_soft_limit(const Target *target, const char *name)
+{
+    char text[4 * KIB] = "";
+    target_read_file(target, "limits", text, sizeof text - 1);
+    const char *line = strstr(text, name);
+    return line ? strtoull(line + strlen(name), NULL, 10) : 0;
+}
+
 static size_t read_process(const Target *target, Address address, void *out, size_t size)
 {
     size_t done = 0;

@@ -80,3 +80,6 @@ int target_open_file(const Target *target, const char *name, int flags);
 
 /* Reads the start of such a file. Returns how many bytes, and 0 after a failure. */
 size_t target_read_file(const Target *target, const char *name, void *out, size_t capacity);
+
+/* By its name in /proc/PID/limits, such as "Max open files". 0 if there is none. */
+uint64_t target_soft_limit(const Target *target, const char *name);

@@ -76,6 +76,9 @@ Error *shell_frame(Shell *shell, FrameState *state);
 /* What is at an address, in a few words, for the caller to free; NULL if nothing is. `heap` may be NULL. */
 char *shell_describe(const Shell *shell, Heap *heap, Address address);
 
+/* Each with what it points to. */
+void shell_write_registers(Shell *shell, const Registers *registers);
+
 /* The state, place, type and stacks of the block at an address. */
 void shell_write_block(Sheet *sheet, const BlockReport *block, Address address);
 

@@ -18,6 +18,7 @@
     X("Code", listing_commands)                       \
     X("Flow graphs", graph_commands)                  \
     X("Versions of code", version_commands)           \
+    X("Code and its state", code_state_commands)      \
     X("The fault", fault_commands)                    \
     X(".NET assemblies", loader_commands)             \
     X(".NET manifests", manifest_commands)            \

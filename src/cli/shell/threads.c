@@ -223,23 +223,27 @@ static Error *go_down(Shell *shell, const Request *request)
     return move_frame(shell, request, -1);
 }
 
-static Error *list_registers(Shell *shell, const Request *request)
+void shell_write_registers(Shell *shell, const Registers *registers)
 {
     static const Column columns[] = {{"name", "", -4}, {"value", "", 16}, {"meaning", "", 0}, {0}};
-    FrameState state;
-    Error *error = request_parse(request, NULL, 0, 0, NULL);
-    if (error || (error = shell_frame(shell, &state)))
-        return error;
     sheet_table(&shell->sheet, "registers", columns);
     for (unsigned i = 0; i < REGISTER_COUNT; i++) {
-        bool is_known = register_known(&state.registers, i);
+        bool is_known = register_known(registers, i);
         AUTO_FREE char *meaning =
-            is_known ? shell_describe(shell, NULL, state.registers.values[i]) : copy_text("not known in this frame");
-        SHEET_ROW(&shell->sheet, TEXT(register_names[i]), is_known ? ADDRESS(state.registers.values[i]) : UNKNOWN,
+            is_known ? shell_describe(shell, NULL, registers->values[i]) : copy_text("not known in this frame");
+        SHEET_ROW(&shell->sheet, TEXT(register_names[i]), is_known ? ADDRESS(registers->values[i]) : UNKNOWN,
                   TEXT(meaning));
     }
     sheet_end(&shell->sheet);
-    return NULL;
+}
+
+static Error *list_registers(Shell *shell, const Request *request)
+{
+    FrameState state;
+    Error *error = request_parse(request, NULL, 0, 0, NULL);
+    if (!error && !(error = shell_frame(shell, &state)))
+        shell_write_registers(shell, &state.registers);
+    return error;
 }
 
 typedef struct {

@@ -142,6 +142,17 @@ static void write_literal(Writer *out, Metadata *metadata, uint32_t offset)
     writer_text(out, cursor_left(&text) >= 2 ? "\"..." : "\"");
 }
 
+Cursor il_literal_at(const IlBody *body, uint32_t offset, const Metadata *metadata)
+{
+    enum { LOAD_STRING = 0x72 };
+    Cursor code = cursor_from(body->code, offset);
+    bool loads = cursor_byte(&code) == LOAD_STRING;
+    Cursor heap = cursor_from(metadata->literals, token_row((Token)cursor_unsigned(&code, sizeof(Token))));
+    if (!loads || code.failed)
+        cursor_fail(&heap);
+    return cursor_take(&heap, cursor_compressed(&heap));
+}
+
 void il_write_token(Writer *out, Metadata *metadata, Token token, Token method)
 {
     size_t start = out->length;

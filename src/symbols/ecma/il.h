@@ -24,6 +24,9 @@ bool il_read_body(Cursor bytes, IlBody *body);
  * numbers if `metadata` is NULL. `method` is the one whose body this is. */
 uint32_t il_write_instruction(Writer *out, const IlBody *body, uint32_t offset, Metadata *metadata, Token method);
 
+/* The UTF-16 text that the instruction at `offset` loads. The cursor has failed unless that is ldstr. */
+Cursor il_literal_at(const IlBody *body, uint32_t offset, const Metadata *metadata);
+
 /* As write_token, but for strings too, and the number stands in for what cannot be named. */
 void il_write_token(Writer *out, Metadata *metadata, Token token, Token method);
 

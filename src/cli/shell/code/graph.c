@@ -128,7 +128,8 @@ static Error *draw(Sheet *sheet, const Drawing *drawing, const char *path, const
     }
     if (error)
         return error;
-    sheet_line(sheet, "%zu blocks written to %s%s", drawing->graph->blocks.count, source ? source : path,
+    sheet_line(sheet, "%zu block%s written to %s%s", drawing->graph->blocks.count,
+               drawing->graph->blocks.count == 1 ? "" : "s", source ? source : path,
                drawing->is_brief ? ", in brief; -full draws every instruction" : "");
     sheet_field(sheet, "file", NULL, TEXT(source ? source : path));
     if (source)

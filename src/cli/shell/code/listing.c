@@ -50,7 +50,7 @@ static void write_source(Sheet *sheet, const SourceWalk *walk)
 static const Column step_columns[] = {{NULL, "", 3},
                                       {"address", NULL, 0},
                                       {NULL, "", 0},
-                                      {"label", "", -7},
+                                      {"label", "", -10},
                                       {"bytes", "", -BYTES_WIDTH},
                                       {NULL, "", 0},
                                       {"text", NULL, 0},
@@ -188,7 +188,7 @@ static char *uses_text(const Function *function, const Mention *mention)
     return copy_text(text);
 }
 
-static char *mention_text(const Mention *mention)
+static char *mention_text(const Scene *scene, const Mention *mention)
 {
     const Referent *referent = &mention->referent;
     char text[8 * KIB];
@@ -199,6 +199,9 @@ static char *mention_text(const Mention *mention)
                       (int64_t)mention->uses.items->reference.address);
     writer_format(&writer, "%s%s%s", referent->name ? referent->name : "", referent->name && value ? " = " : "",
                   value ? value : "");
+    const RecordModule *module = writer.length || !referent->address ? NULL : scene_module_at(scene, referent->address);
+    if (module)
+        writer_format(&writer, "%s+0x%lx", path_basename(module->path), referent->address - module->bias);
     if (referent->remark)
         writer_format(&writer, "%s(%s)", writer.length ? " " : "", referent->remark);
     return copy_text(text);
@@ -206,26 +209,27 @@ static char *mention_text(const Mention *mention)
 
 static void write_mention_members(Shell *shell, const Mention *mention)
 {
-    static const Column columns[] = {{"address", NULL, 0}, {0}};
     const Referent *referent = &mention->referent;
     const RecordModule *module = referent->address ? scene_module_at(&shell->subject.scene, referent->address) : NULL;
     Sheet *sheet = &shell->sheet;
-    FILE *text = sheet->text.stream;
-    sheet->text.stream = NULL;
+
     sheet_field(sheet, "kind", NULL, TEXT(referent_kind_names[referent->kind]));
     sheet_field(sheet, "name", NULL, TEXT(referent->name));
     sheet_field(sheet, "text", NULL, TEXT(referent->text));
-    sheet_field(sheet, "operand", NULL, ADDRESS(mention->uses.items->reference.address));
+    sheet_field(sheet, "operand", NULL,
+                mention->uses.count ? ADDRESS(mention->uses.items->reference.address) : UNKNOWN);
     sheet_field(sheet, "through", NULL, TEXT(referent->route));
     sheet_field(sheet, "address", NULL, referent->address ? ADDRESS(referent->address) : UNKNOWN);
     sheet_field(sheet, "module", NULL, TEXT(module ? module->path : NULL));
     sheet_field(sheet, "remark", NULL, TEXT(referent->remark));
     sheet_field(sheet, "interposed", NULL, referent->is_interposed ? FLAG(true) : UNKNOWN);
-    sheet_table(sheet, "uses", columns);
-    VECTOR_EACH (use, &mention->uses)
-        SHEET_ROW(sheet, ADDRESS(use->instruction.address));
+    sheet_list(sheet, "uses", NULL);
+    VECTOR_EACH (use, &mention->uses) {
+        sheet_object(sheet, NULL, NULL);
+        sheet_field(sheet, "address", NULL, ADDRESS(use->instruction.address));
+        sheet_end(sheet);
+    }
     sheet_end(sheet);
-    sheet->text.stream = text;
 }
 
 static Error *list_mentions(Shell *shell, const Request *request, const char *key,
@@ -247,7 +251,7 @@ static Error *list_mentions(Shell *shell, const Request *request, const char *ke
     sheet_list(sheet, key, NULL);
     VECTOR_EACH (mention, &mentions) {
         const Referent *referent = &mention->referent;
-        AUTO_FREE char *what = mention_text(mention), *uses = uses_text(&function, mention),
+        AUTO_FREE char *what = mention_text(&shell->subject.scene, mention), *uses = uses_text(&function, mention),
                        *address = referent->address ? format_text("%lx", referent->address) : copy_text("");
         sheet_line(sheet, "%-8s %-4s %12s  %-48s %s", referent_kind_names[referent->kind],
                    referent->route ? referent->route : "", address, what, uses);
@@ -264,9 +268,16 @@ static Error *list_references(Shell *shell, const Request *request)
     return list_mentions(shell, request, "references", function_references);
 }
 
+static Error *gather_literals(Subject *subject, const Function *function, MentionList *literals)
+{
+    Error *error = function_literals(subject, function, literals);
+    literals_add_unloaded(subject, function, literals);
+    return error;
+}
+
 static Error *list_literals(Shell *shell, const Request *request)
 {
-    return list_mentions(shell, request, "literals", function_literals);
+    return list_mentions(shell, request, "literals", gather_literals);
 }
 
 const ShellCommand listing_commands[] = {
