@@ -296,3 +296,43 @@ void unwinder_trace(Unwinder *unwinder, Registers registers, Unwound *unwound, R
             unwound->frames.items[count - 1].gap.frames = UNCOUNTED_FRAMES;
     }
 }
+
+/* Compilers describe a push some instructions after it, and need not describe a pop. */
+static bool is_in_flux(const Unwinder *unwinder, const Registers *own, Address top, CfiLocation where, unsigned number)
+{
+    enum { MAX_PUSHED_BYTES = 64 };
+    Address sp = own->values[REGISTER_SP];
+    if (where.how != CFI_UNCHANGED)
+        return where.how == CFI_AT_OFFSET && top + (uint64_t)where.value < sp;
+    uint64_t word;
+    for (Address at = sp; top - sp <= MAX_PUSHED_BYTES && at + sizeof word < top; at += sizeof word)
+        if (read_word((void *)unwinder->target, at, &word) && word == own->values[number])
+            return true;
+    return false;
+}
+
+RegisterKeeping unwinder_find_register(Unwinder *unwinder, const Unwound *unwound, const RegisterList *states,
+                                       size_t frame, unsigned number, Address *address)
+{
+    if (!register_known(&states->items[frame], number))
+        return KEPT_NOWHERE;
+    while (frame-- > 0) {
+        const RecordFrame *callee = &unwound->frames.items[frame];
+        const Place *place = examine(unwinder, callee->pc | (callee->exact ? PC_EXACT : 0));
+        CfiLocation where = place->row.registers[number];
+        Address top = states->items[frame + 1].values[REGISTER_SP];
+        if (callee->exact && !place->row.signal_frame &&
+            (!place->described || is_in_flux(unwinder, &states->items[frame], top, where, number)))
+            return KEPT_IN_FLUX;
+        if (place->described && !callee->gap.frames && where.how == CFI_UNCHANGED)
+            continue;
+        *address = top + (uint64_t)where.value;
+        bool is_saved =
+            where.how == CFI_AT_OFFSET ||
+            (where.how == CFI_AT_EXPRESSION &&
+             expression_evaluate(expression_code(table_of(unwinder, place->module), where), top, &states->items[frame],
+                                 &(WordReader){read_word, (void *)unwinder->target}, address));
+        return is_saved && !callee->gap.frames ? KEPT_IN_MEMORY : KEPT_NOWHERE;
+    }
+    return KEPT_IN_THREAD;
+}

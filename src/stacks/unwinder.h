@@ -35,3 +35,14 @@ void unwinder_walk(Unwinder *unwinder, Registers registers, const WordReader *st
 /* For a target that stands still. Also gives the registers of each frame, unless `states` is NULL. */
 typedef VECTOR(Registers) RegisterList;
 void unwinder_trace(Unwinder *unwinder, Registers registers, Unwound *unwound, RegisterList *states);
+
+/* Where a register of one of those frames is kept until that frame runs again. */
+typedef enum {
+    KEPT_NOWHERE,
+    KEPT_IN_THREAD,
+    KEPT_IN_MEMORY,
+    KEPT_IN_FLUX /* an interrupted function is just saving or restoring it */
+} RegisterKeeping;
+
+RegisterKeeping unwinder_find_register(Unwinder *unwinder, const Unwound *unwound, const RegisterList *states,
+                                       size_t frame, unsigned number, Address *address);

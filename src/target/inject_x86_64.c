@@ -17,7 +17,7 @@ enum {
 
 /* What the code gives back to the thread. */
 typedef struct {
-    uint64_t rax, rcx, rdx, rsi, rdi, r10, r11, rip, mask;
+    uint64_t rax, rcx, rdx, rsi, rdi, r10, r11, r8, r9, rip, mask;
 } Restored;
 
 /* It touches neither the stack nor the flags. A result of zero is taken for the child of a clone. */
@@ -29,7 +29,7 @@ __asm__(".pushsection .rodata\n"
         "   jrcxz 1f\n"
         "   mov $14, %eax\n" /* rt_sigprocmask(SIG_SETMASK, &mask, NULL, 8) */
         "   mov $2, %edi\n"
-        "   lea 3f+64(%rip), %rsi\n"
+        "   lea 3f+80(%rip), %rsi\n"
         "   mov $0, %edx\n"
         "   mov $8, %r10d\n"
         "   syscall\n"
@@ -40,7 +40,9 @@ __asm__(".pushsection .rodata\n"
         "   mov 3f+32(%rip), %rdi\n"
         "   mov 3f+40(%rip), %r10\n"
         "   mov 3f+48(%rip), %r11\n"
-        "   jmp *3f+56(%rip)\n"
+        "   mov 3f+56(%rip), %r8\n"
+        "   mov 3f+64(%rip), %r9\n"
+        "   jmp *3f+72(%rip)\n"
         "1: mov $436, %eax\n" /* close_range(0, ~0, CLOSE_RANGE_UNSHARE) */
         "   xor %edi, %edi\n"
         "   or $-1, %esi\n"
@@ -56,7 +58,7 @@ __asm__(".pushsection .rodata\n"
         "2: .asciz \"inquest-copy\"\n"
         "3:\n"
         "injected_data:\n"
-        ".if 3b - injected_code > 256 - 72\n .error \"the code outgrows its place\"\n .endif\n"
+        ".if 3b - injected_code > 256 - 88\n .error \"the code outgrows its place\"\n .endif\n"
         ".popsection");
 
 static size_t code_size(void)
@@ -131,7 +133,8 @@ static void abort_sequence(int tid, struct user_regs_struct *user)
 /* A call that was interrupted is started again, as the kernel would have. */
 static bool write_code(int tid, Address place, const struct user_regs_struct *user, uint64_t mask)
 {
-    Restored restored = {user->rax, user->rcx, user->rdx, user->rsi, user->rdi, user->r10, user->r11, user->rip, mask};
+    Restored restored = {user->rax, user->rcx, user->rdx, user->rsi, user->rdi, user->r10,
+                         user->r11, user->r8,  user->r9,  user->rip, mask};
     long code = -(long)user->rax;
     if ((long)user->orig_rax >= 0 && code >= FIRST_RESTART_CODE && code <= RESTART_BY_BLOCK) {
         restored.rax = code == RESTART_BY_BLOCK ? SYS_restart_syscall : user->orig_rax;
@@ -209,11 +212,14 @@ Error *inject_call(const CallSite *site, const Call *call, Injected *done)
     user.rsi = call->arguments[1];
     user.rdx = call->arguments[2];
     user.r10 = call->arguments[3];
+    user.r8 = call->arguments[4];
+    user.r9 = call->arguments[5];
     ptrace(PTRACE_SETOPTIONS, tid, NULL, tracer_options(tracer) | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE);
     ptrace(PTRACE_SETREGS, tid, NULL, &user);
     ptrace(PTRACE_SETSIGMASK, tid, sizeof all, &all);
     if (!run_call(pid, thread, done))
-        return error_create(0, "process %d was killed before its dump was complete", pid);
+        return error_create(0, "process %d was killed before %s was complete", pid,
+                            call->number == SYS_mmap ? "the change" : "its dump");
     ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
     ptrace(PTRACE_SETREGS, tid, NULL, &saved);
     ptrace(PTRACE_SETOPTIONS, tid, NULL, tracer_options(tracer));

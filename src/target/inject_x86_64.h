@@ -16,6 +16,6 @@ typedef struct {
     int child; /* of a clone, by its ID in our namespace; else 0 */
 } Injected;
 
-/* The call takes up to four arguments, and must not return zero to the thread. The child of a clone runs none of the
+/* The call must not return zero to the thread. The child of a clone runs none of the
  * program's code: it drops its descriptors, takes the name "inquest-copy", and is left stopped at its call to exit. */
 Error *inject_call(const CallSite *site, const Call *call, Injected *done);

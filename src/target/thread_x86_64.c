@@ -66,6 +66,17 @@ bool thread_save(int tid, void *saved)
     return ptrace(PTRACE_GETREGS, tid, NULL, saved) == 0;
 }
 
+bool thread_change_register(int tid, unsigned number, uint64_t value)
+{
+    elf_gregset_t words;
+    if (!thread_save(tid, words))
+        return false;
+    words[register_places[number]] = value;
+    if (number == REGISTER_PC)
+        words[PLACE(orig_rax)] = (uint64_t)NO_CALL;
+    return ptrace(PTRACE_SETREGS, tid, NULL, words) == 0;
+}
+
 bool thread_capture(int tid, bool interrupted, TargetThread *thread)
 {
     struct user_regs_struct user;

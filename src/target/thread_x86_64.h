@@ -39,6 +39,9 @@ bool thread_capture(int tid, bool interrupted, TargetThread *thread);
 /* Reads them in that form. Returns false if the thread is gone. */
 bool thread_save(int tid, void *saved);
 
+/* A new pc also takes it out of the call that it was in. Returns false if the thread is gone. */
+bool thread_change_register(int tid, unsigned number, uint64_t value);
+
 /* Returns how many bytes it has filled. */
 size_t thread_read_vectors(int tid, uint64_t state[MAX_VECTOR_STATE_BYTES / sizeof(uint64_t)]);
 

@@ -83,20 +83,46 @@ Name parser_name(Parser *parser)
     return first && is_quoted && parser_accept(parser, "::") ? (Name){take_name(parser), first} : (Name){first, NULL};
 }
 
-static Datum parse_character(Parser *parser)
+/* Steps over one character of a literal, which may be an escape. */
+static unsigned long take_character(const char **text)
 {
     static const char letters[] = "abfnrtv\\'\"", meanings[] = "\a\b\f\n\r\t\v\\'\"";
-    char *at = (char *)parser->at + 1;
+    char *at = (char *)*text;
     const char *letter = *at == '\\' && at[1] ? strchr(letters, at[1]) : NULL;
     unsigned long value = (uint8_t)*at;
     if (letter) {
         value = (uint8_t)meanings[letter - letters];
         at += 2;
     } else if (*at == '\\') {
-        value = at[1] == 'x' ? strtoul(at + 2, &at, 16) : strtoul(at + 1, &at, 8);
+        bool is_hex = at[1] == 'x';
+        AUTO_FREE char *digits = copy_text_prefix(at + 1 + is_hex, strnlen(at + 1 + is_hex, is_hex ? 2 : 3));
+        char *end;
+        value = strtoul(digits, &end, is_hex ? 16 : 8);
+        at += 1 + is_hex + (end - digits);
     } else {
         at += *at != '\0';
     }
+    *text = at;
+    return value;
+}
+
+char *parse_quoted(const char **text)
+{
+    const char *at = *text + (**text == '"');
+    char *plain = allocate(strlen(at) + 1, 1), *end = plain;
+    bool is_sound = at > *text;
+    while (is_sound && *at != '"')
+        is_sound = (*end++ = (char)take_character(&at)) != '\0';
+    *text = at + is_sound;
+    if (!is_sound)
+        free(plain);
+    return is_sound ? plain : NULL;
+}
+
+static Datum parse_character(Parser *parser)
+{
+    const char *at = parser->at + 1;
+    unsigned long value = take_character(&at);
     if (*at != '\'')
         return (Datum){0};
     parser_move(parser, at + 1);

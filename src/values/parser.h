@@ -33,3 +33,7 @@ Datum parse_literal(Parser *parser);
 /* As in a cast. Returns NULL, and does not move, if no type is next; a name that is one of `kinds` and no type is none.
  */
 Type *parse_type(Parser *parser, unsigned kinds);
+
+/* Steps over a string in double quotes, with C's escapes. NULL if there is none, or it holds a NUL. The caller frees
+ * it. */
+char *parse_quoted(const char **text);

@@ -65,6 +65,9 @@ Error *shell_address(Shell *shell, const char *word, Address *address);
 /* For a command that needs threads or stillness. Fails if the thread has ended. */
 Error *shell_thread(Shell *shell, SubjectThread **thread);
 
+/* By its number in the list, its ID or its name. A number comes before an ID, unless `by_id`. */
+Error *shell_find_thread(const Subject *subject, const char *word, bool by_id, SubjectThread **found);
+
 /* For one that needs stillness: the heap as of this moment. It is kept for later commands while the moment lasts. */
 Error *shell_heap(Shell *shell, Heap **heap);
 Error *shell_heap_of(Shell *shell, HeapChoice choice, Heap **heap);

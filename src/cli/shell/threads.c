@@ -116,8 +116,7 @@ static Error *list_threads(Shell *shell, const Request *request)
     return NULL;
 }
 
-/* A number in the list comes before an ID, unless `by_id`. */
-static Error *find_thread(const Subject *subject, const char *word, bool by_id, SubjectThread **found)
+Error *shell_find_thread(const Subject *subject, const char *word, bool by_id, SubjectThread **found)
 {
     uint64_t number = UINT64_MAX;
     const char *end = text_after(word, "0x") ? text_number(word + 2, 16, &number) : text_number(word, 10, &number);
@@ -157,7 +156,7 @@ static Error *choose_thread(Shell *shell, const Request *request)
     SubjectThread *thread;
     bool by_id = false;
     Error *error = request_parse(request, &by_id, 0, 1, &rest);
-    if (error || (error = rest.count ? find_thread(&shell->subject, rest.words[0], by_id, &thread)
+    if (error || (error = rest.count ? shell_find_thread(&shell->subject, rest.words[0], by_id, &thread)
                                      : shell_thread(shell, &thread)))
         return error;
     shell->tid = thread->thread.tid;
@@ -275,7 +274,7 @@ static Error *run_round(Subject *subject, void *context)
     Round *round = context;
     Shell *shell = round->shell;
     SubjectThread *only = NULL;
-    Error *error = text_equal(round->which, "*") ? NULL : find_thread(subject, round->which, false, &only);
+    Error *error = text_equal(round->which, "*") ? NULL : shell_find_thread(subject, round->which, false, &only);
     if (error)
         return error;
     int tid = shell->tid;

@@ -26,6 +26,8 @@ struct Question {
     bool has_address;
     Address address;
     bool only_arguments;
+    EvaluatorWork *work;
+    void *context;
 
     Shell *shell;
     bool is_void;
@@ -357,6 +359,16 @@ Error *shell_evaluate_address(Shell *shell, const char *expression, Address *add
     Error *error = ask(shell, &question);
     *address = question.address;
     return error;
+}
+
+static void do_work(Question *question, Evaluator *evaluator)
+{
+    question->work(evaluator, question->context);
+}
+
+Error *shell_with_evaluator(Shell *shell, EvaluatorWork *work, void *context)
+{
+    return ask(shell, &(Question){do_work, .work = work, .context = context});
 }
 
 static void read_type_length(Question *question, Evaluator *evaluator)

@@ -1,0 +1,70 @@
+/* What has been patched, kept in the process itself, so that any later inquest can list and undo it. It lies in areas
+ * that are mapped for the purpose and never given back, with the strings that patches point to. docs/formats.md has the
+ * format. What is read from there is untrusted. */
+#pragma once
+
+#include "stacks/subject.h"
+
+enum { MAX_EDIT_BYTES = 16, LEDGER_PART_BYTES = 256 * KIB };
+
+typedef enum { EDIT_POINTER = 1, EDIT_LENGTH, EDIT_ENTRY } EditRole;
+
+/* One stretch of replaced code, as the ledger has it. */
+typedef struct {
+    Address address;
+    Range guard;   /* no thread may stand here, or return to here, when it is made or undone */
+    uint64_t from; /* the pointer or length that the code gave, and the one that it gives now */
+    uint64_t to;
+    uint32_t role;
+    uint32_t size;
+    uint8_t before[MAX_EDIT_BYTES];
+    uint8_t after[MAX_EDIT_BYTES];
+} Edit;
+
+typedef VECTOR(Edit) EditList;
+
+/* It owns all that it points to. */
+typedef struct {
+    uint32_t number;
+    char *function;
+    char *change;   /* in words */
+    EditList edits; /* in an order in which the code is sound after each */
+    Address record; /* 0 until it is in the ledger */
+    uint32_t record_size;
+} Patch;
+
+void patch_deinit(Patch *patch);
+
+typedef enum { PART_RECORDS, PART_CONSTANTS, PART_OBJECTS, PART_CODE, PART_COUNT } LedgerPart;
+
+typedef struct {
+    char magic[16];
+    uint32_t version;
+    uint32_t unused;
+    Address address;
+    uint32_t used[PART_COUNT];
+} LedgerArea;
+
+typedef struct {
+    Subject *subject;
+    bool ignores_filter; /* memory is mapped even under seccomp */
+    Address mapped;      /* the area that was last mapped through this, or 0 */
+    VECTOR(LedgerArea) areas;
+    VECTOR(Patch) patches; /* by number */
+} Ledger;
+
+/* The subject must be still while a ledger is in use. It must be deinitialized even after an error. */
+Error *ledger_read(Subject *subject, Ledger *ledger);
+void ledger_deinit(Ledger *ledger);
+
+/* The rest needs a moment of moment_hold, and may refresh the scene. */
+
+/* Puts bytes into the process for good, at a multiple of 16, or finds the same ones from before. Unless `near` is 0,
+ * code at that address can reach them. */
+Error *ledger_store(Ledger *ledger, LedgerPart part, Address near, const void *bytes, size_t size, Address *address);
+
+/* Gives the patch its number and record. It stays the caller's. */
+Error *ledger_add(Ledger *ledger, Patch *patch);
+
+/* For one of the ledger's own. Its `record` becomes 0. */
+Error *ledger_remove(Ledger *ledger, Patch *patch);
