@@ -2,8 +2,7 @@
 
 enum { RAW_BYTE_BASE = 0xef00, INVALID = -1 };
 
-/* Decodes the character at `text` and its length. An invalid byte is INVALID, of length 1. */
-static int32_t decode(const char *text, size_t *length)
+int32_t utf8_decode(const char *text, size_t *length)
 {
     const uint8_t *bytes = (const uint8_t *)text;
     *length = 1;
@@ -47,7 +46,7 @@ static size_t printable_ascii_length(const char *text)
 void escape_terminal(Writer *writer, const char *text)
 {
     for (size_t length; *text; text += length) {
-        if ((length = printable_ascii_length(text)) > 0 || !steers_terminal(decode(text, &length)))
+        if ((length = printable_ascii_length(text)) > 0 || !steers_terminal(utf8_decode(text, &length)))
             writer_bytes(writer, text, length);
         else
             for (size_t i = 0; i < length; i++)
@@ -58,7 +57,7 @@ void escape_terminal(Writer *writer, const char *text)
 void escape_invalid_utf8(Writer *writer, const char *text)
 {
     for (size_t length; *text; text += length) {
-        if (decode(text, &length) == INVALID)
+        if (utf8_decode(text, &length) == INVALID)
             writer_text(writer, "\xef\xbf\xbd");
         else
             writer_bytes(writer, text, length);
@@ -69,7 +68,7 @@ void escape_json(Writer *writer, const char *text)
 {
     writer_char(writer, '"');
     for (size_t length; *text; text += length) {
-        int32_t code = decode(text, &length);
+        int32_t code = utf8_decode(text, &length);
         if (code == INVALID || stands_for_byte(code))
             for (size_t i = 0; i < length; i++)
                 writer_format(writer, "\\u%04x", RAW_BYTE_BASE + (uint8_t)text[i]);
@@ -87,7 +86,7 @@ void unescape_json_bytes(char *text)
 {
     char *out = text;
     for (size_t length; *text; text += length) {
-        int32_t code = decode(text, &length);
+        int32_t code = utf8_decode(text, &length);
         if (stands_for_byte(code))
             *out++ = (char)(code - RAW_BYTE_BASE);
         else

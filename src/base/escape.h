@@ -3,6 +3,9 @@
 
 #include "base/writer.h"
 
+/* Decodes the character at `text` and its length. An invalid byte gives -1, and a length of 1. */
+int32_t utf8_decode(const char *text, size_t *length);
+
 /* For a terminal or log: control characters, direction overrides and invalid UTF-8 become \xNN. */
 void escape_terminal(Writer *writer, const char *text);
 

@@ -43,7 +43,7 @@ static bool parse_patch(Cursor record, uint64_t edits, Patch *patch)
     return !record.failed && edits > 0;
 }
 
-static bool read_records(Ledger *ledger, const LedgerArea *area)
+static bool read_records(PatchLedger *ledger, const LedgerArea *area)
 {
     size_t size = area->used[PART_RECORDS];
     AUTO_FREE uint8_t *bytes = allocate(size, 1);
@@ -64,7 +64,7 @@ static bool read_records(Ledger *ledger, const LedgerArea *area)
     return true;
 }
 
-static Error *read_area(Ledger *ledger, Address address)
+static Error *read_area(PatchLedger *ledger, Address address)
 {
     LedgerArea area;
     if (target_read(ledger->subject->target, address, &area, sizeof area) != sizeof area ||
@@ -89,9 +89,9 @@ static int compare_numbers(const void *left, const void *right)
 }
 
 /* The kernel joins an area with a neighbour of its kind. */
-Error *ledger_read(Subject *subject, Ledger *ledger)
+Error *patch_ledger_read(Subject *subject, PatchLedger *ledger)
 {
-    *ledger = (Ledger){.subject = subject};
+    *ledger = (PatchLedger){.subject = subject};
     Error *error = NULL;
     VECTOR_EACH (mapping, &subject->scene.mappings) {
         Range range = mapping->range;
@@ -107,7 +107,7 @@ Error *ledger_read(Subject *subject, Ledger *ledger)
     return error;
 }
 
-void ledger_deinit(Ledger *ledger)
+void patch_ledger_deinit(PatchLedger *ledger)
 {
     VECTOR_EACH (patch, &ledger->patches)
         patch_deinit(patch);
@@ -115,7 +115,7 @@ void ledger_deinit(Ledger *ledger)
     free(ledger->areas.items);
 }
 
-static Error *put(const Ledger *ledger, Address address, const void *bytes, size_t size)
+static Error *put(const PatchLedger *ledger, Address address, const void *bytes, size_t size)
 {
     return target_write(ledger->subject->target, &ledger->subject->scene.mappings, address, bytes, size);
 }
@@ -130,7 +130,7 @@ static bool is_within_reach(const LedgerArea *area, Address near)
     return !near || room_reaches(near, area->address);
 }
 
-static Error *find_area(Ledger *ledger, LedgerPart part, Address near, size_t size, LedgerArea **found)
+static Error *find_area(PatchLedger *ledger, LedgerPart part, Address near, size_t size, LedgerArea **found)
 {
     if (size > LEDGER_PART_BYTES / 2)
         return error_create(0, "a patch can take up to %d KB, and this one needs more", LEDGER_PART_BYTES / 2 / KIB);
@@ -139,7 +139,7 @@ static Error *find_area(Ledger *ledger, LedgerPart part, Address near, size_t si
             return NULL;
     Address address;
     Error *error = room_find(ledger->subject, near, AREA_BYTES, &address);
-    if (error || (error = room_map(ledger->subject, address, AREA_BYTES, ROOM_CONSTANT, ledger->ignores_filter)))
+    if (error || (error = room_map(ledger->subject, address, AREA_BYTES, ROOM_CONSTANT, ledger->is_forced)))
         return error;
     *found = VECTOR_ADD(&ledger->areas);
     **found = (LedgerArea){MAGIC, VERSION, .address = ledger->mapped = address, .used = {sizeof(LedgerArea)}};
@@ -147,20 +147,21 @@ static Error *find_area(Ledger *ledger, LedgerPart part, Address near, size_t si
 }
 
 /* The bytes count only once the header does, so we may be killed in between. */
-static Error *append(Ledger *ledger, LedgerPart part, Address near, const void *bytes, size_t size, Address *address)
+static Error *append(PatchLedger *ledger, LedgerPart part, Address near, const void *bytes, size_t size,
+                     Address *address)
 {
     LedgerArea *area = NULL;
     Error *error = find_area(ledger, part, near, size, &area);
     if (!error && part >= PART_OBJECTS && area->used[part] == 0)
         error = room_map(ledger->subject, part_start(area, part), LEDGER_PART_BYTES,
-                         part == PART_CODE ? ROOM_CODE : ROOM_WRITABLE, ledger->ignores_filter);
+                         part == PART_CODE ? ROOM_CODE : ROOM_WRITABLE, ledger->is_forced);
     if (error || (error = put(ledger, *address = part_start(area, part) + area->used[part], bytes, size)))
         return error;
     area->used[part] += (uint32_t)align_up(size, ITEM_ALIGNMENT);
     return put(ledger, area->address, area, sizeof *area);
 }
 
-static Address find_stored(const Ledger *ledger, const LedgerArea *area, LedgerPart part, const void *bytes,
+static Address find_stored(const PatchLedger *ledger, const LedgerArea *area, LedgerPart part, const void *bytes,
                            size_t size)
 {
     AUTO_FREE uint8_t *held = allocate(area->used[part] + 1, 1);
@@ -171,7 +172,8 @@ static Address find_stored(const Ledger *ledger, const LedgerArea *area, LedgerP
     return 0;
 }
 
-Error *ledger_store(Ledger *ledger, LedgerPart part, Address near, const void *bytes, size_t size, Address *address)
+Error *patch_ledger_store(PatchLedger *ledger, LedgerPart part, Address near, const void *bytes, size_t size,
+                          Address *address)
 {
     VECTOR_EACH (area, &ledger->areas)
         if (is_within_reach(area, near) && (*address = find_stored(ledger, area, part, bytes, size)))
@@ -179,21 +181,31 @@ Error *ledger_store(Ledger *ledger, LedgerPart part, Address near, const void *b
     return append(ledger, part, near, bytes, size, address);
 }
 
-Error *ledger_add(Ledger *ledger, Patch *patch)
+static size_t record_size(const Patch *patch)
+{
+    return align_up(sizeof(RecordHead) + patch->edits.count * sizeof(Edit) + strlen(patch->function) +
+                        strlen(patch->change) + 2,
+                    ITEM_ALIGNMENT);
+}
+
+Error *patch_ledger_reserve(PatchLedger *ledger, const Patch *patch)
+{
+    return find_area(ledger, PART_RECORDS, 0, record_size(patch), &(LedgerArea *){NULL});
+}
+
+Error *patch_ledger_add(PatchLedger *ledger, Patch *patch)
 {
     patch->number = 1 + (ledger->patches.count ? ledger->patches.items[ledger->patches.count - 1].number : 0);
-    size_t edits = patch->edits.count * sizeof(Edit), texts = strlen(patch->function) + strlen(patch->change) + 2;
-    RecordHead head = {(uint32_t)align_up(sizeof head + edits + texts, ITEM_ALIGNMENT), patch->number,
-                       (uint32_t)patch->edits.count, 0};
+    RecordHead head = {(uint32_t)record_size(patch), patch->number, (uint32_t)patch->edits.count, 0};
     AUTO_FREE char *record = allocate(head.size, 1);
-    char *rest = mempcpy(mempcpy(record, &head, sizeof head), patch->edits.items, edits);
+    char *rest = mempcpy(mempcpy(record, &head, sizeof head), patch->edits.items, head.edits * sizeof(Edit));
     stpcpy(stpcpy(rest, patch->function) + 1, patch->change);
     patch->record_size = head.size;
     return append(ledger, PART_RECORDS, 0, record, head.size, &patch->record);
 }
 
 /* Records after the last one that counts give their room back. */
-Error *ledger_remove(Ledger *ledger, Patch *patch)
+Error *patch_ledger_remove(PatchLedger *ledger, Patch *patch)
 {
     Error *error = put(ledger, patch->record + offsetof(RecordHead, number), &(uint32_t){0}, sizeof(uint32_t));
     Address removed = patch->record;

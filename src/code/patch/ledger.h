@@ -47,24 +47,28 @@ typedef struct {
 
 typedef struct {
     Subject *subject;
-    bool ignores_filter; /* memory is mapped even under seccomp */
+    bool is_forced; /* the user takes the risks, such as that of a seccomp filter */
     Address mapped;      /* the area that was last mapped through this, or 0 */
     VECTOR(LedgerArea) areas;
     VECTOR(Patch) patches; /* by number */
-} Ledger;
+} PatchLedger;
 
 /* The subject must be still while a ledger is in use. It must be deinitialized even after an error. */
-Error *ledger_read(Subject *subject, Ledger *ledger);
-void ledger_deinit(Ledger *ledger);
+Error *patch_ledger_read(Subject *subject, PatchLedger *ledger);
+void patch_ledger_deinit(PatchLedger *ledger);
 
 /* The rest needs a moment of moment_hold, and may refresh the scene. */
 
 /* Puts bytes into the process for good, at a multiple of 16, or finds the same ones from before. Unless `near` is 0,
  * code at that address can reach them. */
-Error *ledger_store(Ledger *ledger, LedgerPart part, Address near, const void *bytes, size_t size, Address *address);
+Error *patch_ledger_store(PatchLedger *ledger, LedgerPart part, Address near, const void *bytes, size_t size,
+                          Address *address);
+
+/* Maps what patch_ledger_add will need. That may move a thread, so it comes before the threads are looked at. */
+Error *patch_ledger_reserve(PatchLedger *ledger, const Patch *patch);
 
 /* Gives the patch its number and record. It stays the caller's. */
-Error *ledger_add(Ledger *ledger, Patch *patch);
+Error *patch_ledger_add(PatchLedger *ledger, Patch *patch);
 
 /* For one of the ledger's own. Its `record` becomes 0. */
-Error *ledger_remove(Ledger *ledger, Patch *patch);
+Error *patch_ledger_remove(PatchLedger *ledger, Patch *patch);

@@ -108,7 +108,7 @@ Error *register_home_find(Subject *subject, const ThreadTrace *trace, size_t fra
                             register_name_of(number));
     if (keeping == KEPT_IN_FLUX || has_moved(&trace->thread->thread))
         return moment_unfit(
-            error_create(0, "thread %d is just saving or restoring $%s", tid, register_name_of(number)));
+            error_create(0, "thread %d is at this moment saving or restoring $%s", tid, register_name_of(number)));
     home->address = keeping == KEPT_IN_MEMORY ? address : 0;
     return NULL;
 }
@@ -124,4 +124,11 @@ Error *register_home_write(Subject *subject, const RegisterHome *home, uint64_t 
     if (home->number == REGISTER_PC)
         thread->call.number = NO_CALL;
     return NULL;
+}
+
+char *describe_register_home(const RegisterHome *home)
+{
+    const char *name = register_name_of(home->number);
+    return home->address ? format_text("$%s of thread %d, saved at 0x%lx", name, home->thread->thread.tid, home->address)
+                         : format_text("$%s of thread %d", name, home->thread->thread.tid);
 }

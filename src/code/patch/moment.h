@@ -34,4 +34,8 @@ typedef struct {
 
 Error *register_home_find(Subject *subject, const ThreadTrace *trace, size_t frame, unsigned number,
                           RegisterHome *home);
+
+/* "$rbx of thread 412, saved at 0x7ffc1e40". The caller frees it. */
+char *describe_register_home(const RegisterHome *home);
+
 Error *register_home_write(Subject *subject, const RegisterHome *home, uint64_t value);

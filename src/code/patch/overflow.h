@@ -10,4 +10,4 @@ typedef struct {
 
 /* Within a moment of moment_hold. The thread's innermost frame is given up, and its callers stay. It refuses a stack
  * that has no guard or limit. */
-Error *overflow_provoke(Ledger *ledger, SubjectThread *thread, Overflow *overflow);
+Error *overflow_provoke(PatchLedger *ledger, SubjectThread *thread, Overflow *overflow);

@@ -5,13 +5,12 @@
 
 #include "base/text.h"
 #include "code/patch/moment.h"
+#include "target/write.h"
 
 enum { MAX_GUARD_SEARCH = 64 * MIB, PAGE = 4 * KIB };
 
-/* A function with a frame pointer that probes page after page, as one with an endless array would. */
+/* It probes page after page, as a function with an endless array would. */
 static const uint8_t descent[] = {
-    0x55,                               /* push %rbp */
-    0x48, 0x89, 0xe5,                   /* mov %rsp, %rbp */
     0x48, 0x81, 0xec, 0x00, 0x10, 0, 0, /* 1: sub $4096, %rsp */
     0x80, 0x0c, 0x24, 0x00,             /* orb $0, (%rsp) */
     0xeb, 0xf3,                         /* jmp 1b */
@@ -66,17 +65,20 @@ static Registers as_if_called(const ThreadTrace *trace)
     return own;
 }
 
-Error *overflow_provoke(Ledger *ledger, SubjectThread *thread, Overflow *overflow)
+Error *overflow_provoke(PatchLedger *ledger, SubjectThread *thread, Overflow *overflow)
 {
     Subject *subject = ledger->subject;
     Error *error = find_bottom(subject, &thread->thread, &overflow->bottom);
-    if (error || (error = ledger_store(ledger, PART_CODE, 0, descent, sizeof descent, &overflow->code)))
+    if (error || (error = patch_ledger_store(ledger, PART_CODE, 0, descent, sizeof descent, &overflow->code)))
         return error;
     CLEANUP(thread_trace_deinit) ThreadTrace trace = thread_trace(subject, thread);
     Registers registers = as_if_called(&trace);
+    Address frame = registers.values[REGISTER_SP] - sizeof(Address), outer_frame = registers.values[REGISTER_BP];
+    register_set(&registers, REGISTER_SP, frame);
+    register_set(&registers, REGISTER_BP, frame);
     register_set(&registers, REGISTER_PC, overflow->code);
     for (unsigned number = REGISTER_COUNT; !error && number-- > 0;) /* the pc first, in case we are killed */
         if (register_known(&registers, number))
             error = register_home_write(subject, &(RegisterHome){thread, number, 0}, registers.values[number]);
-    return error;
+    return error ? error : target_write(subject->target, &subject->scene.mappings, frame, &outer_frame, sizeof outer_frame);
 }

@@ -6,6 +6,7 @@
 
 #include "base/progress.h"
 #include "base/text.h"
+#include "cli/shell/code/patches.h"
 #include "cli/shell/input.h"
 #include "cli/shell/values.h"
 #include "code/patch/overflow.h"
@@ -27,11 +28,8 @@ static char *value_text(Evaluator *evaluator, Datum datum)
 static char *describe_place(const Assignment *assignment, const RegisterHome *home)
 {
     const Datum *place = &assignment->place;
-    if (place->register_name && home->address)
-        return format_text("$%s of thread %d, saved at 0x%lx", place->register_name, home->thread->thread.tid,
-                           home->address);
     if (place->register_name)
-        return format_text("$%s of thread %d", place->register_name, home->thread->thread.tid);
+        return describe_register_home(home);
     if (place->bit_size)
         return format_text("%u bit%s at 0x%lx.%u", place->bit_size, place->bit_size == 1 ? "" : "s", place->address,
                            place->bit_offset);
@@ -104,10 +102,10 @@ static Error *overflow_thread(Subject *subject, void *context)
     if (!thread)
         return error_create(0, "thread %d has ended", provocation->tid);
     Address pc = thread->thread.registers.values[REGISTER_PC];
-    CLEANUP(ledger_deinit) Ledger ledger;
+    CLEANUP(patch_ledger_deinit) PatchLedger ledger;
     Overflow overflow;
-    Error *error = ledger_read(subject, &ledger);
-    ledger.ignores_filter = provocation->is_forced;
+    Error *error = patch_ledger_read(subject, &ledger);
+    ledger.is_forced = provocation->is_forced;
     if (error || (error = overflow_provoke(&ledger, thread, &overflow)))
         return error;
     sheet_line(sheet, "thread %d was at 0x%lx; it now runs code at 0x%lx that overflows its stack, which ends at 0x%lx",
@@ -151,6 +149,9 @@ static Error *run_provoke(Shell *shell, const Request *request)
 }
 
 const ShellCommand change_commands[] = {
+    {"patch", "string FUNCTION \"OLD\" \"NEW\" | return FUNCTION [VALUE] | list | undo [N|all]",
+     "change a function's literal or result in the running process, and take that back",
+     "patch string greet \"Hello\" \"Good morning\"", NEEDS_MAPPINGS, run_patch, patch_options},
     {"set", "EXPRESSION = VALUE", "change a variable, a register or a slot of the stack", "set config->retries = 5",
      NEEDS_NOTHING, run_set, NULL},
     {"provoke", "stack-overflow [THREAD]", "make a thread overflow its stack, to rehearse a crash",

@@ -1,0 +1,259 @@
+#include "code/patch/strings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "code/patch/callees.h"
+#include "code/patch/formats.h"
+#include "code/patch/wording.h"
+#include "dotnet/objects.h"
+
+/* For one body. */
+typedef struct {
+    const Scene *scene;
+    const StringOrder *order;
+    TextList *notes;
+    Course course;
+    Wording old_wording;
+    Wording new_wording;
+    bool lacks_newline; /* the compiler has made puts of a printf, and cut the newline off the literal */
+    MentionList mentions;
+    Holders *trail;
+} Plan;
+
+static void plan_deinit(Plan *plan)
+{
+    course_deinit(&plan->course);
+    wording_deinit(&plan->old_wording);
+    wording_deinit(&plan->new_wording);
+    free(plan->mentions.items);
+    free(plan->trail);
+}
+
+static Address address_of(const Plan *plan, size_t place)
+{
+    return course_instruction(&plan->course, place)->address;
+}
+
+static bool ends_in_newline(const char *text)
+{
+    return *text && text[strlen(text) - 1] == '\n';
+}
+
+static Error *find_mentions(Plan *plan, Runtime *runtime)
+{
+    const char *old_text = plan->order->old_text, *new_text = plan->order->new_text;
+    Error *error = wording_of(runtime, old_text, strlen(old_text), &plan->old_wording);
+    if (error)
+        return error;
+    plan->mentions = wording_mentions(&plan->old_wording, plan->scene, &plan->course);
+    if (plan->mentions.count == 0 && !runtime && ends_in_newline(old_text)) {
+        ((char *)plan->old_wording.characters)[--plan->old_wording.length] = '\0';
+        plan->mentions = wording_mentions(&plan->old_wording, plan->scene, &plan->course);
+        plan->lacks_newline = true;
+    }
+    return wording_of(runtime, new_text, strlen(new_text) - (plan->lacks_newline && ends_in_newline(new_text)),
+                      &plan->new_wording);
+}
+
+static Error *explain_absence(const Plan *plan, const Function *function)
+{
+    size_t built_in = wording_built_in(&plan->old_wording, plan->scene, &plan->course);
+    if (built_in != NOT_INDEXED)
+        return error_create(0,
+                            "the compiler has built the characters into the code of %s, as at 0x%lx, so there is no "
+                            "pointer to change",
+                            function->name, address_of(plan, built_in));
+    return error_create(0, "%s refers to no such literal, or the compiler has taken it apart; give it whole, as 'literals' lists it",
+                        function->name);
+}
+
+/* The steps that give the string itself: the mentions, or the loads through what those give. */
+static void add_sources(const Plan *plan, size_t place, unsigned loads, AddressList *sources)
+{
+    Address address = address_of(plan, place);
+    if (loads == 0) {
+        *VECTOR_ADD(sources) = address;
+        return;
+    }
+    AUTO_FREE Holders *trail = trail_follow(&plan->course, &(AddressList){&address, 1, 1});
+    for (size_t i = 0; i < plan->course.count; i++)
+        if (plan->course.turns[i].effect.kind == EFFECT_LOAD && (plan->course.turns[i].effect.bases & trail[i].may))
+            add_sources(plan, i, loads - 1, sources);
+}
+
+static unsigned loads_after(const Mention *mention)
+{
+    return mention->hops - (mention->hops > 0 && mention->reference->kind == REFERS_TO_MEMORY);
+}
+
+static Holders *follow_mentions(const Plan *plan)
+{
+    AddressList sources = {0};
+    VECTOR_EACH (mention, &plan->mentions)
+        add_sources(plan, mention->place, loads_after(mention), &sources);
+    Holders *trail = trail_follow(&plan->course, &sources);
+    free(sources.items);
+    return trail;
+}
+
+/* Linkers let a literal share the end of another, so this may be a false alarm. */
+static Error *check_inner_references(const Plan *plan)
+{
+    const Wording *wording = &plan->old_wording;
+    size_t size = (wording->runtime ? STRING_TEXT_OFFSET : 0) + wording->length * wording->unit;
+    VECTOR_EACH (step, &plan->course.body.steps) {
+        for (const Reference *other = step->instruction.references;
+             other < step->instruction.references + MAX_REFERENCES; other++) {
+            VECTOR_EACH (mention, &plan->mentions) {
+                uint64_t offset = other->address - mention->string;
+                if (other->kind > REFERS_TO_TARGET && offset <= size && (offset > 0 || other->kind == REFERS_TO_MEMORY))
+                    return error_create(0,
+                                        "the code at 0x%lx refers to a part or the end of the literal, and would "
+                                        "keep the old one",
+                                        step->instruction.address);
+            }
+        }
+    }
+    return NULL;
+}
+
+static Error *check_computation(const Plan *plan)
+{
+    size_t place =
+        trail_first_computation(&plan->course, plan->trail, plan->old_wording.runtime ? STRING_TEXT_OFFSET : 0);
+    if (place != NOT_INDEXED && plan->old_wording.length != plan->new_wording.length)
+        return error_create(0,
+                            "the code at 0x%lx works on the characters itself, and may have their count built in; a "
+                            "text of the same length, %zu, can be patched in",
+                            address_of(plan, place), plan->old_wording.length);
+    size_t built_in = wording_built_in(&plan->old_wording, plan->scene, &plan->course);
+    if (built_in != NOT_INDEXED && !plan->order->is_forced)
+        return error_create(0, "the characters seem to be built into the code as well, at 0x%lx, where they would stay "
+                            "as they are; add -force to change the other uses", address_of(plan, built_in));
+    if (place != NOT_INDEXED)
+        text_list_add_once(plan->notes, format_text("the code at 0x%lx works on the characters itself; any that the "
+                                                    "compiler has built into it stay as they were",
+                                                    address_of(plan, place)));
+    return NULL;
+}
+
+static Error *check_receiver(const Plan *plan, const Callee *callee)
+{
+    const StringOrder *order = plan->order;
+    if (plan->lacks_newline && callee->taking != TAKES_LINE)
+        return error_create(0, "the literal is there only without its newline; leave that out");
+    if (plan->lacks_newline && !ends_in_newline(order->new_text))
+        return error_create(
+            0, "the compiler has made a call of puts, which adds the newline, so the new text must end in one too");
+    if (order->is_forced)
+        return NULL;
+    if (callee->taking == TAKES_COPY && plan->new_wording.length > plan->old_wording.length)
+        return error_create(
+            0, "%s copies the string into a buffer that may have no room for a longer one; add -force if it has",
+            callee->name);
+    if ((callee->taking == TAKES_UNKNOWN || callee->taking == TAKES_COPY) &&
+        !(plan->old_wording.runtime ? format_fits_dotnet : format_fits_c)(order->old_text, order->new_text))
+        return error_create(0,
+                            "the string goes to %s; as a format, the new one would ask for other arguments than the "
+                            "old; add -force if it is no format",
+                            callee->name);
+    return NULL;
+}
+
+static Error *check_use(const Plan *plan, size_t place)
+{
+    uint32_t holders = plan->trail[place].may & course_handed(&plan->course, place);
+    bool is_stored = trail_is_stored(&plan->course, plan->trail, place);
+    if (!holders && !is_stored)
+        return NULL;
+    if (is_stored)
+        text_list_add_once(plan->notes, copy_text("the pointer is also stored in memory, where it was not followed: "
+                                                  "a copy from before keeps the old text"));
+    CLEANUP(callee_deinit)
+    Callee callee =
+        is_stored ? (Callee){.name = copy_text("memory")} : callee_of(plan->scene, &plan->course, place, holders);
+    return check_receiver(plan, &callee);
+}
+
+/* An object that is loaded through a handle may move, so only the ways to it are followed in running frames. */
+static Error *add_pointer(const Plan *plan, const Mention *mention, PatchLedger *ledger, Edit *edit)
+{
+    Address address;
+    Error *error =
+        wording_store(&plan->new_wording, plan->old_wording.length, ledger, &plan->course, mention, &address);
+    if (error || (error = edit_of_reference(course_instruction(&plan->course, mention->place), mention->reference,
+                                            EDIT_POINTER, address, edit)))
+        return error;
+    if (mention->reference->kind == REFERS_TO_MEMORY) {
+        edit->from = mention->hops > 1 ? code_read_word(plan->scene, edit->from) : 0;
+        edit->to = mention->hops > 1 ? code_read_word(plan->scene, edit->to) : 0;
+    }
+    return NULL;
+}
+
+/* The new text is padded to the old length, so the pointers go first. */
+static Error *plan_body(Plan *plan, PatchLedger *ledger, Runtime *runtime, const Function *function, EditList *edits)
+{
+    Error *error = course_read(plan->scene, function, &plan->course);
+    if (error || (error = find_mentions(plan, runtime)))
+        return error;
+    if (plan->mentions.count == 0)
+        return explain_absence(plan, function);
+    plan->trail = follow_mentions(plan);
+    if (!(error = check_inner_references(plan)))
+        error = check_computation(plan);
+    for (size_t i = 0; i < plan->course.count && !error; i++)
+        error = check_use(plan, i);
+    size_t first = edits->count;
+    VECTOR_EACH (mention, &plan->mentions)
+        (void)VECTOR_ADD(edits);
+    LengthQuestion question = {
+        plan->scene,        &plan->course, plan->trail, plan->old_wording.length, plan->new_wording.length,
+        plan->order->choice};
+    error = error ? error : lengths_plan(&question, edits);
+    for (size_t i = 0; i < plan->mentions.count && !error; i++)
+        error = add_pointer(plan, &plan->mentions.items[i], ledger, &edits->items[first + i]);
+    return error;
+}
+
+static Error *plan_one(PatchLedger *ledger, Runtime *runtime, const Function *function, const StringOrder *order,
+                       EditList *edits, TextList *notes)
+{
+    CLEANUP(plan_deinit) Plan plan = {&ledger->subject->scene, order, .notes = notes};
+    return plan_body(&plan, ledger, runtime, function, edits);
+}
+
+static void warn_of_runtime(const Function *function, TextList *notes)
+{
+    bool is_final =
+        function->tier && (text_equal(function->tier, "Optimized") || text_equal(function->tier, "OptimizedTier1") ||
+                           text_equal(function->tier, "MinOptJitted"));
+    if (!is_final)
+        *VECTOR_ADD(notes) = copy_text("the runtime compiles a method anew once it is called often or loops long, and "
+                                       "that would drop this patch; 'patch list' tells if it has");
+    *VECTOR_ADD(notes) = copy_text("an optimized caller that has inlined the method keeps the old text");
+}
+
+Error *string_plan(PatchLedger *ledger, const Function *function, const StringOrder *order, EditList *edits,
+                   TextList *notes)
+{
+    Runtime *runtime = NULL;
+    Error *error = function->descriptor ? subject_runtime(ledger->subject, &runtime) : NULL;
+    if (error || (error = plan_one(ledger, runtime, function, order, edits, notes)) || !runtime)
+        return error;
+    CLEANUP(functions_deinit) FunctionList versions = function_versions(runtime, function->descriptor);
+    VECTOR_EACH (version, &versions) {
+        size_t count = edits->count;
+        if (!version->entry || version->entry == function->entry ||
+            !(error = plan_one(ledger, runtime, version, order, edits, notes)))
+            continue;
+        edits->count = count;
+        *VECTOR_ADD(notes) = format_text("its %s body at 0x%lx is left as it is: %s",
+                                         version->tier ? version->tier : "other", version->entry, error->message);
+        error_destroy(error);
+    }
+    warn_of_runtime(function, notes);
+    return NULL;
+}
