@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+import termios
 from pathlib import Path
 
 import pytest
@@ -253,7 +254,8 @@ def test_provoke_asks_first():
                 shown = b""
                 while prompt not in shown:
                     shown += os.read(keyboard, 1)
-                await_raw(terminal)
+                while termios.tcgetattr(keyboard)[3] & termios.ICANON:
+                    os.sched_yield()
                 os.write(keyboard, line + b"\n")
 
             try:

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "code/patch/ledger.h"
 #include "code/stubs.h"
 #include "dotnet/method_code.h"
 #include "dotnet/objects.h"
@@ -86,7 +87,9 @@ static Instance collected_object(Namer *namer, Address address)
     Runtime *runtime = namer->subject->scene.runtime;
     if (!namer->heap)
         error_destroy(gc_layout_read(runtime, namer->heap = NEW(GcLayout)));
-    return gc_region_at(namer->heap, address) ? object_at(runtime, address) : (Instance){0};
+    return gc_region_at(namer->heap, address) || patch_ledger_has_object(runtime->target, address)
+               ? object_at(runtime, address)
+               : (Instance){0};
 }
 
 /* A literal is frozen, or else is held by a handle, for which precompiled code has a slot. */

@@ -81,9 +81,9 @@ static Error *plan_swap(const Change *change, const ThreadTrace *trace, size_t f
     Swap swap = {.from = change->undoes ? edit->to : edit->from, .to = change->undoes ? edit->from : edit->to};
     if (!register_known(registers, number))
         return miss(change, trace, "its registers there are not known");
-    if (swap.from && registers->values[number] != swap.from)
+    if (registers->values[number] != swap.from)
         return NULL;
-    if (!swap.from || !is_plain)
+    if (!is_plain)
         return miss(change, trace, "it is working on the string");
     Error *error = register_home_find(change->subject, trace, frame, number, &swap.home);
     VECTOR_EACH (known, change->swaps)
@@ -135,23 +135,29 @@ static Error *usage_read(const Change *change, Address address, Usage *usage)
             *VECTOR_ADD(&sources) = edit->address;
     usage->trail = trail_follow(&usage->course, &sources);
     free(sources.items);
-    usage->is_plain = trail_first_computation(&usage->course, usage->trail, usage->function.descriptor ? STRING_TEXT_OFFSET : 0) == NOT_INDEXED;
+    usage->is_plain = trail_first_computation(&usage->course, usage->trail,
+                                              usage->function.descriptor ? STRING_TEXT_OFFSET : 0) == NOT_INDEXED;
     for (size_t i = 0; i < usage->course.count; i++)
         usage->outlasts_calls |= (usage->trail[i].may & CALLEE_SAVED_REGISTERS) != 0;
     return NULL;
 }
 
-static Error *plan_frame(const Change *change, const Usage *usage, const ThreadTrace *trace, size_t frame, const Edit *edit)
+static Error *plan_frame(const Change *change, const Usage *usage, const ThreadTrace *trace, size_t frame,
+                         const Edit *edit)
 {
     const RecordFrame *own = &trace->unwound.frames.items[frame];
     size_t place = body_find(&usage->course.body, own->pc);
     if (place == NOT_INDEXED)
         return NULL;
-    if (!change->is_forced && !usage->function.descriptor && has_linked_uses(&change->subject->scene, &usage->course, usage->trail))
-        return moment_unfit(error_create(0, "thread %d is within %s, and may be between two uses of the string that must "
-                                         "agree (-force takes that risk)", trace->thread->thread.tid, usage->function.name));
+    if (!change->is_forced && !usage->function.descriptor &&
+        has_linked_uses(&change->subject->scene, &usage->course, usage->trail))
+        return moment_unfit(error_create(0,
+                                         "thread %d is within %s, and may be between two uses of the string that must "
+                                         "agree (-force takes that risk)",
+                                         trace->thread->thread.tid, usage->function.name));
     Error *error = NULL;
-    for (uint32_t holders = usage->trail[place].may & (own->exact ? UINT32_MAX : CALLEE_SAVED_REGISTERS); holders && !error; holders &= holders - 1)
+    for (uint32_t holders = usage->trail[place].may & (own->exact ? UINT32_MAX : CALLEE_SAVED_REGISTERS);
+         holders && !error; holders &= holders - 1)
         error = plan_swap(change, trace, frame, log2_floor(holders & -holders), edit, usage->is_plain);
     return error;
 }
@@ -162,7 +168,8 @@ static Error *plan_swaps(const Change *change, const Edit *edit)
     CLEANUP(usage_deinit) Usage usage = {0};
     Error *error = usage_read(change, edit->address, &usage);
     if (error && !change->changes_length) {
-        text_list_add_once(change->notes, format_text("calls that are under way may keep the former text: %s", error->message));
+        text_list_add_once(change->notes,
+                           format_text("calls that are under way may keep the former text: %s", error->message));
         error_destroy(error);
         return NULL;
     }
@@ -230,7 +237,8 @@ Error *patch_apply(PatchLedger *ledger, Patch *patch, SwapList *swaps, TextList 
     const Patch *other = find_overlap(ledger, patch, true);
     if (other)
         return error_create(0, "patch %u has changed the same code; undo it first", other->number);
-    CLEANUP(change_deinit) Change change = {ledger->subject, patch, false, ledger->is_forced, .swaps = swaps, .notes = notes};
+    CLEANUP(change_deinit)
+    Change change = {ledger->subject, patch, false, ledger->is_forced, .swaps = swaps, .notes = notes};
     Error *error = patch_ledger_reserve(ledger, patch);
     if (error || (error = prepare(&change)) || (error = patch_ledger_add(ledger, patch)) ||
         !(error = carry_out(&change)))
@@ -252,7 +260,8 @@ Error *patch_undo(PatchLedger *ledger, Patch *patch, SwapList *swaps, TextList *
             patch->edits.items[kept++] = *edit;
     }
     patch->edits.count = kept;
-    CLEANUP(change_deinit) Change change = {ledger->subject, patch, true, ledger->is_forced, .swaps = swaps, .notes = notes};
+    CLEANUP(change_deinit)
+    Change change = {ledger->subject, patch, true, ledger->is_forced, .swaps = swaps, .notes = notes};
     Error *error = prepare(&change);
     return error || (error = carry_out(&change)) ? error : patch_ledger_remove(ledger, patch);
 }
@@ -270,7 +279,9 @@ static bool is_bypassed(Subject *subject, const Patch *patch)
 {
     CLEANUP(function_deinit) Function function;
     error_destroy(function_at(subject, patch->edits.items->address, &function));
-    CLEANUP(functions_deinit) FunctionList versions = function.descriptor ? function_versions(subject->scene.runtime, function.descriptor) : (FunctionList){0};
+    CLEANUP(functions_deinit)
+    FunctionList versions =
+        function.descriptor ? function_versions(subject->scene.runtime, function.descriptor) : (FunctionList){0};
     VECTOR_EACH (version, &versions)
         if ((version->is_current || (version->tier && strstr(version->tier, "OSR"))) && !has_edit_in(patch, version))
             return true;

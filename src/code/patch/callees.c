@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "code/linkage.h"
+#include "code/stubs.h"
 #include "symbols/demangle.h"
 
 #define AT(position) (1U << (position))
@@ -19,13 +20,15 @@ static const struct {
     {"@(fputs?(_unlocked)|perror|strlen|strdup|getenv|fopen?(64)|open?(64))", TAKES_TEXT, AT(0), 0},
     {"@(strcmp|strcasecmp|strstr)", TAKES_TEXT, AT(0) | AT(1), 0},
     {"_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc", TAKES_TEXT, AT(1), 0},
-    {"_ZNSt7__cxx1112basic_stringIc*@(EEC[12]IS3_EEPKcRKS3_|EEC[12]EPKcRKS3_|6appendEPKc|6assignEPKc|pLEPKc|aSEPKc)", TAKES_TEXT, AT(1), 0},
+    {"_ZNSt7__cxx1112basic_stringIc*@(EEC[12]IS3_EEPKcRKS3_|EEC[12]EPKcRKS3_|6appendEPKc|6assignEPKc|pLEPKc|aSEPKc)",
+     TAKES_TEXT, AT(1), 0},
     {"fwrite?(_unlocked)", TAKES_LENGTH, AT(0), AT(1) | AT(2)},
     {"@(?(__)write|pwrite?(64)|send|sendto)", TAKES_LENGTH, AT(1), AT(2)},
     {"@(_ZSt16__ostream_insertIc*|_ZNSo5writeEPKcl|_ZNSt3__124__put_character_sequence*)", TAKES_LENGTH, AT(1), AT(2)},
     {"_ZNSt*basic_stringIc*@(9_M_append|6append|6assign|6__init)EPKcm", TAKES_LENGTH, AT(1), AT(2)},
     {"_ZNSt*basic_stringIc*10_M_replaceEmmPKcm", TAKES_LENGTH, AT(3), AT(4)},
-    {"?(__)@(memcpy|mempcpy|memmove|memcmp|bcmp|strncpy|strncat|strncmp|strncasecmp)?(_chk)", TAKES_BLOCK, AT(0) | AT(1), AT(2)},
+    {"?(__)@(memcpy|mempcpy|memmove|memcmp|bcmp|strncpy|strncat|strncmp|strncasecmp)?(_chk)", TAKES_BLOCK,
+     AT(0) | AT(1), AT(2)},
     {"?(__)@(strcpy|stpcpy|strcat|sprintf)?(_chk)", TAKES_COPY, AT(1) | AT(2) | AT(3) | AT(4) | AT(5), 0},
 };
 
@@ -44,14 +47,14 @@ static char *symbol_called(const Scene *scene, const Instruction *call)
     const char *symbol = NULL;
     if (target && function_part_at(scene, target, &symbol).start == target && symbol)
         return copy_text(symbol);
-    Instruction jump = target ? code_instruction_at(scene, target) : *call;
-    if (jump.is_idle)
-        jump = code_instruction_at(scene, instruction_end(&jump));
-    int module = modules_at(&scene->modules, call->address);
-    if (module == NO_MODULE || jump.references->kind != REFERS_TO_MEMORY || (target && jump.flow != FLOW_JUMP))
+    Address slot = target                                       ? stub_at(scene, target).slot
+                   : call->references->kind == REFERS_TO_MEMORY ? call->references->address
+                                                                : 0;
+    int module = modules_at(&scene->modules, slot);
+    if (module == NO_MODULE)
         return NULL;
     CLEANUP(linkage_deinit) Linkage linkage = linkage_read(scene, module);
-    const Link *link = linkage_at(&linkage, jump.references->address);
+    const Link *link = linkage_at(&linkage, slot);
     return link ? link_symbol(&linkage, link, &(Address){0}) : NULL;
 }
 

@@ -64,11 +64,25 @@ static bool read_records(PatchLedger *ledger, const LedgerArea *area)
     return true;
 }
 
+static bool read_header(const Target *target, Address address, LedgerArea *area)
+{
+    return target_read(target, address, area, sizeof *area) == sizeof *area &&
+           memcmp(area->magic, MAGIC, sizeof MAGIC) == 0 && area->address == address;
+}
+
+bool patch_ledger_has_object(const Target *target, Address address)
+{
+    Address last = align_down(address - (Address)PART_OBJECTS * LEDGER_PART_BYTES, ROOM_ALIGNMENT);
+    for (Address back = 0; back < LEDGER_PART_BYTES; back += ROOM_ALIGNMENT)
+        if (read_header(target, last - back, &(LedgerArea){0}))
+            return true;
+    return false;
+}
+
 static Error *read_area(PatchLedger *ledger, Address address)
 {
     LedgerArea area;
-    if (target_read(ledger->subject->target, address, &area, sizeof area) != sizeof area ||
-        memcmp(area.magic, MAGIC, sizeof MAGIC) != 0 || area.address != address)
+    if (!read_header(ledger->subject->target, address, &area))
         return NULL;
     if (area.version != VERSION)
         return error_create(0, "the ledger of patches at 0x%lx has format %u, and this inquest knows only %d", address,

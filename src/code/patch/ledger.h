@@ -48,7 +48,7 @@ typedef struct {
 typedef struct {
     Subject *subject;
     bool is_forced; /* the user takes the risks, such as that of a seccomp filter */
-    Address mapped;      /* the area that was last mapped through this, or 0 */
+    Address mapped; /* the area that was last mapped through this, or 0 */
     VECTOR(LedgerArea) areas;
     VECTOR(Patch) patches; /* by number */
 } PatchLedger;
@@ -56,6 +56,9 @@ typedef struct {
 /* The subject must be still while a ledger is in use. It must be deinitialized even after an error. */
 Error *patch_ledger_read(Subject *subject, PatchLedger *ledger);
 void patch_ledger_deinit(PatchLedger *ledger);
+
+/* Whether the address is among the objects that patches have made. */
+bool patch_ledger_has_object(const Target *target, Address address);
 
 /* The rest needs a moment of moment_hold, and may refresh the scene. */
 

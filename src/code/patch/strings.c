@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "code/patch/callees.h"
 #include "code/patch/formats.h"
-#include "code/patch/wording.h"
+#include "code/patch/phrase.h"
 #include "dotnet/objects.h"
 
 /* For one body. */
@@ -15,19 +15,19 @@ typedef struct {
     const StringOrder *order;
     TextList *notes;
     Course course;
-    Wording old_wording;
-    Wording new_wording;
+    Phrase old_phrase;
+    Phrase new_phrase;
     bool lacks_newline; /* the compiler has made puts of a printf, and cut the newline off the literal */
-    MentionList mentions;
+    CitationList citations;
     Holders *trail;
 } Plan;
 
 static void plan_deinit(Plan *plan)
 {
     course_deinit(&plan->course);
-    wording_deinit(&plan->old_wording);
-    wording_deinit(&plan->new_wording);
-    free(plan->mentions.items);
+    phrase_deinit(&plan->old_phrase);
+    phrase_deinit(&plan->new_phrase);
+    free(plan->citations.items);
     free(plan->trail);
 }
 
@@ -41,58 +41,55 @@ static bool ends_in_newline(const char *text)
     return *text && text[strlen(text) - 1] == '\n';
 }
 
-static Error *find_mentions(Plan *plan, Runtime *runtime)
+static Error *find_citations(Plan *plan, Subject *subject, Runtime *runtime, const Function *function)
 {
     const char *old_text = plan->order->old_text, *new_text = plan->order->new_text;
-    Error *error = wording_of(runtime, old_text, strlen(old_text), &plan->old_wording);
-    if (error)
+    CLEANUP(mentions_deinit) MentionList literals;
+    Error *error = function_literals(subject, function, &literals);
+    if (error || (error = phrase_of(runtime, old_text, strlen(old_text), &plan->old_phrase)))
         return error;
-    plan->mentions = wording_mentions(&plan->old_wording, plan->scene, &plan->course);
-    if (plan->mentions.count == 0 && !runtime && ends_in_newline(old_text)) {
-        ((char *)plan->old_wording.characters)[--plan->old_wording.length] = '\0';
-        plan->mentions = wording_mentions(&plan->old_wording, plan->scene, &plan->course);
+    plan->citations = phrase_citations(&plan->old_phrase, &literals, &plan->course);
+    if (plan->citations.count == 0 && !runtime && ends_in_newline(old_text)) {
+        plan->old_phrase.text[--plan->old_phrase.length] = '\0';
+        plan->citations = phrase_citations(&plan->old_phrase, &literals, &plan->course);
         plan->lacks_newline = true;
     }
-    return wording_of(runtime, new_text, strlen(new_text) - (plan->lacks_newline && ends_in_newline(new_text)),
-                      &plan->new_wording);
+    return phrase_of(runtime, new_text, strlen(new_text) - (plan->lacks_newline && ends_in_newline(new_text)),
+                      &plan->new_phrase);
 }
 
 static Error *explain_absence(const Plan *plan, const Function *function)
 {
-    size_t built_in = wording_built_in(&plan->old_wording, plan->scene, &plan->course);
+    size_t built_in = phrase_built_in(&plan->old_phrase, plan->scene, &plan->course);
     if (built_in != NOT_INDEXED)
         return error_create(0,
                             "the compiler has built the characters into the code of %s, as at 0x%lx, so there is no "
                             "pointer to change",
                             function->name, address_of(plan, built_in));
-    return error_create(0, "%s refers to no such literal, or the compiler has taken it apart; give it whole, as 'literals' lists it",
-                        function->name);
+    return error_create(
+        0, "%s refers to no such literal, or the compiler has taken it apart; give it whole, as 'literals' lists it",
+        function->name);
 }
 
-/* The steps that give the string itself: the mentions, or the loads through what those give. */
-static void add_sources(const Plan *plan, size_t place, unsigned loads, AddressList *sources)
+/* The steps that give the string itself: the citation, or the loads through the handle that it gives. */
+static void add_sources(const Plan *plan, const Citation *citation, AddressList *sources)
 {
-    Address address = address_of(plan, place);
-    if (loads == 0) {
+    Address address = address_of(plan, citation->place);
+    if (!citation->is_indirect) {
         *VECTOR_ADD(sources) = address;
         return;
     }
     AUTO_FREE Holders *trail = trail_follow(&plan->course, &(AddressList){&address, 1, 1});
     for (size_t i = 0; i < plan->course.count; i++)
         if (plan->course.turns[i].effect.kind == EFFECT_LOAD && (plan->course.turns[i].effect.bases & trail[i].may))
-            add_sources(plan, i, loads - 1, sources);
+            *VECTOR_ADD(sources) = address_of(plan, i);
 }
 
-static unsigned loads_after(const Mention *mention)
-{
-    return mention->hops - (mention->hops > 0 && mention->reference->kind == REFERS_TO_MEMORY);
-}
-
-static Holders *follow_mentions(const Plan *plan)
+static Holders *follow_citations(const Plan *plan)
 {
     AddressList sources = {0};
-    VECTOR_EACH (mention, &plan->mentions)
-        add_sources(plan, mention->place, loads_after(mention), &sources);
+    VECTOR_EACH (citation, &plan->citations)
+        add_sources(plan, citation, &sources);
     Holders *trail = trail_follow(&plan->course, &sources);
     free(sources.items);
     return trail;
@@ -101,13 +98,13 @@ static Holders *follow_mentions(const Plan *plan)
 /* Linkers let a literal share the end of another, so this may be a false alarm. */
 static Error *check_inner_references(const Plan *plan)
 {
-    const Wording *wording = &plan->old_wording;
-    size_t size = (wording->runtime ? STRING_TEXT_OFFSET : 0) + wording->length * wording->unit;
+    const Phrase *phrase = &plan->old_phrase;
+    size_t size = (phrase->runtime ? STRING_TEXT_OFFSET : 0) + phrase->length * phrase->unit;
     VECTOR_EACH (step, &plan->course.body.steps) {
         for (const Reference *other = step->instruction.references;
              other < step->instruction.references + MAX_REFERENCES; other++) {
-            VECTOR_EACH (mention, &plan->mentions) {
-                uint64_t offset = other->address - mention->string;
+            VECTOR_EACH (citation, &plan->citations) {
+                uint64_t offset = other->address - citation->string;
                 if (other->kind > REFERS_TO_TARGET && offset <= size && (offset > 0 || other->kind == REFERS_TO_MEMORY))
                     return error_create(0,
                                         "the code at 0x%lx refers to a part or the end of the literal, and would "
@@ -122,16 +119,18 @@ static Error *check_inner_references(const Plan *plan)
 static Error *check_computation(const Plan *plan)
 {
     size_t place =
-        trail_first_computation(&plan->course, plan->trail, plan->old_wording.runtime ? STRING_TEXT_OFFSET : 0);
-    if (place != NOT_INDEXED && plan->old_wording.length != plan->new_wording.length)
+        trail_first_computation(&plan->course, plan->trail, plan->old_phrase.runtime ? STRING_TEXT_OFFSET : 0);
+    if (place != NOT_INDEXED && plan->old_phrase.length != plan->new_phrase.length)
         return error_create(0,
                             "the code at 0x%lx works on the characters itself, and may have their count built in; a "
                             "text of the same length, %zu, can be patched in",
-                            address_of(plan, place), plan->old_wording.length);
-    size_t built_in = wording_built_in(&plan->old_wording, plan->scene, &plan->course);
+                            address_of(plan, place), plan->old_phrase.length);
+    size_t built_in = phrase_built_in(&plan->old_phrase, plan->scene, &plan->course);
     if (built_in != NOT_INDEXED && !plan->order->is_forced)
-        return error_create(0, "the characters seem to be built into the code as well, at 0x%lx, where they would stay "
-                            "as they are; add -force to change the other uses", address_of(plan, built_in));
+        return error_create(0,
+                            "the characters seem to be built into the code as well, at 0x%lx, where they would stay "
+                            "as they are; add -force to change the other uses",
+                            address_of(plan, built_in));
     if (place != NOT_INDEXED)
         text_list_add_once(plan->notes, format_text("the code at 0x%lx works on the characters itself; any that the "
                                                     "compiler has built into it stay as they were",
@@ -149,12 +148,12 @@ static Error *check_receiver(const Plan *plan, const Callee *callee)
             0, "the compiler has made a call of puts, which adds the newline, so the new text must end in one too");
     if (order->is_forced)
         return NULL;
-    if (callee->taking == TAKES_COPY && plan->new_wording.length > plan->old_wording.length)
+    if (callee->taking == TAKES_COPY && plan->new_phrase.length > plan->old_phrase.length)
         return error_create(
             0, "%s copies the string into a buffer that may have no room for a longer one; add -force if it has",
             callee->name);
     if ((callee->taking == TAKES_UNKNOWN || callee->taking == TAKES_COPY) &&
-        !(plan->old_wording.runtime ? format_fits_dotnet : format_fits_c)(order->old_text, order->new_text))
+        !(plan->old_phrase.runtime ? format_fits_dotnet : format_fits_c)(order->old_text, order->new_text))
         return error_create(0,
                             "the string goes to %s; as a format, the new one would ask for other arguments than the "
                             "old; add -force if it is no format",
@@ -177,18 +176,18 @@ static Error *check_use(const Plan *plan, size_t place)
     return check_receiver(plan, &callee);
 }
 
-/* An object that is loaded through a handle may move, so only the ways to it are followed in running frames. */
-static Error *add_pointer(const Plan *plan, const Mention *mention, PatchLedger *ledger, Edit *edit)
+/* From a cell, a register gets the handle. */
+static Error *add_pointer(const Plan *plan, const Citation *citation, PatchLedger *ledger, Edit *edit)
 {
     Address address;
     Error *error =
-        wording_store(&plan->new_wording, plan->old_wording.length, ledger, &plan->course, mention, &address);
-    if (error || (error = edit_of_reference(course_instruction(&plan->course, mention->place), mention->reference,
+        phrase_store(&plan->new_phrase, plan->old_phrase.length, ledger, &plan->course, citation, &address);
+    if (error || (error = edit_of_reference(course_instruction(&plan->course, citation->place), &citation->reference,
                                             EDIT_POINTER, address, edit)))
         return error;
-    if (mention->reference->kind == REFERS_TO_MEMORY) {
-        edit->from = mention->hops > 1 ? code_read_word(plan->scene, edit->from) : 0;
-        edit->to = mention->hops > 1 ? code_read_word(plan->scene, edit->to) : 0;
+    if (citation->is_indirect) {
+        edit->from = code_read_word(plan->scene, edit->from);
+        edit->to = code_read_word(plan->scene, edit->to);
     }
     return NULL;
 }
@@ -197,24 +196,24 @@ static Error *add_pointer(const Plan *plan, const Mention *mention, PatchLedger 
 static Error *plan_body(Plan *plan, PatchLedger *ledger, Runtime *runtime, const Function *function, EditList *edits)
 {
     Error *error = course_read(plan->scene, function, &plan->course);
-    if (error || (error = find_mentions(plan, runtime)))
+    if (error || (error = find_citations(plan, ledger->subject, runtime, function)))
         return error;
-    if (plan->mentions.count == 0)
+    if (plan->citations.count == 0)
         return explain_absence(plan, function);
-    plan->trail = follow_mentions(plan);
+    plan->trail = follow_citations(plan);
     if (!(error = check_inner_references(plan)))
         error = check_computation(plan);
     for (size_t i = 0; i < plan->course.count && !error; i++)
         error = check_use(plan, i);
     size_t first = edits->count;
-    VECTOR_EACH (mention, &plan->mentions)
+    VECTOR_EACH (citation, &plan->citations)
         (void)VECTOR_ADD(edits);
     LengthQuestion question = {
-        plan->scene,        &plan->course, plan->trail, plan->old_wording.length, plan->new_wording.length,
+        plan->scene,        &plan->course, plan->trail, plan->old_phrase.length, plan->new_phrase.length,
         plan->order->choice};
     error = error ? error : lengths_plan(&question, edits);
-    for (size_t i = 0; i < plan->mentions.count && !error; i++)
-        error = add_pointer(plan, &plan->mentions.items[i], ledger, &edits->items[first + i]);
+    for (size_t i = 0; i < plan->citations.count && !error; i++)
+        error = add_pointer(plan, &plan->citations.items[i], ledger, &edits->items[first + i]);
     return error;
 }
 

@@ -9,6 +9,7 @@
 #include "code/patch/apply.h"
 #include "code/patch/source.h"
 #include "code/patch/strings.h"
+#include "code/referent.h"
 #include "values/datum.h"
 #include "values/parser.h"
 
@@ -44,16 +45,9 @@ static void order_deinit(Order *order)
     text_list_deinit(&order->notes);
 }
 
-static char *quoted(const char *text)
+static char *quoted(char *text)
 {
-    static const char plain[] = "\n\t\r\\\"", letters[] = "ntr\\\"";
-    char *copy = allocate(strlen(text) + 2, 2), *end = stpcpy(copy, "\"");
-    for (; *text; text++) {
-        const char *special = strchr(plain, *text);
-        end = special ? stpcpy(end, (char[]){'\\', letters[special - plain], 0}) : mempcpy(end, text, 1);
-    }
-    *end = '"';
-    return copy;
+    return referent_value(&(Referent){REFERENT_STRING, .text = text}, strlen(text));
 }
 
 /* The last instruction may go on in bytes that are not changed. */
