@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/dump_file.h"
+#include "cli/dump_throws.h"
 #include "cli/files.h"
 #include "cli/targets.h"
 #include "dump/triggers.h"
@@ -40,12 +41,13 @@ static const Option options[] = {
     {"fork", NULL, "take the memory from a copy-on-write child, so that the pause is short", OPTION_FLAG, FIELD(fork)},
     {"compress", NULL, "compress it with zstd", OPTION_FLAG, FIELD(destination.compress)},
     {"on", "TRIGGER",
-     "wait for crash, exit, signal=SIG, cpu=PERCENT, rss=SIZE|N%, threads=N, fds=N or every=DURATION; repeatable",
+     "wait for crash, exit, signal=SIG, exception=TYPE, cpu=PERCENT, rss=SIZE|N%, threads=N, fds=N or every=DURATION; "
+     "repeatable",
      OPTION_LIST, FIELD(on)},
     {"count", "N", "with --on, write up to N dumps (default: 1)", OPTION_NUMBER, FIELD(count), .minimum = 1,
      .maximum = 1000000},
-    {"cool-down", "DURATION", "after a dump, ignore levels and signals for this long (default: 10s)", OPTION_DURATION,
-     FIELD(cool_down)},
+    {"cool-down", "DURATION", "after a dump, ignore levels, signals and exceptions for this long (default: 10s)",
+     OPTION_DURATION, FIELD(cool_down)},
     {"exec", "COMMAND", "run this in a shell after each dump, whose name is in $INQUEST_DUMP", OPTION_TEXT,
      FIELD(exec)},
     {"json", "FILE", "also list the dumps as JSON, at the end; - prints it", OPTION_TEXT, FIELD(json)},
@@ -66,6 +68,7 @@ typedef struct {
     const Settings *settings;
     int pid;
     DumpList dumps;
+    ThrowWatch *throws;
     Child child; /* these three for a program */
     Error *start_error;
     int failure_status;
@@ -93,8 +96,12 @@ static void run_after(void *context)
 static Error *take(Tracer *tracer, Watch *watch, const Event *event, const char *reason)
 {
     const Settings *settings = watch->settings;
-    DumpRequest request = {
-        .mini = settings->mini, .fork = settings->fork, .first_tid = event->tid, .signal = event->signal};
+    DumpRequest request = {.mini = settings->mini,
+                           .fork = settings->fork,
+                           .first_tid = event->tid,
+                           .signal = event->signal,
+                           .hide = throw_watch_hide,
+                           .hider = watch->throws};
     DumpSummary summary;
     Error *error = dump_file_write(tracer, &request, &settings->destination, &summary);
     if (error)
@@ -121,10 +128,12 @@ static Error *take_on_triggers(Tracer *tracer, Watch *watch)
     Error *error = NULL;
     while (watch->dumps.count < settings->count && !error) {
         Event event;
-        AUTO_FREE char *reason =
-            triggers_await(&settings->triggers, tracer, watch->dumps.count ? settings->cool_down : 0, &event);
-        if (!reason)
+        AUTO_FREE char *cause = triggers_await(&settings->triggers, tracer, throw_watch_source(watch->throws),
+                                               watch->dumps.count ? settings->cool_down : 0, &event);
+        if (!cause)
             break;
+        const char *type = throw_watch_type(watch->throws);
+        AUTO_FREE char *reason = format_text("%s%s%s", cause, type ? " " : "", type ? type : "");
         AUTO_FREE char *news = format_text("dumping process %d, as %s", watch->pid, reason);
         cli_complain(news);
         error = take(tracer, watch, &event, reason);
@@ -138,8 +147,12 @@ static Error *watch_process(Tracer *tracer, void *context)
     AUTO_FREE char *waiting = format_text("watching process %d", watch->pid),
                    *ended = format_text("process %d has ended%s", watch->pid,
                                         tracer_follows(tracer) ? "" : " or replaced its program");
-    cli_complain(waiting);
-    Error *error = take_on_triggers(tracer, watch);
+    Error *error = throw_watch_begin(tracer, &watch->settings->triggers.exceptions, &watch->throws);
+    if (!error) {
+        cli_complain(waiting);
+        error = take_on_triggers(tracer, watch);
+    }
+    throw_watch_end(watch->throws, tracer);
     if (!error && watch->dumps.count == 0)
         return error_create(0, "%s before any trigger, so there is no dump", ended);
     if (!error && watch->dumps.count < watch->settings->count)
@@ -173,8 +186,13 @@ static void start_program(void *context)
 static Error *watch_program(Tracer *tracer, void *context)
 {
     Watch *watch = context;
-    tracer_meanwhile(tracer, start_program, watch);
-    return watch->start_error ? watch->start_error : take_on_triggers(tracer, watch);
+    Error *error = throw_watch_begin(tracer, &watch->settings->triggers.exceptions, &watch->throws);
+    if (!error) {
+        tracer_meanwhile(tracer, start_program, watch);
+        error = watch->start_error ? watch->start_error : take_on_triggers(tracer, watch);
+    }
+    throw_watch_end(watch->throws, tracer);
+    return error;
 }
 
 /* A failure is told at once, and the program runs on to its end. */
@@ -238,26 +256,12 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
     settings->triggers.crash |= settings->on.count == 0;
     if (is_standard_output(output))
         return usage_error(&syntax, "standard output is the program's, so give -o a file");
-    return *settings->program && !settings->name && arguments->operand_count == 0
-               ? NULL
-               : usage_error(&syntax, "give one target");
-}
-
-/* Ends the words at "--", and returns what follows. */
-static char **split_off_program(char **words)
-{
-    for (; *words; words++) {
-        if (text_equal(*words, "--")) {
-            *words = NULL;
-            return words + 1;
-        }
-    }
-    return NULL;
+    return target_or_program_check_usage(&syntax, arguments, settings->name, settings->program);
 }
 
 int command_dump(char **words)
 {
-    Settings settings = {.count = 1, .cool_down = 10UL * NANOSECONDS, .program = split_off_program(words)};
+    Settings settings = {.count = 1, .cool_down = 10UL * NANOSECONDS, .program = arguments_split_program(words)};
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
     if (arguments.helped || error || (error = check_usage(&settings, &arguments)))

@@ -3,12 +3,14 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/files.h"
 #include "cli/meter.h"
 #include "cli/shell/input.h"
 #include "cli/shell/loop.h"
+#include "cli/shell/steer/run.h"
 #include "cli/shell/values.h"
 #include "cli/targets.h"
 #include "report/threads.h"
@@ -21,6 +23,7 @@ typedef struct {
     OptionList commands;
     const char *json;
     OptionList symbols;
+    char **program; /* what follows "--", or NULL */
 } Settings;
 
 #define FIELD(field) .offset = offsetof(Settings, field)
@@ -36,21 +39,30 @@ static const Option options[] = {
 
 static const Syntax syntax = {
     .name = "inspect",
-    .usage = "[OPTION]... PID | CORE | FILE | --name NAME\n\n"
+    .usage = "[OPTION]... PID | CORE | FILE | --name NAME | -- PROGRAM [ARGUMENT]...\n\n"
              "A shell for threads, variables, the heap and locks; its command \"help\" lists the others.\n"
              "A process is stopped only while a command needs that.",
     .epilogue = "Exit status: 0 done, 1 failed, or a command of a script did, 2 bad usage.",
     .options = options,
     .reads_dotnet = true};
 
-static void greet(const Subject *subject)
+static void greet(Shell *shell, FILE *json)
 {
-    const char *program = scene_program(&subject->scene);
-    AUTO_FREE char *text = format_text("%s %d (%s); try 'analyze', or 'help'",
-                                       target_is_live(subject->target) ? "process" : "a core of process",
-                                       target_pid(subject->target), program ? path_basename(program) : "unknown");
-    cli_complain(target_is_file(subject->target) ? "the file of a program or library; try 'u FUNCTION', or 'help'"
-                                                 : text);
+    const Target *target = shell->subject.target;
+    const char *program = target ? scene_program(&shell->subject.scene) : shell->assembly->name;
+    AUTO_FREE char *text =
+        !target ? copy_text("the file of a .NET assembly; try 'manifest'")
+        : target_is_file(target)
+            ? copy_text("the file of a program or library; try 'u FUNCTION', or 'help'")
+            : format_text("%s %d (%s)%s, or 'help'", target_is_live(target) ? "process" : "a core of process",
+                          target_pid(target), program ? path_basename(program) : "unknown",
+                          shell->helm ? " is stopped before its constructors; try 'break main' and 'continue'"
+                                      : "; try 'analyze'");
+    if (input_is_terminal(shell->input))
+        cli_complain(text);
+    if (json)
+        json_begin_session(json, target ? target_pid(target) : 0, program);
+    shell->has_begun = true;
 }
 
 static Error *converse(Shell *shell, const Settings *settings, FILE *json, bool *has_failed)
@@ -61,18 +73,23 @@ static Error *converse(Shell *shell, const Settings *settings, FILE *json, bool 
     shell->input = input_open(&settings->commands);
     meter_install();
     signal(SIGPIPE, SIG_IGN); /* a pager that is left ends one command only */
-    if (input_is_terminal(shell->input) && target)
-        greet(&shell->subject);
-    else if (input_is_terminal(shell->input))
-        cli_complain("the file of a .NET assembly; try 'manifest'");
-    if (json)
-        json_begin_session(json, target ? target_pid(target) : 0,
-                           target ? scene_program(&shell->subject.scene) : shell->assembly->name);
-    shell_run(shell, is_standard_output(settings->json) ? NULL : stdout, json);
-    if (json)
+    shell_run(shell, is_standard_output(settings->json) ? NULL : stdout, json, greet);
+    if (json && shell->has_begun)
         json_end_session(json);
-    *has_failed = input_has_failed(shell->input) && !input_is_terminal(shell->input);
+    *has_failed = !shell->has_begun || (input_has_failed(shell->input) && !input_is_terminal(shell->input));
+    AUTO_FREE char *farewell =
+        settings->program && shell->has_begun && input_is_terminal(shell->input) && !target_has_ended(target)
+            ? format_text("process %d runs on", target_pid(target))
+            : NULL;
+    if (farewell)
+        cli_complain(farewell);
     return input_close(shell->input);
+}
+
+static void shell_destroy(Shell **shell)
+{
+    shell_drop_helm(*shell);
+    free(*shell);
 }
 
 static Error *inspect_assembly(const Settings *settings, const char *path, Cursor file, bool *has_failed)
@@ -83,7 +100,7 @@ static Error *inspect_assembly(const Settings *settings, const char *path, Curso
     Error *error = reason ? error_create(0, "cannot read %s as a .NET assembly: %s", path, reason->message)
                           : result_open(&json, settings->json, false);
     error_destroy(reason);
-    AUTO_FREE Shell *shell = NEW(Shell);
+    CLEANUP(shell_destroy) Shell *shell = NEW(Shell);
     shell->assembly = &assembly;
     if (!error)
         error = converse(shell, settings, json.stream, has_failed);
@@ -94,17 +111,20 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
 {
     CLEANUP(target_close) Target *target = NULL;
     CLEANUP(result_close) Result json = {0};
-    if (settings->json && !settings->name && is_same_file(settings->json, arguments->operands[0]))
+    if (settings->json && arguments->operand_count && is_same_file(settings->json, arguments->operands[0]))
         return error_create(0, "the answers would overwrite %s; give them another file", settings->json);
     CLEANUP(unmap_file) Cursor file = {0};
-    if (target_map_assembly(arguments, settings->name, &file))
+    if (!settings->program && target_map_assembly(arguments, settings->name, &file))
         return inspect_assembly(settings, arguments->operands[0], file, has_failed);
     Error *error = check_symbol_paths(&settings->symbols);
-    if (error || (error = target_open_any(arguments, settings->name, &target)) ||
+    if (error || (!settings->program && (error = target_open_any(arguments, settings->name, &target))) ||
         (error = result_open(&json, settings->json, true)))
         return error;
+    CLEANUP(shell_destroy) Shell *shell = NEW(Shell);
+    bool has_input = settings->commands.count > 0 || isatty(STDIN_FILENO); /* a script is ours alone */
+    if (settings->program && (error = shell_prepare_program(shell, settings->program, has_input, &target)))
+        return error;
     Symbolizer *symbolizer = symbolizer_create(&settings->symbols);
-    AUTO_FREE Shell *shell = NEW(Shell);
     error = subject_init(&shell->subject, target, symbolizer);
     target = NULL;
     if (!error)
@@ -119,10 +139,11 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
 
 int command_inspect(char **words)
 {
-    Settings settings = {0};
+    Settings settings = {.program = arguments_split_program(words)};
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
-    if (arguments.helped || error || (error = target_check_usage(&syntax, &arguments, settings.name)))
+    if (arguments.helped || error ||
+        (error = target_or_program_check_usage(&syntax, &arguments, settings.name, settings.program)))
         return cli_conclude(error, STATUS_BAD_USAGE);
     bool has_failed = false;
     int status = cli_conclude(perform(&settings, &arguments, &has_failed), STATUS_FAILED);

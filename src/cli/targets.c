@@ -17,6 +17,14 @@ Error *target_check_usage(const Syntax *syntax, const Arguments *arguments, cons
     return arguments->operand_count + (name != NULL) == 1 ? NULL : usage_error(syntax, "give one target");
 }
 
+Error *target_or_program_check_usage(const Syntax *syntax, const Arguments *arguments, const char *name,
+                                     char *const *program)
+{
+    if (!program)
+        return target_check_usage(syntax, arguments, name);
+    return *program && !name && arguments->operand_count == 0 ? NULL : usage_error(syntax, "give one target");
+}
+
 Error *target_open_named(const Arguments *arguments, const char *name, Target **target)
 {
     int pid = 0;

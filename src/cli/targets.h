@@ -8,6 +8,10 @@
 /* Complains unless there is just one. `name` is the value of --name, or NULL. */
 Error *target_check_usage(const Syntax *syntax, const Arguments *arguments, const char *name);
 
+/* The same, where `program`, which may be NULL, counts as one too. */
+Error *target_or_program_check_usage(const Syntax *syntax, const Arguments *arguments, const char *name,
+                                     char *const *program);
+
 Error *target_open_named(const Arguments *arguments, const char *name, Target **target);
 
 /* The same, but it may also be a program or library. */

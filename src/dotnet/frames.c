@@ -7,16 +7,11 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "dotnet/loader.h"
+#include "dotnet/method_code.h"
 #include "dotnet/stack_walk.h"
 #include "symbols/ecma/method_name.h"
 
-enum {
-    SOS_CODE_HEADER = 26,
-    SOS_COLLECTIBLE = 3,
-    PROCESS_START_METHODS = 27,
-    PROCESS_NEXT_METHOD,
-    PROCESS_END_METHODS
-};
+enum { SOS_CODE_HEADER = 26, SOS_COLLECTIBLE = 3 };
 enum { METHOD_IL_OFFSETS = 12, IL_PROLOGUE = -2, IL_EPILOGUE = -3, COMPILED = 1, FINGERPRINT_BYTES = 256 };
 enum { TRIES = 2, PATIENCE_MILLISECONDS = 10000, RESTART_MILLISECONDS = 50 };
 
@@ -234,13 +229,8 @@ static Method *discover(ManagedCode *code, Address address)
  * alone, so they are asked of the method at `through`. */
 static uint32_t il_offset_at(Runtime *runtime, Address address, Address through)
 {
-    uint64_t search;
-    DacObject method = 0;
+    DacObject method = method_instance_at(runtime, through);
     uint32_t offset, count;
-    if (DAC_CALL(runtime->dac, runtime->process, PROCESS_START_METHODS, VALUE(through), VALUE(0), OUT(&search)) != 0)
-        return NO_IL_OFFSET;
-    DAC_CALL(runtime->dac, runtime->process, PROCESS_NEXT_METHOD, IN_OUT(&search), OUT(&method));
-    DAC_CALL(runtime->dac, runtime->process, PROCESS_END_METHODS, VALUE(search));
     bool is_known =
         DAC_CALL(runtime->dac, method, METHOD_IL_OFFSETS, VALUE(address), VALUE(1), OUT(&count), OUT(&offset)) >= 0;
     dac_release(runtime->dac, method);

@@ -191,3 +191,18 @@ Address loader_system_domain(Runtime *runtime)
     } store = {0};
     return SOS_CALL(runtime, SOS_DOMAIN_STORE, OUT(&store)) ? store.system : 0;
 }
+
+/* A method's own name may have dots, as ".ctor" has. */
+void loader_each_method_named(Runtime *runtime, LoadedModule *module, const char *name, MethodVisitor *visit,
+                              void *context)
+{
+    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+        AUTO_FREE char *owner = copy_text_prefix(name, (size_t)(dot - name));
+        Metadata *metadata = loader_metadata(runtime, module);
+        Token type = loader_type_token(metadata, owner);
+        RowList methods = type ? metadata_list(metadata, type, TYPE_DEF_METHODS) : (RowList){0};
+        for (Token method; type && (method = metadata_next(metadata, &methods));)
+            if (text_equal(metadata_string(metadata, method, METHOD_NAME), dot + 1))
+                visit(context, module->data.address, method);
+    }
+}

@@ -36,6 +36,11 @@ Address loader_system_domain(Runtime *runtime);
 /* The definition of a type, named as for loader_find_type. 0 if there is none, or `metadata` is NULL. */
 Token loader_type_token(Metadata *metadata, const char *name);
 
+/* Visits the methods of the module that have a name such as "Shop.Order.Total", loaded or not. */
+typedef void MethodVisitor(void *context, Address module, Token method);
+void loader_each_method_named(Runtime *runtime, LoadedModule *module, const char *name, MethodVisitor *visit,
+                              void *context);
+
 /* The method table or method descriptor for a token of the module; 0 if that has not been loaded. */
 Address loader_resolve(Runtime *runtime, Address module, Token token);
 

@@ -5,6 +5,7 @@
 #include "symbols/ecma/signature.h"
 
 enum { SOS_IL_ADDRESS = 16, SOS_CODE_HEADER = 26, SOS_TYPE_SLOT = 38 };
+enum { PROCESS_START_METHODS = 27, PROCESS_NEXT_METHOD, PROCESS_END_METHODS };
 enum { TIERS_INTERFACE = 5, TIERED_VERSIONS = 3, SLOTS_INTERFACE = 15, SLOT_ENUMERATOR = 3, ENUMERATOR_NEXT = 6 };
 enum { MAX_VERSIONS = 32, MAX_SLOTS = 64 * KIB, MAX_IL_BYTES = 16 * MIB, ROOM_FOR_CLAUSES = 256 * KIB };
 
@@ -157,4 +158,34 @@ Error *method_il(Runtime *runtime, const SosMethod *method, IlBody *body, void *
     return il_read_body(read_bytes(runtime, address, size + ROOM_FOR_CLAUSES, bytes), body)
                ? NULL
                : error_create(0, "its IL at 0x%lx is damaged, or cannot be read", address);
+}
+
+Address method_prologue_end(Runtime *runtime, Address entry)
+{
+    enum { METHOD_IL_MAP = 14, IL_PROLOGUE = -2, FIRST_ROWS = 8 };
+    struct {
+        int32_t il_offset;
+        Range code;
+        uint32_t source;
+    } rows[FIRST_ROWS];
+    uint32_t count = 0;
+    DacObject method = method_instance_at(runtime, entry);
+    DAC_CALL(runtime->dac, method, METHOD_IL_MAP, VALUE(FIRST_ROWS), OUT(&count), OUT(&rows));
+    dac_release(runtime->dac, method);
+    Range code = method_code_at(runtime, entry).range;
+    for (size_t i = 0; i < min_u64(count, FIRST_ROWS); i++)
+        if (rows[i].il_offset == IL_PROLOGUE && rows[i].code.start == entry && range_holds(code, rows[i].code.end))
+            return rows[i].code.end;
+    return entry;
+}
+
+DacObject method_instance_at(Runtime *runtime, Address address)
+{
+    uint64_t search;
+    DacObject method = 0;
+    if (DAC_CALL(runtime->dac, runtime->process, PROCESS_START_METHODS, VALUE(address), VALUE(0), OUT(&search)) != 0)
+        return 0;
+    DAC_CALL(runtime->dac, runtime->process, PROCESS_NEXT_METHOD, IN_OUT(&search), OUT(&method));
+    DAC_CALL(runtime->dac, runtime->process, PROCESS_END_METHODS, VALUE(search));
+    return method;
 }

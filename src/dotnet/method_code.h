@@ -27,6 +27,12 @@ typedef struct {
 typedef VECTOR(CodeVersion) CodeVersions;
 CodeVersions method_versions(Runtime *runtime, Address descriptor);
 
+/* The DAC's object for the code at an address, or 0. The caller releases it. */
+DacObject method_instance_at(Runtime *runtime, Address address);
+
+/* Where the arguments of the code with this entry are in their places; the entry itself if that is not known. */
+Address method_prologue_end(Runtime *runtime, Address entry);
+
 typedef struct {
     Address entry; /* 0 if it has none yet */
     Address descriptor;

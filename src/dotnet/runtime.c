@@ -189,6 +189,16 @@ void runtime_forget(Runtime *runtime)
     runtime->threads.count = 0;
 }
 
+void runtime_start_over(Runtime *runtime)
+{
+    drop_caches(runtime);
+    dac_destroy(runtime->dac);
+    free(runtime->refusal);
+    runtime->dac = NULL;
+    runtime->refusal = NULL;
+    runtime->globals = (SosGlobals){0};
+}
+
 void runtime_keep_types_once(Runtime *runtime)
 {
     runtime->keeps_types = true;

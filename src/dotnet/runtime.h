@@ -60,6 +60,9 @@ Error *runtime_ready(Runtime *runtime);
 /* The target has run, so all that was learnt of it is dropped, and every pointer that was given out. */
 void runtime_forget(Runtime *runtime);
 
+/* For a runtime that has only now started: nothing that was found out earlier holds. */
+void runtime_start_over(Runtime *runtime);
+
 /* The next runtime_forget spares the types. None of those that are known may be collectible. */
 void runtime_keep_types_once(Runtime *runtime);
 

@@ -209,6 +209,15 @@ static Error *capture(Stop *stop, const ThreadList *threads, void *context)
     return error ? error : check_alive(job, threads);
 }
 
+static Error *capture_hiding(Stop *stop, const ThreadList *threads, void *context)
+{
+    const DumpRequest *request = ((Job *)context)->request;
+    request->hide(request->hider, true);
+    Error *error = capture(stop, threads, context);
+    request->hide(request->hider, false);
+    return error;
+}
+
 Error *dump_write(Tracer *tracer, const DumpRequest *request, DumpOutput *output, DumpSummary *summary)
 {
     Job job = {.tracer = tracer, .request = request, .output = output};
@@ -216,7 +225,7 @@ Error *dump_write(Tracer *tracer, const DumpRequest *request, DumpOutput *output
     uint64_t pause = 0;
     Error *error = request->fork && !tracer->ending ? fork_check(pid, 0) : NULL;
     if (!error)
-        error = tracer_while_stopped(tracer, capture, &job, &pause);
+        error = tracer_while_stopped(tracer, request->hide ? capture_hiding : capture, &job, &pause);
     if (!error && !job.written)
         tracer_meanwhile(tracer, write_job, &job);
     if (!error && job.fork.pid && !fork_is_whole(&job.fork))

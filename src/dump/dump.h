@@ -21,6 +21,9 @@ typedef struct {
     /* If set, it is called during the stop, and adds whole pages that a mini dump is to keep too. */
     void (*want_more)(void *context, RangeList *wanted);
     void *context;
+    /* If set, it is called as the stop begins and as it ends, to keep something of ours out of the dump. */
+    void (*hide)(void *hider, bool is_hidden);
+    void *hider;
 } DumpRequest;
 
 /* A mini dump, and one from a fork, is written after the process has been let go. A failure to write is left in the

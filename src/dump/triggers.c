@@ -33,6 +33,11 @@ bool triggers_parse(const OptionList *texts, Triggers *triggers, Writer *error)
     OptionParser parser = {.table = kinds, .values = triggers, .error = error};
     uint64_t signals = 0;
     for (size_t i = 0; i < texts->count; i++) {
+        const char *type = text_after_any_case(texts->items[i], "exception");
+        if (type && (!*type || (*type == '=' && type[1]))) {
+            triggers->exceptions.items[triggers->exceptions.count++] = *type ? type + 1 : "*";
+            continue;
+        }
         AUTO_FREE char *word = format_text("--on %s", texts->items[i]);
         for (char *at = word; *at && *at != '='; at++)
             *at = ascii_lower(*at);
@@ -49,7 +54,8 @@ bool triggers_parse(const OptionList *texts, Triggers *triggers, Writer *error)
 
 Interests triggers_interests(const Triggers *triggers)
 {
-    return (Interests){.ending = triggers->crash || triggers->exit, .signals = triggers->signals};
+    return (Interests){.ending = triggers->crash || triggers->exit || triggers->exceptions.count,
+                       .signals = triggers->signals};
 }
 
 typedef struct {
@@ -105,6 +111,8 @@ static char *check_levels(const Triggers *triggers, const Target *target)
 
 static char *check_event(const Triggers *triggers, const Event *event, bool cooling)
 {
+    if (event->kind == EVENT_BREAKPOINT)
+        return cooling ? NULL : copy_text("it throws");
     int number = event->signal.si_signo;
     bool chosen = number && (triggers->signals >> (number - 1) & 1);
     bool fires = event->kind == EVENT_SIGNAL
@@ -125,11 +133,14 @@ static char *check_event(const Triggers *triggers, const Event *event, bool cool
                        name);
 }
 
-char *triggers_await(const Triggers *triggers, Tracer *tracer, uint64_t cool_down, Event *event)
+char *triggers_await(const Triggers *triggers, Tracer *tracer, const EventSource *source, uint64_t cool_down,
+                     Event *event)
 {
     const Target *target = tracer->target;
     Times start = times_of(target_pid(target)), before = start;
-    for (uint64_t nap = 0; (*event = tracer_next(tracer, nap)).kind != EVENT_GONE;) {
+    for (uint64_t nap = 0;
+         (*event = source ? source->next(source->context, tracer, nap) : tracer_next(tracer, nap)).kind !=
+         EVENT_GONE;) {
         uint64_t elapsed = system_nanoseconds(CLOCK_MONOTONIC) - start.wall;
         char *reason = check_event(triggers, event, elapsed < cool_down);
         if (reason)

@@ -79,12 +79,25 @@ void subject_deinit(Subject *subject)
     target_close(&subject->target);
 }
 
+Error *subject_reopen(Subject *subject, int pid)
+{
+    Error *error = target_reopen(subject->target, pid);
+    if (error)
+        return error;
+    subject->incarnation++;
+    scene_deinit(&subject->scene);
+    return scene_init(&subject->scene, subject->target, subject->symbolizer);
+}
+
 Error *subject_refresh(Subject *subject)
 {
     if (subject->is_still)
         return NULL;
+    int pid = target_pid(subject->target);
+    if (subject->follows_exec && target_has_ended(subject->target) && proc_is_alive(proc_live_thread(pid)))
+        return subject_reopen(subject, pid);
     if (target_has_ended(subject->target))
-        return error_create(0, "process %d has ended, or has started another program", target_pid(subject->target));
+        return error_create(0, "process %d has ended, or has started another program", pid);
     return scene_refresh(&subject->scene);
 }
 
@@ -205,6 +218,25 @@ void subject_release(Subject *subject)
     stop_release(subject->stop);
     subject->stop = NULL;
     subject->is_still = false;
+}
+
+Stop *subject_let_run(Subject *subject)
+{
+    Stop *stop = subject->stop;
+    subject->is_pinned = false;
+    subject_release(subject);
+    return stop;
+}
+
+Error *subject_pin_again(Subject *subject, Stop *stop)
+{
+    Error *error = stop_renew(stop);
+    if (error || (error = begin_moment(subject)))
+        return error;
+    take_stopped_threads(subject, stop_threads(stop), false);
+    subject->stop = stop;
+    subject->is_still = subject->is_pinned = true;
+    return NULL;
 }
 
 Error *subject_runtime(Subject *subject, Runtime **found)

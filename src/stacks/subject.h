@@ -25,6 +25,8 @@ typedef struct {
     size_t keepers;                /* while there are any, subject_release does nothing */
     Stop *stop;                    /* while we hold a process; then this thread may use ptrace */
     uint64_t pause;                /* the nanoseconds that the last hold took */
+    bool follows_exec;
+    uint64_t incarnation; /* differs whenever its program or process has been replaced */
     StackStore store;
 } Subject;
 
@@ -44,6 +46,13 @@ Error *subject_hold_within(Subject *subject, Tracer *tracer, SubjectWork *work, 
 /* Lets the process go before the work has returned, unless it is pinned. The scene, the threads and the moment stay as
  * they were; its memory does not. */
 void subject_release(Subject *subject);
+
+/* Lets a pinned process run while the tracer of `stop` follows it, and pins it again. */
+Stop *subject_let_run(Subject *subject);
+Error *subject_pin_again(Subject *subject, Stop *stop);
+
+/* Turns to another process, or to the new program of its own. */
+Error *subject_reopen(Subject *subject, int pid);
 
 /* Brings the scene up to date, without a stop. */
 Error *subject_refresh(Subject *subject);

@@ -4,6 +4,7 @@
 
 #include "base/index.h"
 #include "layout/stack.h"
+#include "stacks/frame_index.h"
 #include "stacks/frame_size.h"
 #include "unwind/rule_x86_64.h"
 #include "unwind/step.h"
@@ -67,6 +68,20 @@ static const uint8_t *file_bytes(const Unwinder *unwinder, int module, Address a
                                size);
 }
 
+static void make_index(Unwinder *unwinder, int module)
+{
+    const RecordModule *record = &unwinder->modules->records.items[module];
+    Range place =
+        image_section(symbolizer_image(unwinder->symbolizer, record, target_view(unwinder->target)), ".eh_frame");
+    place = (Range){record->bias + place.start, record->bias + place.end};
+    const uint8_t *bytes = place.end - place.start - 1 < MAX_COPIED_SEGMENT
+                               ? file_bytes(unwinder, module, place.start, place.end - place.start)
+                               : NULL;
+    if (bytes)
+        unwinder->code[module].copy =
+            (uint8_t *)(unwinder->code[module].table = cfi_table_with_index(bytes, place)).data;
+}
+
 /* The file comes first: reading the target would make it page all of that in. */
 static const CfiTable *table_of(Unwinder *unwinder, int module)
 {
@@ -80,6 +95,8 @@ static const CfiTable *table_of(Unwinder *unwinder, int module)
             target_read(unwinder->target, start, code->copy = allocate(size, 1), size) == size)
             bytes = code->copy;
         code->table = (CfiTable){bytes, bytes ? size : 0, start, layout->frame_index};
+    } else if (!code->tried) {
+        make_index(unwinder, module);
     }
     code->tried = true;
     return &code->table;

@@ -272,6 +272,15 @@ size_t image_segments(Image *image, const Elf64_Phdr **segments)
     return image->segments.count;
 }
 
+Range image_section(const Image *image, const char *name)
+{
+    Elf_Scn *section = elf_file_section(&image->binary.file, name);
+    GElf_Shdr header;
+    return section && gelf_getshdr(section, &header) && header.sh_addr
+               ? (Range){header.sh_addr, header.sh_addr + header.sh_size}
+               : (Range){0};
+}
+
 bool image_thread_segment(const Image *image, Elf64_Phdr *segment)
 {
     Elf *elf = image->binary.file.elf ? image->binary.file.elf : image->debug.file.elf;

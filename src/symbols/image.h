@@ -48,6 +48,9 @@ const char *image_problem(const Image *image);
 bool image_find_function(Image *image, const char *name, Address *address);
 size_t image_segments(Image *image, const Elf64_Phdr **segments);
 
+/* Where its binary loads a section; empty if it does not. */
+Range image_section(const Image *image, const char *name);
+
 /* The segment of its thread-local variables. Returns false if it has none. */
 bool image_thread_segment(const Image *image, Elf64_Phdr *segment);
 

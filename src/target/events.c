@@ -12,16 +12,18 @@
 #include "target/fate.h"
 #include "target/proc.h"
 #include "target/thread_x86_64.h"
+#include "target/traps_x86_64.h"
 
 bool tracer_follows(const Tracer *tracer)
 {
-    return tracer->interests.ending || tracer->interests.signals;
+    return tracer->interests.ending || tracer->interests.signals || tracer->interests.is_breakpoint;
 }
 
 long tracer_options(const Tracer *tracer)
 {
     return (tracer_follows(tracer) ? PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC : 0) |
-           (tracer->interests.ending ? PTRACE_O_TRACEEXIT : 0);
+           (tracer->interests.ending ? PTRACE_O_TRACEEXIT : 0) |
+           (tracer->interests.is_breakpoint ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACESYSGOOD : 0);
 }
 
 /* Seizing, unlike attaching, sends no signal, so a process whose tracer dies just carries on. */
@@ -61,6 +63,18 @@ static EventKind kind_of(Fate fate)
     return fate == FATE_CRASHES ? EVENT_CRASH : fate == FATE_EXITS ? EVENT_EXIT : EVENT_NONE;
 }
 
+bool tracer_is_stranger(const Tracer *tracer, int tid)
+{
+    return tgkill(target_pid(tracer->target), tid, 0) != 0 && errno == ESRCH && proc_is_alive(tid);
+}
+
+/* Either the parent or the child may be seen first. */
+static bool has_child(const Tracer *tracer, const Tracee *tracee)
+{
+    int child = tracee_event(tracee) == PTRACE_EVENT_STOP ? tracee->tid : tracee_new_child(tracee);
+    return child && tracer_is_stranger(tracer, child);
+}
+
 /* What the stop means, whether or not that is of interest. */
 static Event event_of(Tracer *tracer, const Tracee *tracee)
 {
@@ -69,7 +83,9 @@ static Event event_of(Tracer *tracer, const Tracee *tracee)
     unsigned long status;
     if (tracee_event(tracee) == PTRACE_EVENT_EXEC)
         tracer->replacing = false;
-    if (tracee_signal(tracee) && ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &event.signal) == 0) {
+    if (tracer->interests.is_breakpoint && has_child(tracer, tracee)) {
+        event.kind = EVENT_CHILD;
+    } else if (tracee_signal(tracee) && ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &event.signal) == 0) {
         Fate fate = fate_by_signal(pid, tracee->tid, &event.signal);
         event.kind = fate == FATE_LIVES ? EVENT_SIGNAL : kind_of(fate);
         event.status = event.signal.si_signo;
@@ -85,6 +101,8 @@ static Event event_of(Tracer *tracer, const Tracee *tracee)
 static bool is_wanted(const Tracer *tracer, const Event *event)
 {
     int number = event->signal.si_signo;
+    if (event->kind == EVENT_CHILD)
+        return true;
     return event->kind != EVENT_NONE && !tracer->ending &&
            ((event->kind != EVENT_SIGNAL && tracer->interests.ending) ||
             (number && (tracer->interests.signals >> (number - 1) & 1)));
@@ -110,9 +128,7 @@ static void undo_wakening(const Tracer *tracer, const Tracee *tracee)
 static void pass_on(const Tracer *tracer, const Tracee *tracee, EventKind kind)
 {
     undo_wakening(tracer, tracee);
-    bool foreign = tracee_event(tracee) == PTRACE_EVENT_STOP &&
-                   tgkill(target_pid(tracer->target), tracee->tid, 0) != 0 && errno == ESRCH;
-    if (kind == EVENT_CRASH || foreign)
+    if (kind == EVENT_CRASH || (tracee_event(tracee) == PTRACE_EVENT_STOP && tracer_is_stranger(tracer, tracee->tid)))
         tracee_detach(tracee);
     else
         tracee_resume(tracee);
@@ -128,7 +144,7 @@ void tracer_let_go(Tracer *tracer, const Tracee *tracee)
     bool reported = tracee->tid == tracer->held.tid;
     if (reported)
         tracer->held = (Tracee){0};
-    if (reported || !is_wanted(tracer, &event))
+    if ((reported && event.kind != EVENT_CHILD) || !is_wanted(tracer, &event))
         pass_on(tracer, tracee, event.kind);
 }
 
@@ -164,7 +180,15 @@ static Found take_turn(Tracer *tracer, bool with_signals, Event *event, Tracee *
         note_end(tracer);
     if (tracee->state != TRACEE_STOPPED)
         return tracee->state == TRACEE_RUNNING ? FOUND_NOTHING : FOUND_ROUTINE;
+    bool is_hit = trap_take_back(tracer, tracee);
     *event = event_of(tracer, tracee);
+    if (is_hit || (tracer->interests.is_breakpoint && tracee_event(tracee) == PTRACE_EVENT_EXEC)) {
+        *event = (Event){is_hit ? EVENT_BREAKPOINT : EVENT_EXEC, tracee->tid, {0}, 0};
+        tracer->has_new_program |= !is_hit;
+        if (!is_hit)
+            tracee_stop_again(pid, tracee, 0); /* its own stop has been reaped */
+        return tracee->state == TRACEE_STOPPED ? FOUND_EVENT : FOUND_ROUTINE;
+    }
     if (is_wanted(tracer, event) && (with_signals || event->kind != EVENT_SIGNAL))
         return FOUND_EVENT;
     pass_on(tracer, tracee, event->kind);
@@ -193,10 +217,12 @@ Event tracer_next(Tracer *tracer, uint64_t timeout)
     for (uint64_t start = system_nanoseconds(CLOCK_MONOTONIC);;) {
         Event event;
         Tracee tracee = {0};
-        Found found = take_turn(tracer, true, &event, &tracee);
+        Found found = tracer->has_new_program ? FOUND_EVENT : take_turn(tracer, true, &event, &tracee);
         if (found == FOUND_EVENT) {
+            event = tracer->has_new_program ? (Event){.kind = EVENT_EXEC} : event;
+            tracer->has_new_program = false;
             tracer->held = tracee;
-            tracer->ending |= event.kind != EVENT_SIGNAL;
+            tracer->ending |= event.kind == EVENT_CRASH || event.kind == EVENT_EXIT || event.kind == EVENT_GONE;
             return event;
         }
         uint64_t elapsed = system_nanoseconds(CLOCK_MONOTONIC) - start;

@@ -11,14 +11,22 @@ typedef struct {
     bool ending;      /* EVENT_CRASH and EVENT_EXIT */
     uint64_t signals; /* bit N - 1 for signal N */
     Child *child;     /* if the process is ours, it is looked after as by child_wait; else NULL */
+
+    /* Whether we have a breakpoint at an address, or have had since the last stop. With it come the last three events.
+     */
+    bool (*is_breakpoint)(void *context, Address address);
+    void *context;
 } Interests;
 
 typedef enum {
-    EVENT_NONE,   /* the time is up */
-    EVENT_SIGNAL, /* a thread is about to take one that the process survives */
-    EVENT_CRASH,  /* the process is about to end by a signal that leaves a core */
-    EVENT_EXIT,   /* or in another way, other than by SIGKILL; one of these two is reported, once */
-    EVENT_GONE,   /* it has ended. One that is neither traced nor ours is also gone after exec */
+    EVENT_NONE,       /* the time is up */
+    EVENT_SIGNAL,     /* a thread is about to take one that the process survives */
+    EVENT_CRASH,      /* the process is about to end by a signal that leaves a core */
+    EVENT_EXIT,       /* or in another way, other than by SIGKILL; one of these two is reported, once */
+    EVENT_GONE,       /* it has ended. One that is neither traced nor ours is also gone after exec */
+    EVENT_BREAKPOINT, /* the thread is back at its address, as if it had been interrupted there */
+    EVENT_CHILD,      /* a new process stands still with our breakpoints in it; see target/offspring.h */
+    EVENT_EXEC,       /* it has a new program, and has run none of it */
 } EventKind;
 
 typedef struct {
@@ -32,9 +40,10 @@ typedef struct {
 typedef struct {
     const Target *target;
     Interests interests;
-    Tracee held;    /* the thread of the last event, until it is let go */
-    bool ending;    /* a crash or exit has been reported */
-    bool replacing; /* an exec is ending the other threads */
+    Tracee held;          /* the thread of the last event, until it is let go */
+    bool ending;          /* a crash or exit has been reported */
+    bool replacing;       /* an exec is ending the other threads */
+    bool has_new_program; /* and EVENT_EXEC is yet to be reported */
     bool gone;
     struct Stop *stop; /* that is in force, or NULL */
 } Tracer;
@@ -66,6 +75,9 @@ int tracer_seize(const Tracer *tracer, int tid);
 
 /* Whether the thread is in the stop at its own end, while the process lives on. It must not be kept there. */
 bool tracer_sees_leaving(Tracer *tracer, const Tracee *tracee);
+
+/* Whether it is a process that one of our threads has just started. */
+bool tracer_is_stranger(const Tracer *tracer, int tid);
 
 /* Lets a stopped thread go on, unless it has an event that is yet to be reported. */
 void tracer_let_go(Tracer *tracer, const Tracee *tracee);

@@ -23,6 +23,17 @@ bool signal_is_handled(int tid, int number)
     return proc_has_signal(tid, "SigCgt", number);
 }
 
+bool signal_ends_by_default(int number)
+{
+    return !(harmless >> (number - 1) & 1);
+}
+
+bool signal_is_fault(const siginfo_t *signal)
+{
+    return signal->si_code > 0 &&
+           ((leaving_a_core & ~(BIT(QUIT) | BIT(XCPU) | BIT(XFSZ))) >> (signal->si_signo - 1) & 1);
+}
+
 /* The first process of a PID namespace is ended only by its own faults. */
 Fate fate_by_signal(int pid, int tid, const siginfo_t *signal)
 {
@@ -30,8 +41,7 @@ Fate fate_by_signal(int pid, int tid, const siginfo_t *signal)
     uint64_t bit = 1UL << (number - 1);
     if ((bit & harmless) || signal_is_handled(tid, number) || proc_has_signal(tid, "SigIgn", number))
         return FATE_LIVES;
-    bool fault = signal->si_code > 0 && (bit & leaving_a_core & ~(BIT(QUIT) | BIT(XCPU) | BIT(XFSZ)));
-    if (!fault && (pid == 1 || proc_inner_id(pid) == 1))
+    if (!signal_is_fault(signal) && (pid == 1 || proc_inner_id(pid) == 1))
         return FATE_LIVES;
     return bit & leaving_a_core ? FATE_CRASHES : FATE_EXITS;
 }

@@ -8,6 +8,10 @@
 typedef enum { FATE_LIVES, FATE_REPLACED, FATE_EXITS, FATE_CRASHES } Fate;
 
 bool signal_is_handled(int tid, int number);
+bool signal_ends_by_default(int number);
+
+/* Whether an instruction has raised it. Async-signal-safe. */
+bool signal_is_fault(const siginfo_t *signal);
 
 /* If the thread takes this signal. A crash is an end by a signal that leaves a core. */
 Fate fate_by_signal(int pid, int tid, const siginfo_t *signal);

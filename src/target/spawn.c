@@ -31,25 +31,30 @@ static void release_inherited_descriptors(void)
     closedir(folder);
 }
 
+/* What the program starts with, where that differs from what we have. */
+typedef struct {
+    sigset_t mask;
+    int number; /* of a signal */
+    sighandler_t action;
+    bool has_input;
+} Heritage;
+
 /* The gate carries the word to start one way, and the errno of a failure the other. */
-Error *child_prepare(Child *child, char *const *arguments, char *const *environment)
+static Error *fork_at_gate(Child *child, char *const *arguments, char *const *environment, const Heritage *heritage)
 {
     int gate[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
         return error_create(errno, "cannot make a pair of sockets");
-    sigset_t all, inherited_mask;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &inherited_mask);
-    sighandler_t inherited_action = signal(SIGCHLD, SIG_DFL); /* if it were ignored, the status would be lost */
-
     *child = (Child){.pid = fork(), .program = arguments[0], .gate = gate[0]};
     int code = child->pid < 0 ? errno : 0;
     if (child->pid == 0) {
         close(gate[0]);
         if (read(gate[1], &code, 1) != 1)
             _exit(EXIT_FAILURE);
-        signal(SIGCHLD, inherited_action);
-        sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+        if (!heritage->has_input)
+            dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        signal(heritage->number, heritage->action);
+        sigprocmask(SIG_SETMASK, &heritage->mask, NULL);
         execvpe(arguments[0], arguments, environment);
         code = errno;
         _exit(write(gate[1], &code, sizeof code) < 0 ? EXIT_FAILURE : STATUS_NOT_FOUND);
@@ -58,6 +63,24 @@ Error *child_prepare(Child *child, char *const *arguments, char *const *environm
     if (code)
         child_cancel(child);
     return code ? error_create(code, "cannot run %s", arguments[0]) : NULL;
+}
+
+Error *child_prepare(Child *child, char *const *arguments, char *const *environment)
+{
+    sigset_t all;
+    sigfillset(&all);
+    Heritage heritage = {.number = SIGCHLD, .has_input = true};
+    sigprocmask(SIG_SETMASK, &all, &heritage.mask);
+    heritage.action = signal(SIGCHLD, SIG_DFL); /* if it were ignored, the status would be lost */
+    return fork_at_gate(child, arguments, environment, &heritage);
+}
+
+Error *child_prepare_beside(Child *child, char *const *arguments, bool has_input)
+{
+    Error *error = fork_at_gate(child, arguments, environ,
+                                &(Heritage){.number = SIGPIPE, .action = SIG_DFL, .has_input = has_input});
+    child->is_beside_us = true;
+    return error;
 }
 
 void child_cancel(Child *child)
@@ -76,7 +99,8 @@ Error *child_start(Child *child, int *status)
         *status = code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
         return error_create(code, "cannot run %s", child->program);
     }
-    release_inherited_descriptors();
+    if (!child->is_beside_us)
+        release_inherited_descriptors();
     return NULL;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     bool asked_to_stop; /* a program may answer Ctrl-Z by sending itself SIGSTOP */
     const char *program;
     int gate; /* between child_prepare and child_start */
+    bool is_beside_us;
 } Child;
 
 /* Call it while there is only one thread. It blocks every signal, which later threads inherit, and closes our copies of
@@ -25,6 +26,10 @@ Error *child_spawn(Child *child, char *const *arguments, char *const *environmen
 Error *child_prepare(Child *child, char *const *arguments, char *const *environment);
 Error *child_start(Child *child, int *status);
 void child_cancel(Child *child);
+
+/* As child_prepare, for a program that we do not stand in for: our signals and descriptors stay as they are, and it
+ * needs no child_wait. Without `has_input` it reads /dev/null. */
+Error *child_prepare_beside(Child *child, char *const *arguments, bool has_input);
 
 /* Passes on signals until the program ends, and reaps orphans, as a container's first process must. Returns the wait
  * status. */

@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "target/fate.h"
 #include "target/proc.h"
+#include "target/traps_x86_64.h"
 
 enum { PATIENCE_SECONDS = 2 };
 
@@ -45,6 +46,7 @@ static void poll_tracee(Stop *stop, Tracee *tracee)
 {
     *tracee = tracee_peek(stop->pid, tracee->tid);
     TargetThread thread;
+    trap_take_back(stop->tracer, tracee); /* it meets the breakpoint again, if that is still there */
     if (tracee->state != TRACEE_STOPPED)
         return;
     if (tracer_sees_leaving(stop->tracer, tracee)) {
@@ -132,15 +134,46 @@ void stop_release(Stop *stop)
     stop->pause = system_nanoseconds(CLOCK_MONOTONIC) - stop->start;
 }
 
+Error *stop_renew(Stop *stop)
+{
+    index_deinit(&stop->seen);
+    stop->seen = (Index){0};
+    stop->tracees.count = stop->threads.count = stop->pause = 0;
+    stop->start = system_nanoseconds(CLOCK_MONOTONIC);
+    Error *error = stop_all(stop);
+    stop->tracer->stop = stop;
+    if (error)
+        stop_release(stop);
+    return error;
+}
+
+const ThreadList *stop_threads(const Stop *stop)
+{
+    return &stop->threads;
+}
+
+Tracee *stop_tracee(Stop *stop, int tid)
+{
+    size_t place = index_find(&stop->seen, (uint64_t)tid);
+    return place != NOT_INDEXED && stop->tracees.items[place].state == TRACEE_STOPPED ? &stop->tracees.items[place]
+                                                                                      : NULL;
+}
+
+void stop_set_interests(Stop *stop, Interests interests)
+{
+    stop->tracer->interests = interests;
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, none would be sent */
+    VECTOR_EACH (tracee, &stop->tracees)
+        if (tracee->state == TRACEE_STOPPED)
+            ptrace(PTRACE_SETOPTIONS, tracee->tid, NULL, tracer_options(stop->tracer));
+}
+
 /* It stops again before the first instruction of the handler. */
 static void enter_handler(Stop *stop, Tracee *tracee)
 {
-    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
-    tracee_resume(tracee);
     if (tracee->tid == stop->tracer->held.tid)
         stop->tracer->held = (Tracee){0};
-    for (long nap = 0; (*tracee = tracee_peek(stop->pid, tracee->tid)).state == TRACEE_RUNNING;)
-        tracee_nap(&nap);
+    tracee_stop_again(stop->pid, tracee, tracee_signal(tracee));
 }
 
 Tracee *stop_lend_thread(Stop *stop)

@@ -16,6 +16,18 @@ bool error_is_late_stop(const Error *error);
 /* Lets the process go before the work has returned. */
 void stop_release(Stop *stop);
 
+/* Stops it again after that, which needs a tracer that follows it. After an error it runs on. */
+Error *stop_renew(Stop *stop);
+
+/* Their registers are those from the start of the stop. */
+const ThreadList *stop_threads(const Stop *stop);
+
+/* NULL unless that thread is held. */
+Tracee *stop_tracee(Stop *stop, int tid);
+
+/* They hold from the end of this stop on. */
+void stop_set_interests(Stop *stop, Interests interests);
+
 /* Calls `work` on another thread, which may use ptrace, and tells how long the process stood still. */
 Error *target_while_stopped(const Target *target, StoppedWork *work, void *context, uint64_t *pause_nanoseconds);
 

@@ -47,6 +47,17 @@ Error *target_open_process(int pid, Target **target)
     return NULL;
 }
 
+Error *target_reopen(Target *target, int pid)
+{
+    int memory = open_file(pid, "mem", O_RDONLY);
+    if (memory < 0)
+        return proc_explain_refusal(pid, "read process", -memory);
+    system_close(&target->memory);
+    target->memory = memory;
+    target->pid = pid;
+    return NULL;
+}
+
 static Error *open_with(Error *(*open_core)(const char *, Core **), const char *path, Target **target)
 {
     *(*target = NEW(Target)) = (Target){.memory = -1};

@@ -75,6 +75,9 @@ const void *target_copied(const Target *target, Address address);
 /* Or has replaced its program. It stays true even if the process ID is used again. */
 bool target_has_ended(const Target *target);
 
+/* From now on it stands for the process with this ID, as that is now. After an error it is as it was. */
+Error *target_reopen(Target *target, int pid);
+
 /* Opens a file of the process in /proc, such as "pagemap". Returns a descriptor, or a negative errno. */
 int target_open_file(const Target *target, const char *name, int flags);
 

@@ -1,5 +1,6 @@
 #include "target/tracee.h"
 
+#include <sched.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -26,6 +27,31 @@ void tracee_nap(long *nap)
 {
     *nap = *nap ? (long)min_u64(2 * (uint64_t)*nap, LONGEST_NAP_NANOSECONDS) : FIRST_NAP_NANOSECONDS;
     nanosleep(&(struct timespec){.tv_nsec = *nap}, NULL);
+}
+
+bool tracee_await(int pid, Tracee *tracee)
+{
+    enum { QUICK_LOOKS = 20 };
+    long nap = 0;
+    for (int looks = 0; (*tracee = tracee_peek(pid, tracee->tid)).state == TRACEE_RUNNING; looks++)
+        looks < QUICK_LOOKS ? (void)sched_yield() : tracee_nap(&nap);
+    return tracee->state == TRACEE_STOPPED && tracee_event(tracee) != PTRACE_EVENT_EXIT;
+}
+
+void tracee_stop_again(int pid, Tracee *tracee, int signal)
+{
+    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    ptrace(PTRACE_CONT, tracee->tid, NULL, (long)signal);
+    tracee_await(pid, tracee);
+}
+
+int tracee_new_child(const Tracee *tracee)
+{
+    int event = tracee_event(tracee);
+    unsigned long child = 0;
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
+        ptrace(PTRACE_GETEVENTMSG, tracee->tid, NULL, &child);
+    return (int)child;
 }
 
 void tracee_resume(const Tracee *tracee)

@@ -23,6 +23,15 @@ Tracee tracee_peek(int pid, int tid);
 /* Sleeps between two peeks, for longer each time. `*nap` starts at zero. */
 void tracee_nap(long *nap);
 
+/* Waits until it is no longer running. Returns whether it has stopped, and not at its end. */
+bool tracee_await(int pid, Tracee *tracee);
+
+/* Lets it take the signal, which may be 0, and stops it again before it runs any instruction. */
+void tracee_stop_again(int pid, Tracee *tracee, int signal);
+
+/* The thread or process that it has just started, if it is in the stop for that; or else 0. */
+int tracee_new_child(const Tracee *tracee);
+
 static inline int tracee_event(const Tracee *tracee)
 {
     return tracee->status >> 8;

@@ -340,20 +340,34 @@ static bool execute(Machine *machine, Cursor code, Address pc)
 }
 
 /* Leaves `entry` at the function's instructions, and `data` at its augmentation data, if it has any. */
+ALWAYS_INLINE Range read_entry(const CfiTable *table, Machine *machine, Cursor *entry, Cursor *data)
+{
+    Address link = address_of(table, entry), common = link - cursor_unsigned(entry, 4);
+    if (common == link || !read_common(table, common, &machine->common))
+        return (Range){0};
+    Address start = machine->location = read_pointer(table, entry, machine->common.pointer_encoding);
+    uint64_t length = read_encoded(entry, machine->common.pointer_encoding);
+    if (machine->common.has_augmentation_data)
+        *data = cursor_take(entry, cursor_uleb128(entry));
+    return entry->failed ? (Range){0} : (Range){start, start + length};
+}
+
 ALWAYS_INLINE Range open_entry(const CfiTable *table, Address pc, Machine *machine, Cursor *entry, Cursor *data)
 {
     Address address = search_index(table, pc);
     if (!address)
         return (Range){0};
     *entry = entry_at(table, address);
-    Address link = address_of(table, entry);
-    if (!read_common(table, link - cursor_unsigned(entry, 4), &machine->common))
-        return (Range){0};
-    Address start = machine->location = read_pointer(table, entry, machine->common.pointer_encoding);
-    uint64_t length = read_encoded(entry, machine->common.pointer_encoding);
-    if (machine->common.has_augmentation_data)
-        *data = cursor_take(entry, cursor_uleb128(entry));
-    return entry->failed || pc - start >= length ? (Range){0} : (Range){start, start + length};
+    Range code = read_entry(table, machine, entry, data);
+    return range_holds(code, pc) ? code : (Range){0};
+}
+
+Range cfi_next_entry(const CfiTable *table, Address *address)
+{
+    Machine machine;
+    Cursor entry = entry_at(table, *address), data;
+    *address = cursor_left(&entry) > 0 ? address_of(table, &entry) + cursor_left(&entry) : 0;
+    return *address ? read_entry(table, &machine, &entry, &data) : (Range){0};
 }
 
 Range cfi_find_function(const CfiTable *table, Address pc)

@@ -7,6 +7,8 @@
 
 enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 };
 
+enum { REGISTER_RESULT = 0, REGISTER_FIRST_ARGUMENT = 5, REGISTER_SECOND_ARGUMENT = 4 };
+
 /* rbx, rbp and r12 to r15 survive a call. */
 enum { CALLEE_SAVED_REGISTERS = 1 << 3 | 1 << 6 | 0xf << 12 };
 

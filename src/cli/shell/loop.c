@@ -13,13 +13,16 @@
 #include "cli/shell/dotnet/manifest.h"
 #include "cli/shell/input.h"
 #include "cli/shell/output.h"
+#include "cli/shell/steer/run.h"
 #include "cli/shell/table.h"
 
 typedef struct {
     Shell *shell;
     FILE *text;
     FILE *json;
+    void (*greet)(Shell *shell, FILE *json);
     size_t answered;
+    char *waiting; /* a line that is to be tried again once the process is pinned, or no longer */
 } Loop;
 
 /* WinDbg's "~", "~3s", "~*k", "~*e COMMAND" and "~3e COMMAND". */
@@ -184,40 +187,86 @@ static void complain(const Loop *loop, Error *error)
     cli_conclude(error, EXIT_FAILURE);
 }
 
-static Error *serve_pinned(Subject *subject, void *context);
+static bool must_wait(Shell *shell, const char *line)
+{
+    AUTO_FREE char *command = copy_text(line);
+    AUTO_FREE void *storage = NULL;
+    Request request = {0};
+    command[strcspn(command, "|>")] = '\0';
+    Error *error = shell_parse(command, &request, &storage);
+    error_destroy(error);
+    return !error && shell_must_wait(shell, &request);
+}
 
-/* Returns at the end of the input, or when a pinned subject is to go on. */
-static void serve(Loop *loop)
+/* Returns false at the end of the input. */
+static bool serve_line(Loop *loop)
 {
     Shell *shell = loop->shell;
-    while (shell->wants_pin == shell->subject.is_pinned) {
-        AUTO_FREE char *line = input_next(shell->input, shell->subject.is_pinned ? "inquest (stopped)> " : "inquest> ");
-        char *command = line ? trim(line) : NULL;
-        if (!command)
-            return;
-        if (input_is_terminal(shell->input))
-            progress_set_cancelled(false);
-        if (*command && *command != '#')
-            complain(loop, progress_is_cancelled() ? progress_error() : answer(loop, command));
-        if (shell->wants_pin && !shell->subject.is_pinned) {
-            mask_interrupts(SIG_BLOCK); /* so that they reach the thread that reads */
-            complain(loop, subject_hold(&shell->subject, serve_pinned, loop));
-            mask_interrupts(SIG_UNBLOCK);
-            shell->wants_pin = false;
-            shell_forget_heap(shell);
-        }
-    }
+    AUTO_FREE char *line =
+        loop->waiting ? loop->waiting
+                      : input_next(shell->input, shell->subject.is_pinned ? "inquest (stopped)> " : "inquest> ");
+    char *command = line ? trim(line) : NULL;
+    loop->waiting = NULL;
+    if (!command || !*command || *command == '#')
+        return command != NULL;
+    if (input_is_terminal(shell->input))
+        progress_set_cancelled(false);
+    if (!progress_is_cancelled() && must_wait(shell, command))
+        loop->waiting = copy_text(command);
+    else
+        complain(loop, progress_is_cancelled() ? progress_error() : answer(loop, command));
+    return true;
+}
+
+static void start_first_program(Loop *loop)
+{
+    Shell *shell = loop->shell;
+    Error *error = shell_start_program(shell);
+    if (error)
+        input_end(shell->input);
+    else
+        loop->greet(shell, loop->json);
+    complain(loop, error);
 }
 
 static Error *serve_pinned(Subject *subject, void *context)
 {
+    Loop *loop = context;
+    Shell *shell = loop->shell;
     subject->is_pinned = true;
     mask_interrupts(SIG_UNBLOCK);
-    serve(context);
+    if (shell->helm && shell->helm->is_at_gate && !loop->waiting)
+        start_first_program(loop);
+    while (shell->wants_pin && serve_line(loop))
+        continue;
+    shell_end_pin(shell);
     return NULL;
 }
 
-void shell_run(Shell *shell, FILE *text, FILE *json)
+static void pin_and_serve(Loop *loop)
 {
-    serve(&(Loop){shell, text, json, 0});
+    Shell *shell = loop->shell;
+    mask_interrupts(SIG_BLOCK); /* so that they reach the thread that reads */
+    Error *error = subject_hold(&shell->subject, serve_pinned, loop);
+    mask_interrupts(SIG_UNBLOCK);
+    if (error) {
+        free(loop->waiting);
+        loop->waiting = NULL;
+    }
+    if (error && shell->helm && shell->helm->is_at_gate)
+        input_end(shell->input);
+    complain(loop, error);
+    shell->wants_pin = false;
+    shell_forget_heap(shell);
+}
+
+void shell_run(Shell *shell, FILE *text, FILE *json, void (*greet)(Shell *shell, FILE *json))
+{
+    Loop loop = {shell, text, json, .greet = greet};
+    if (!shell->wants_pin)
+        greet(shell, json);
+    do {
+        if (shell->wants_pin)
+            pin_and_serve(&loop);
+    } while (serve_line(&loop));
 }

@@ -3,8 +3,9 @@
 
 #include "cli/shell/shell.h"
 
-/* Until the input ends. `text` and `json` are where answers go; either may be NULL. */
-void shell_run(Shell *shell, FILE *text, FILE *json);
+/* Until the input ends. `text` and `json` are where answers go; either may be NULL. `greet` is called first, unless
+ * a program cannot be started. */
+void shell_run(Shell *shell, FILE *text, FILE *json, void (*greet)(Shell *shell, FILE *json));
 
 /* Parses a command, without redirection. `request` points into `*storage`, which the caller frees. */
 Error *shell_parse(const char *line, Request *request, void **storage);

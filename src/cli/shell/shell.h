@@ -16,8 +16,10 @@ typedef struct {
     Heap *heaps[HEAP_MANAGED + 1]; /* by choice; see shell_heap */
     struct Evaluator *evaluator;   /* of expressions; made when it is first needed */
     struct ShellInput *input;
-    bool wants_pin; /* the user has said `stop` */
-    TextList told;  /* the notes that have been printed */
+    struct Helm *helm; /* made when it is first needed */
+    bool wants_pin;    /* the user has said `stop`, or it has met a breakpoint */
+    bool has_begun;
+    TextList told; /* the notes that have been printed */
 } Shell;
 
 /* What follows a command's name, without any "| PROGRAM" or "> FILE". */

@@ -20,6 +20,8 @@
     X("Versions of code", version_commands)           \
     X("Code and its state", code_state_commands)      \
     X("Changing", change_commands)                    \
+    X("Breakpoints", breakpoint_commands)             \
+    X("Running", run_commands)                        \
     X("The fault", fault_commands)                    \
     X(".NET assemblies", loader_commands)             \
     X(".NET manifests", manifest_commands)            \

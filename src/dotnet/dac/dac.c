@@ -26,6 +26,8 @@ struct Dac {
     int socket;
     int helper;
     const char *failure;
+    DacWriter *write;
+    void *write_context;
 };
 
 static void fail(Dac *dac, const char *why)
@@ -76,6 +78,18 @@ static bool answer(const Dac *dac, const MessageHead *question)
     return message_send(dac->socket, (MessageHead){MESSAGE_ANSWER, (uint32_t)size, {0}}, &out);
 }
 
+static bool carry_out_write(const Dac *dac, const MessageHead *question, const void *bytes)
+{
+    bool is_done = dac->write && dac->write(dac->write_context, question->words[0], bytes, question->size);
+    return message_send(dac->socket, (MessageHead){MESSAGE_ANSWER, is_done, {0}}, "");
+}
+
+void dac_allow_writing(Dac *dac, DacWriter *write, void *context)
+{
+    dac->write = write;
+    dac->write_context = context;
+}
+
 /* Replaces the head with that of the reply. Returns its bytes, or NULL. */
 static void *converse(Dac *dac, MessageHead *head, const void *request)
 {
@@ -86,8 +100,10 @@ static void *converse(Dac *dac, MessageHead *head, const void *request)
         is_well = message_receive(dac->socket, head, &bytes);
         if (is_well && head->kind == MESSAGE_REPLY)
             return bytes;
+        is_well = is_well && (head->kind == MESSAGE_WRITE
+                                  ? carry_out_write(dac, head, bytes)
+                                  : (head->kind == MESSAGE_READ || head->kind == MESSAGE_CONTEXT) && answer(dac, head));
         free(bytes);
-        is_well = is_well && (head->kind == MESSAGE_READ || head->kind == MESSAGE_CONTEXT) && answer(dac, head);
     }
     fail(dac, "the runtime's data access library has crashed; the runtime's data is probably damaged");
     return NULL;

@@ -59,5 +59,9 @@ void dac_release(Dac *dac, DacObject object);
 /* For a method that gives a pointer to a string of its own. The caller frees the copy. */
 char *dac_text(Dac *dac, uint64_t pointer);
 
+/* The DAC can change the target only through such a function, and only until NULL is given here. */
+typedef bool DacWriter(void *context, Address address, const void *bytes, size_t size);
+void dac_allow_writing(Dac *dac, DacWriter *write, void *context);
+
 /* Drops what the helper has kept of the target's memory. */
 void dac_forget(Dac *dac);

@@ -16,15 +16,18 @@ static Address base;
 static Index places;
 static VECTOR(uint8_t *) pages; /* NULL: it cannot be read */
 
-static void *ask(MessageKind kind, uint64_t first, uint64_t second, size_t *size)
+static void *exchange(MessageHead head, const void *sent, size_t *size)
 {
-    MessageHead head;
     void *bytes = NULL;
-    if (!message_send(HELPER_SOCKET, (MessageHead){kind, 0, {first, second}}, NULL) ||
-        !message_receive(HELPER_SOCKET, &head, &bytes))
+    if (!message_send(HELPER_SOCKET, head, sent) || !message_receive(HELPER_SOCKET, &head, &bytes))
         _exit(EXIT_FAILURE);
     *size = head.size;
     return bytes;
+}
+
+static void *ask(MessageKind kind, uint64_t first, uint64_t second, size_t *size)
+{
+    return exchange((MessageHead){kind, 0, {first, second}}, NULL, size);
 }
 
 void data_target_forget(void)
@@ -67,6 +70,17 @@ static int32_t read_virtual(void *self, Address address, uint8_t *out, uint32_t 
     if (done)
         *done = (uint32_t)at;
     return at > 0 || size == 0 ? RESULT_OK : RESULT_FAILED;
+}
+
+static int32_t write_virtual(void *self, Address address, const uint8_t *bytes, uint32_t size, uint32_t *done)
+{
+    (void)self;
+    size_t is_done;
+    free(exchange((MessageHead){MESSAGE_WRITE, size, {address}}, bytes, &is_done));
+    data_target_forget();
+    if (done)
+        *done = is_done ? size : 0;
+    return is_done ? RESULT_OK : RESULT_FAILED;
 }
 
 static int32_t get_context(void *self, uint32_t tid, uint32_t flags, uint32_t capacity, uint8_t *out)
@@ -129,7 +143,7 @@ void *data_target_create(Address runtime_base)
                                      (Method)get_pointer_size,
                                      (Method)get_image_base,
                                      (Method)read_virtual,
-                                     (Method)refuse,
+                                     (Method)write_virtual,
                                      (Method)refuse,
                                      (Method)refuse,
                                      (Method)refuse,

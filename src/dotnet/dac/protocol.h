@@ -19,6 +19,7 @@ typedef enum {
     /* Questions. */
     MESSAGE_READ,    /* words[1] bytes at words[0] */
     MESSAGE_CONTEXT, /* of the thread in words[0] */
+    MESSAGE_WRITE,   /* its bytes at words[0]; the answer has a byte if that is done */
     MESSAGE_ANSWER,
 } MessageKind;
 

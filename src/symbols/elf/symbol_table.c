@@ -163,12 +163,17 @@ static bool has_signature(const char *symbol, const char *name)
     return readable && spelling_hash(0, readable) == spelling_hash(0, name);
 }
 
+bool symbol_names_function(const char *symbol, const char *name)
+{
+    return is_named(symbol, name, true) || is_copy_of(symbol, name) || has_signature(symbol, name);
+}
+
 void symbol_table_each_function(SymbolTable *table, const char *name, FunctionVisitor *visit, void *context)
 {
     load(table);
     VECTOR_EACH (range, &table->ranges) {
         const char *symbol = table->names.items[(uint32_t)range->value];
-        if (is_named(symbol, name, true) || is_copy_of(symbol, name) || has_signature(symbol, name))
+        if (symbol_names_function(symbol, name))
             visit(context, &(FunctionSymbol){symbol, {range->start, range->end}, range->value >> RESOLVER_SHIFT & 1});
     }
 }

@@ -40,6 +40,7 @@ bool symbol_table_find_any(SymbolTable *table, const char *name, Address *addres
 
 /* Every function with this name: overloads, static ones, versions, and the copies that a compiler has specialized. */
 void symbol_table_each_function(SymbolTable *table, const char *name, FunctionVisitor *visit, void *context);
+bool symbol_names_function(const char *symbol, const char *name);
 
 /* A variable in .dynsym, which is what the loader goes by. */
 bool symbol_table_find_export(const SymbolTable *table, const char *name, Address *address);

@@ -178,3 +178,12 @@ const Invocation *dwarf_index_call_at(DwarfIndex *index, Address address, Unit *
     *unit = indexed ? indexed->functions.unit : NULL;
     return indexed ? function_table_find(&indexed->functions, address) : NULL;
 }
+
+Address dwarf_index_next_row(DwarfIndex *index, Address address)
+{
+    const IndexedRange *range = find_unit_range(index, address);
+    const IndexedUnit *indexed = range ? indexed_unit(index, range->value) : NULL;
+    const LineRow *row = indexed ? line_table_find(&indexed->lines, address) : NULL;
+    bool has_next = row && row + 1 < indexed->lines.rows.items + indexed->lines.rows.count;
+    return has_next && line_table_find(&indexed->lines, row[1].address) == row + 1 ? row[1].address : 0;
+}

@@ -44,6 +44,9 @@ DwarfGap dwarf_index_describe(DwarfIndex *index, Address address, PlaceList *pla
 /* The innermost call at an address, and its unit. NULL if no function is known to be there. */
 const Invocation *dwarf_index_call_at(DwarfIndex *index, Address address, Unit **unit);
 
+/* Where the line table's next row after this address starts, or 0. */
+Address dwarf_index_next_row(DwarfIndex *index, Address address);
+
 /* The module's own file. */
 DwarfFile *dwarf_index_file(DwarfIndex *index);
 

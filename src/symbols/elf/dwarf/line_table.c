@@ -21,6 +21,10 @@ typedef struct {
     Cursor operand_counts;
     LineRow row;
     size_t first_row; /* of the sequence at hand */
+    bool starts_as_statement;
+    bool is_statement;
+    StatementVisitor *visit; /* or NULL */
+    void *context;
 } Program;
 
 static void read_old_paths(LineTable *table, Cursor *header)
@@ -81,7 +85,7 @@ static bool read_header(LineTable *table, Program *program)
     Cursor header = cursor_take(&program->code, cursor_unsigned(&program->code, program->encoding.offset_size));
     program->instruction_size = cursor_byte(&header);
     bool is_wide = version >= 4 && cursor_byte(&header) > 1; /* several operations in an instruction */
-    cursor_byte(&header);                                    /* whether rows start as statements */
+    program->is_statement = program->starts_as_statement = cursor_byte(&header);
     program->line_base = (int)cursor_signed(&header, 1);
     program->line_range = cursor_byte(&header);
     program->opcode_base = cursor_byte(&header);
@@ -105,6 +109,9 @@ ALWAYS_INLINE void add_row(LineTable *table, Program *program)
         table->rows.items[count - 1] = program->row;
     else
         *VECTOR_ADD(&table->rows) = program->row;
+    if (unlikely(program->visit) && program->is_statement &&
+        range_holds(table->unit->file->code, table->rows.items[program->first_row].address))
+        program->visit(program->context, table, &program->row);
 }
 
 static void end_sequence(LineTable *table, Program *program)
@@ -117,6 +124,7 @@ static void end_sequence(LineTable *table, Program *program)
         table->rows.count = first;
     program->first_row = table->rows.count;
     program->row = (LineRow){.file = 1, .line = 1};
+    program->is_statement = program->starts_as_statement;
 }
 
 static void run_extended(LineTable *table, Program *program)
@@ -145,6 +153,9 @@ static void run_standard(LineTable *table, Program *program, uint8_t opcode)
         break;
     case DW_LNS_set_file:
         row->file = (uint32_t)cursor_uleb128(code);
+        break;
+    case DW_LNS_negate_stmt:
+        program->is_statement = !program->is_statement;
         break;
     case DW_LNS_const_add_pc:
         row->address += (Address)((UINT8_MAX - program->opcode_base) / program->line_range) * program->instruction_size;
@@ -177,11 +188,17 @@ static void run(LineTable *table, Program *program)
 
 bool line_table_init(LineTable *table, Unit *unit)
 {
+    return line_table_init_visiting(table, unit, NULL, NULL);
+}
+
+bool line_table_init_visiting(LineTable *table, Unit *unit, StatementVisitor *visit, void *context)
+{
     *table = (LineTable){.unit = unit};
     Value offset = unit->root.fields[FIELD_LINES];
     if (offset.kind != VALUE_NUMBER)
         return true;
-    Program program = {.encoding = unit->entries.encoding, .row = {.file = 1, .line = 1}};
+    Program program = {
+        .encoding = unit->entries.encoding, .row = {.file = 1, .line = 1}, .visit = visit, .context = context};
     program.code = read_contribution(&unit->file->sections[DEBUG_LINE], &offset.number, &program.encoding.offset_size);
     if (!read_header(table, &program))
         return false;

@@ -21,6 +21,11 @@ typedef struct {
 
 /* Returns false if it is damaged; what came before the damage can still be used. */
 bool line_table_init(LineTable *table, Unit *unit);
+
+/* The same, and it visits each row that begins a statement, even one that shares its address with a later row. */
+typedef void StatementVisitor(void *context, LineTable *table, const LineRow *row);
+bool line_table_init_visiting(LineTable *table, Unit *unit, StatementVisitor *visit, void *context);
+
 void line_table_deinit(LineTable *table);
 
 /* NULL if no row covers the address. */

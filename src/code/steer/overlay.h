@@ -29,5 +29,8 @@ void overlay_restore(const Overlay *overlay, const Target *target);
 /* Restores the process, once. It may be running. */
 void overlay_lift(Overlay *overlay, const Target *target);
 
+/* Undoes that. */
+void overlay_put_back(Overlay *overlay, const Scene *scene);
+
 /* Forgets all, without writing. */
 void overlay_clear(Overlay *overlay);

@@ -1,4 +1,4 @@
-#include "code/overlay.h"
+#include "code/steer/overlay.h"
 
 #include <stdlib.h>
 
@@ -17,6 +17,8 @@ Error *overlay_write(Overlay *overlay, const Scene *scene, Address address, cons
         return error_create(0, "cannot read 0x%lx", address);
     Error *error = target_write(scene->target, &scene->mappings, address, bytes, size);
     for (size_t i = 0; !error && i < size; i++) {
+        if (originals[i] == ((const uint8_t *)bytes)[i])
+            continue;
         size_t place = index_intern(&overlay->places, address + i, overlay->bytes.count);
         if (place == overlay->bytes.count)
             *VECTOR_ADD(&overlay->bytes) = (Replaced){address + i, originals[i], 0};
@@ -42,6 +44,16 @@ void overlay_lift(Overlay *overlay, const Target *target)
     if (!overlay->is_lifted)
         overlay_restore(overlay, target);
     overlay->is_lifted = true;
+}
+
+void overlay_put_back(Overlay *overlay, const Scene *scene)
+{
+    VECTOR_EACH (byte, &overlay->bytes) {
+        uint8_t now;
+        if (target_read(scene->target, byte->address, &now, 1) == 1 && now == byte->original)
+            error_destroy(target_write(scene->target, &scene->mappings, byte->address, &byte->replacement, 1));
+    }
+    overlay->is_lifted = false;
 }
 
 void overlay_clear(Overlay *overlay)

@@ -1,0 +1,25 @@
+/* The types of exceptions that are being thrown. */
+#pragma once
+
+#include "dotnet/objects.h"
+
+typedef struct {
+    TextList names; /* of its type, and then of the bases; empty if it is not known */
+    bool is_managed;
+} Thrown;
+
+Thrown thrown_by_type_info(const Target *target, Address type_info);
+
+/* From .NET 9 on every exception passes through this method, whose second argument describes it. */
+#define DISPATCHER_MODULE "System.Private.CoreLib.dll"
+#define DISPATCHER "System.Runtime.EH.DispatchEx"
+enum { FIRST_WITH_DISPATCHER = 9 };
+
+/* For both the runtime must be ready. */
+Thrown thrown_by_dispatcher(Runtime *runtime, Address argument);
+Thrown thrown_by_thread(Runtime *runtime, int inner_tid);
+
+void thrown_deinit(Thrown *thrown);
+
+/* `wanted` is a name, with or without its namespaces; or "*"; or "clr" for any of .NET's, or "eh" for any of C++'s. */
+bool thrown_is(const Thrown *thrown, const char *wanted);
