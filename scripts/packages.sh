@@ -10,8 +10,8 @@ for group; do
     case $group in
     build) more="gcc libc6-dev make cmake pkg-config libdw-dev libelf-dev libjansson-dev libiberty-dev zlib1g-dev
         libdeflate-dev liblzma-dev libzstd-dev libdebuginfod-dev libzydis-dev libedit-dev" ;;
-    test) more="$workloads python3-pytest python3-pytest-xdist libcmocka-dev clang llvm binutils gdb valgrind util-linux
-        mariadb-server-core mariadb-client-core sysbench redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless
+    test) more="$workloads python3-pytest python3-pytest-xdist python3-pytest-timeout libcmocka-dev clang llvm
+        binutils gdb valgrind util-linux mariadb-server-core mariadb-client-core sysbench redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless
         debuginfod dwz zstd lld lldb elfutils strace libc6-dbg chromium golang-go libmimalloc-dev musl-tools curl graphviz" ;;
     fuzz) more="libclang-rt-dev" ;;
     lint) more="clang-format clang-tidy clang libcmocka-dev libjemalloc-dev g++ flake8 mypy shellcheck" ;;
