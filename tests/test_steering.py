@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import pty
 import signal
 import subprocess
 from pathlib import Path
@@ -157,6 +158,27 @@ def test_a_signal_ends_the_shell_and_not_the_process(number):
             shell.send_signal(number)
             assert shell.wait() == (1 if number == signal.SIGINT else -number)
         assert code_of(process.pid) == code and process.communicate("x")[0] == "42\ndone\n"
+
+
+def test_ctrl_c_at_a_terminal_stops_the_program_and_does_not_end_it():
+    shell, terminal = pty.fork()
+    if shell == 0:
+        os.execv(SANITIZED, [SANITIZED, "inspect", "--", "sh", "-c", "echo up$?; while :; do :; done"])
+
+    def expect(text):
+        seen = b""
+        while text not in seen:
+            seen += os.read(terminal, 1)
+
+    try:
+        for keys, answer in [(b"", b"> "), (b"g\n", b"up0"), (b"\x03", b"was interrupted"), (b"", b"> "),
+                             (b"bt\n", b"__libc_start_main")]:
+            os.write(terminal, keys)
+            expect(answer)
+    finally:
+        os.killpg(shell, signal.SIGKILL)
+        os.waitpid(shell, 0)
+        os.close(terminal)
 
 
 def test_a_process_at_a_breakpoint_survives_the_shells_death():

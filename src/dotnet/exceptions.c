@@ -1,9 +1,34 @@
 #include "dotnet/exceptions.h"
 
+#include "base/text.h"
+#include "dotnet/method_code.h"
+
 enum { SOS_NESTED_EXCEPTION = 65, MAX_RELATED = 1024, MAX_TEXT = 64 * KIB, MAX_THROWN = 4096, TRACE_HEADER_BYTES = 16 };
 
+Instance dispatched_exception(Runtime *runtime, Address argument)
+{
+    Instance description = {class_named(runtime, "System.Runtime.EH+ExInfo").type, .fields = argument};
+    return field_instance(runtime, description, "_exception");
+}
+
+static bool is_entering_dispatcher(Runtime *runtime, Address pc)
+{
+    enum { FIRST_PUSH_BYTES = 2 };
+    MethodCode code = method_code_at(runtime, pc);
+    SosMethod method;
+    AUTO_FREE char *name = pc - code.range.start <= FIRST_PUSH_BYTES && method_at(runtime, code.descriptor, &method)
+                               ? method_descriptor_name(runtime, &method)
+                               : NULL;
+    return name && text_after(name, DISPATCHER "(");
+}
+
+/* Where `sxe` stops, the runtime has not yet noted the exception. */
 Instance thread_exception(Runtime *runtime, const ManagedThread *thread)
 {
+    VECTOR_EACH (known, &runtime->threads)
+        if (known->inner_tid == (int)thread->data.inner_tid &&
+            is_entering_dispatcher(runtime, known->registers.values[REGISTER_PC]))
+            return dispatched_exception(runtime, known->registers.values[REGISTER_SECOND_ARGUMENT]);
     Address handle = thread->data.exception_handle;
     return object_at(runtime, handle ? runtime_number(runtime, handle, sizeof handle) : 0);
 }

@@ -5,7 +5,14 @@
 
 typedef VECTOR(Instance) InstanceList;
 
-/* The last one that it threw, if the runtime still keeps it. */
+/* From .NET 9 on every exception passes through this method, whose second argument describes it. */
+#define DISPATCHER_MODULE "System.Private.CoreLib.dll"
+#define DISPATCHER "System.Runtime.EH.DispatchEx"
+enum { FIRST_WITH_DISPATCHER = 9 };
+
+Instance dispatched_exception(Runtime *runtime, Address argument);
+
+/* The one that it is throwing, or else the last one that it threw, if the runtime still keeps it. */
 Instance thread_exception(Runtime *runtime, const ManagedThread *thread);
 
 /* Those whose handlers it was in at the time, the latest first. The caller frees the items. */

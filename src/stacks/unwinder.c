@@ -236,7 +236,8 @@ static bool step(Unwinder *unwinder, const Place *place, bool exact, const WordR
 {
     if (place->kind == CODE_METHOD || (place->kind == CODE_STUB && exact))
         return step_in_dotnet(unwinder, place, stack, registers, unwound);
-    bool generated = place->module == NO_MODULE || !unwinder->modules->layouts.items[place->module].frame_index;
+    bool generated = place->module == NO_MODULE || (!unwinder->modules->layouts.items[place->module].frame_index &&
+                                                    !table_of(unwinder, place->module)->data);
     if (generated ? step_by_frame_pointer(stack, registers)
                   : place->described && step_by_row(table_of(unwinder, place->module), &place->row, stack, registers))
         return true;

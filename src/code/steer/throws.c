@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "dotnet/exceptions.h"
 #include "symbols/demangle.h"
 #include "symbols/spelling.h"
 
@@ -82,8 +81,7 @@ static Thrown thrown_as(Runtime *runtime, ManagedType *type)
 
 Thrown thrown_by_dispatcher(Runtime *runtime, Address argument)
 {
-    Instance description = {class_named(runtime, "System.Runtime.EH+ExInfo").type, .fields = argument};
-    return thrown_as(runtime, field_instance(runtime, description, "_exception").type);
+    return thrown_as(runtime, dispatched_exception(runtime, argument).type);
 }
 
 Thrown thrown_by_thread(Runtime *runtime, int inner_tid)

@@ -1,7 +1,7 @@
 /* The types of exceptions that are being thrown. */
 #pragma once
 
-#include "dotnet/objects.h"
+#include "dotnet/exceptions.h"
 
 typedef struct {
     TextList names; /* of its type, and then of the bases; empty if it is not known */
@@ -9,11 +9,6 @@ typedef struct {
 } Thrown;
 
 Thrown thrown_by_type_info(const Target *target, Address type_info);
-
-/* From .NET 9 on every exception passes through this method, whose second argument describes it. */
-#define DISPATCHER_MODULE "System.Private.CoreLib.dll"
-#define DISPATCHER "System.Runtime.EH.DispatchEx"
-enum { FIRST_WITH_DISPATCHER = 9 };
 
 /* For both the runtime must be ready. */
 Thrown thrown_by_dispatcher(Runtime *runtime, Address argument);
