@@ -109,7 +109,8 @@ def test_a_file_answers_what_it_can_and_refuses_the_rest():
 
 def test_builds_are_compared_without_their_addresses():
     other = built("gcc", "-DLIMIT=7")
-    changed, same, alone = answers(built(), f"compare choose {other}", f"compare {other}!guarded guarded", "compare main")
+    changed, same, alone = answers(built(), f"compare choose {other}", f"compare {other}!guarded guarded",
+                                   "compare main")
     assert [(row["left"][-5:], row["right"][-3:]) for row in changed["rows"] if not row["same"]] == [("0x3e8", "0x7")]
     assert same["different"] == 0 and len(same["rows"]) > 10 and "only one body" in alone["error"]
 
@@ -119,7 +120,8 @@ def test_a_targets_text_stays_text_in_a_picture(tmp_path):
     assert execute(["objcopy", f"--redefine-sym=counter={name}", built(), hostile]).returncode == 0
     done = command("inspect", hostile, "-c", f"cfg greet -o {tmp_path}/a.svg", "-c", "u greet", "-c", "relocs greet")
     assert done.returncode == 0 and "\x1b" not in done.stdout, done.stderr
-    assert name.replace("\x1b", "\\x1b") in "".join(xml.etree.ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+    picture = xml.etree.ElementTree.parse(tmp_path / "a.svg").getroot()
+    assert name.replace("\x1b", "\\x1b") in "".join(picture.itertext())
     done = command("inspect", hostile, "-c", f"cfg choose -o '{tmp_path}/b c.png'", env={"PATH": str(tmp_path)})
     assert not (tmp_path / "b c.png").exists()
     assert execute(["sh", "-c", done.stdout.split("run: ")[1]]).returncode == 0
@@ -132,7 +134,8 @@ def test_a_process_and_its_core_show_bindings_the_current_instruction_and_stacks
     with waiting(program=built("gcc", "-Wl,-z,lazy"), prefix=preload) as process:
         live = answers(process.pid, *lines)
         assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
-        pc, chosen = re.findall(r"= (0x\w+)", gdb("-p", process.pid, "-ex", "p/x $pc", "-ex", "p/x *(long *)&'strlen@got.plt'"))
+        theirs = gdb("-p", process.pid, "-ex", "p/x $pc", "-ex", "p/x *(long *)&'strlen@got.plt'")
+        pc, chosen = re.findall(r"= (0x\w+)", theirs)
         maps = Path(f"/proc/{process.pid}/maps").read_text()
     for main, greet, strlen, current, first, _, second, regions in live, answers(tmp_path / "core", *lines):
         bound = named(main["references"])
@@ -165,9 +168,9 @@ def test_bytes_that_differ_from_the_file_are_flagged():
 
 @pytest.mark.parametrize("major", MAJORS)
 def test_managed_code_is_shown_in_each_tier_live_and_in_a_core(major, tmp_path):
-    lines = ["codeversions Shop.Order.Total", "u Shop.Order.Total", "literals Shop.Order.Total", "cfg Shop.Order.Total",
-             "cfg Shop.Order.Guarded", "compare Shop.Order.Total", "relocs System.Console.ReadLine", "codeheap", "runtime",
-             "u Shop.Order.Weigh", "u 'Shop.Order.Weigh(string'", "u Shop.Order.Never"]
+    lines = [*(f"{verb} Shop.Order.Total" for verb in ("codeversions", "u", "literals", "cfg")),
+             "cfg Shop.Order.Guarded", "compare Shop.Order.Total", "relocs System.Console.ReadLine", "codeheap",
+             "runtime", "u Shop.Order.Weigh", "u 'Shop.Order.Weigh(string'", "u Shop.Order.Never"]
     with running(program("Tiers.cs", major, "-optimize")) as process:
         while answers(process.pid, lines[1])[0].get("tier") != "OptimizedTier1":
             pass  # the runtime tells of new code just before it puts that to use

@@ -163,7 +163,8 @@ def test_a_seccomp_filter_takes_force():
 def test_a_patch_that_was_made_halfway_is_sound_and_can_be_undone():
     with patient() as process:
         code = code_of(process)
-        length = do(process, r'patch string counted "Hello, fwrite!\n" "Hello, and so\n\non\n"')[0]["patches"][0]["edits"][1]
+        made, = do(process, r'patch string counted "Hello, fwrite!\n" "Hello, and so\n\non\n"')
+        length = made["patches"][0]["edits"][1]
         with open(f"/proc/{process.pid}/mem", "r+b") as memory:
             os.pwrite(memory.fileno(), bytes.fromhex(length["before"]), int(length["address"], 16))
         assert (states(process), say(process, "counted")) == ({1: "partial"}, "Hello, and so\n\n")

@@ -17,6 +17,9 @@ static class Patched
     [MethodImpl(MethodImplOptions.NoInlining)]
     static string Text() => "short text";
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static string Show(object value) => value.ToString();
+
     static void Collect()
     {
         var weak = new WeakReference(kept);
@@ -62,7 +65,7 @@ static class Patched
             else if (line == "busy")
                 new Thread(Toil) { IsBackground = true }.Start();
             else if (line == "truth")
-                Console.WriteLine(((object)true).ToString());
+                Console.WriteLine(Show(true));
         }
     }
 }

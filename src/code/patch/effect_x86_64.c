@@ -20,7 +20,7 @@ static void add_operand(Effect *effect, const ZydisDecodedOperand *operand)
     } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
         effect->bases |= set_of(operand->mem.base) | set_of(operand->mem.index);
         if (operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)
- effect->offset = operand->mem.index ? INT64_MAX : operand->mem.disp.value;
+            effect->offset = operand->mem.index ? INT64_MAX : operand->mem.disp.value;
     } else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !operand->imm.is_relative) {
         effect->has_number = true;
         effect->number = operand->imm.value.s;

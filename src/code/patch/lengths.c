@@ -12,7 +12,8 @@ enum { MAX_STRETCH = 40, NEARBY = 6 };
 Error *edit_of_reference(const Instruction *instruction, const Reference *reference, EditRole role, uint64_t value,
                          Edit *edit)
 {
-    *edit = (Edit){instruction->address, .from = reference->address, .to = value, .role = role, .size = instruction->length};
+    *edit = (Edit){instruction->address, .from = reference->address, .to = value, .role = role,
+                   .size = instruction->length};
     memcpy(edit->before, instruction->bytes, instruction->length);
     return reference->size >= sizeof(uint32_t) && instruction_with(instruction, reference, value, edit->after)
                ? NULL
@@ -89,7 +90,8 @@ static Error *add_edit(const LengthQuestion *question, size_t place, Range stret
 
 static Error *ask_about(const LengthQuestion *question, size_t place, const char *receiver)
 {
-    return error_create(0, "the number %ld at 0x%lx goes with the string to %s, and may be its length; add '-length "
+    return error_create(0,
+                        "the number %ld at 0x%lx goes with the string to %s, and may be its length; add '-length "
                         "change' if it is, or '-length keep' if not",
                         question->course->turns[place].effect.number,
                         course_instruction(question->course, place)->address, receiver);
@@ -99,14 +101,15 @@ static Error *ask_about(const LengthQuestion *question, size_t place, const char
 static Error *plan_handed(const LengthQuestion *question, size_t place, size_t call, uint32_t holders, bool *is_served,
                           EditList *edits)
 {
-    CLEANUP(callee_deinit) Callee callee = callee_of(question->scene, question->course, call, question->trail[call].may);
+    CLEANUP(callee_deinit)
+    Callee callee = callee_of(question->scene, question->course, call, question->trail[call].may);
     if (callee.taking == TAKES_UNKNOWN && question->choice != LENGTH_CHANGE)
         return question->choice == LENGTH_KEEP ? NULL : ask_about(question, place, callee.name);
     if (callee.taking != TAKES_UNKNOWN && (callee.taking != TAKES_LENGTH || !(holders & callee.lengths)))
         return NULL;
     Range stretch = {0};
-    const char *obstacle = !serves_only(question, place, call, &stretch) ? "may serve other code too"
-                           : is_result_checked(question, call)           ? "is also compared with the result"
+    const char *obstacle = !serves_only(question, place, call, &stretch)  ? "may serve other code too"
+                           : is_result_checked(question, call)            ? "is also compared with the result"
                            : is_served[call] && question->old_length == 1 ? "cannot be told from the size"
                                                                           : NULL;
     is_served[call] = true;
@@ -162,8 +165,10 @@ static Error *check_call(const LengthQuestion *question, size_t call, bool is_se
         return error_create(0, "the string goes to %s at 0x%lx, with a count that other memory is made for" SAME_LENGTH,
                             callee.name, address, question->old_length);
     if (callee.taking == TAKES_LENGTH && question->choice != LENGTH_KEEP)
-        return error_create(0, "the string goes to %s at 0x%lx with a count that is not its plain length; add '-length "
-                            "keep' to leave that as it is", callee.name, address);
+        return error_create(0,
+                            "the string goes to %s at 0x%lx with a count that is not its plain length; add '-length "
+                            "keep' to leave that as it is",
+                            callee.name, address);
     return NULL;
 }
 

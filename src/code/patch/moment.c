@@ -129,6 +129,7 @@ Error *register_home_write(Subject *subject, const RegisterHome *home, uint64_t 
 char *describe_register_home(const RegisterHome *home)
 {
     const char *name = register_name_of(home->number);
-    return home->address ? format_text("$%s of thread %d, saved at 0x%lx", name, home->thread->thread.tid, home->address)
-                         : format_text("$%s of thread %d", name, home->thread->thread.tid);
+    return home->address
+               ? format_text("$%s of thread %d, saved at 0x%lx", name, home->thread->thread.tid, home->address)
+               : format_text("$%s of thread %d", name, home->thread->thread.tid);
 }

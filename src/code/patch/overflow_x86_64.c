@@ -80,5 +80,6 @@ Error *overflow_provoke(PatchLedger *ledger, SubjectThread *thread, Overflow *ov
     for (unsigned number = REGISTER_COUNT; !error && number-- > 0;) /* the pc first, in case we are killed */
         if (register_known(&registers, number))
             error = register_home_write(subject, &(RegisterHome){thread, number, 0}, registers.values[number]);
-    return error ? error : target_write(subject->target, &subject->scene.mappings, frame, &outer_frame, sizeof outer_frame);
+    return error ? error
+                 : target_write(subject->target, &subject->scene.mappings, frame, &outer_frame, sizeof outer_frame);
 }

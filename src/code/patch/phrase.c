@@ -25,8 +25,8 @@ static bool add_units(Phrase *phrase, const char *text, size_t size)
 
 Error *phrase_of(Runtime *runtime, const char *text, size_t size, Phrase *phrase)
 {
-    *phrase = (Phrase){runtime, copy_text_prefix(text, size), allocate(size + 1, sizeof(uint16_t)),
-                         runtime ? 0 : size, runtime ? sizeof(uint16_t) : 1};
+    *phrase = (Phrase){runtime, copy_text_prefix(text, size), allocate(size + 1, sizeof(uint16_t)), runtime ? 0 : size,
+                       runtime ? sizeof(uint16_t) : 1};
     if (runtime)
         return add_units(phrase, text, size) ? NULL : error_create(0, "a string for .NET must be given in UTF-8");
     memcpy(phrase->characters, text, size);
@@ -104,14 +104,14 @@ static Error *store_object(const Phrase *phrase, size_t room, PatchLedger *ledge
 }
 
 Error *phrase_store(const Phrase *phrase, size_t least_length, PatchLedger *ledger, const Course *course,
-                     const Citation *citation, Address *address)
+                    const Citation *citation, Address *address)
 {
     Address near =
         citation->reference.size < sizeof(Address) ? course_instruction(course, citation->place)->address : 0;
     size_t room = (max_u64(phrase->length, least_length) + 1) * phrase->unit;
     AUTO_FREE void *padded = memcpy(allocate(room, 1), phrase->characters, phrase->length * phrase->unit);
     Error *error = phrase->runtime ? store_object(phrase, room, ledger, near, address)
-                                    : patch_ledger_store(ledger, PART_CONSTANTS, near, padded, room, address);
+                                   : patch_ledger_store(ledger, PART_CONSTANTS, near, padded, room, address);
     for (unsigned i = 0; citation->is_indirect && i < CELL_LOADS && !error; i++)
         error = patch_ledger_store(ledger, PART_CONSTANTS, near, &(Address){*address}, sizeof(Address), address);
     return error;

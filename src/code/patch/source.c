@@ -6,8 +6,8 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "symbols/elf/dwarf/index.h"
-#include "values/evaluate.h"
 #include "values/assignment.h"
+#include "values/evaluate.h"
 #include "values/operators.h"
 #include "values/portrait.h"
 
@@ -25,7 +25,8 @@ static EntryRef entry_of(const Scene *scene, const Function *function)
     DwarfIndex *dwarf = dwarf_of(scene, function);
     Unit *unit = NULL;
     const Invocation *call =
-        dwarf ? dwarf_index_call_at(dwarf, function->entry - scene_module_at(scene, function->entry)->bias, &unit) : NULL;
+        dwarf ? dwarf_index_call_at(dwarf, function->entry - scene_module_at(scene, function->entry)->bias, &unit)
+              : NULL;
     while (call && call_caller(call))
         call = call_caller(call);
     if (!call || entry_number((EntryRef){unit, unit->root_offset}, DW_AT_language) == DW_LANG_Mips_Assembler)
@@ -37,8 +38,10 @@ static Result result_of(Evaluator *evaluator, Datum value)
 {
     const Type *type = type_resolved(value.type);
     Result result = {type->kind == TYPE_FLOAT ? RESULT_FLOAT : RESULT_INTEGER, 0};
-    if (type->size > sizeof result.bits || !(type_is_integral(type) || type->kind == TYPE_FLOAT || type->kind == TYPE_POINTER))
-        evaluator_fail(evaluator, "only a number or a pointer of up to 8 bytes can be returned, and not %s", type_text(value.type));
+    if (type->size > sizeof result.bits ||
+        !(type_is_integral(type) || type->kind == TYPE_FLOAT || type->kind == TYPE_POINTER))
+        evaluator_fail(evaluator, "only a number or a pointer of up to 8 bytes can be returned, and not %s",
+                       type_text(value.type));
     else if (type->kind == TYPE_FLOAT)
         datum_read(evaluator, value, &result.bits, type->size);
     else
@@ -62,7 +65,8 @@ static Result typed_result(Evaluator *evaluator, Type *type, const char *text, c
 }
 
 /* With line tables alone no function has a type, so that means void only beside a prototype. */
-Result source_result(Evaluator *evaluator, const Function *function, const char *text, const char **shown, TextList *notes)
+Result source_result(Evaluator *evaluator, const Function *function, const char *text, const char **shown,
+                     TextList *notes)
 {
     EntryRef entry = entry_of(&evaluator->subject->scene, function);
     Type *type = entry_with(entry, DW_AT_type).unit ? types_of(&evaluator->types, entry) : NULL;
@@ -77,7 +81,8 @@ Result source_result(Evaluator *evaluator, const Function *function, const char 
     else if (!text && !is_void)
         evaluator_fail(evaluator, "it is not known what %s returns; give a value, or 'void'", function->name);
     else if (!wants_void && !type)
-        text_list_add_once(notes, format_text("it is not known what %s returns, so the value keeps its own type", function->name));
+        text_list_add_once(
+            notes, format_text("it is not known what %s returns, so the value keeps its own type", function->name));
     return wants_void || evaluator->error ? (Result){0} : typed_result(evaluator, type, text, shown);
 }
 
@@ -134,13 +139,15 @@ void source_note_copies(Subject *subject, const Function *function, TextList *no
     note_clones(subject, function, notes);
     EntryRef original = entry_of(&subject->scene, function);
     if (!original.unit) {
-        *VECTOR_ADD(notes) = format_text("without debugging information, it is not known whether %s is also inlined somewhere", function->name);
+        *VECTOR_ADD(notes) = format_text(
+            "without debugging information, it is not known whether %s is also inlined somewhere", function->name);
         return;
     }
     DwarfIndex *dwarf = dwarf_of(&subject->scene, function);
     DwarfFile *file = dwarf_index_file(dwarf);
     CLEANUP(text_list_deinit) TextList callers = {0};
-    for (uint64_t next = 0, size = file->sections[DEBUG_INFO].size; next < size && progress_step("looking for inlined copies", next, size);) {
+    for (uint64_t next = 0, size = file->sections[DEBUG_INFO].size;
+         next < size && progress_step("looking for inlined copies", next, size);) {
         Unit *unit = dwarf_file_next_unit(file, &next);
         if (unit && (unit = dwarf_index_whole_unit(dwarf, unit, &(DwarfGap){0})))
             add_inliners(unit, original, &callers);

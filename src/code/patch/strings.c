@@ -55,7 +55,7 @@ static Error *find_citations(Plan *plan, Subject *subject, Runtime *runtime, con
         plan->lacks_newline = true;
     }
     return phrase_of(runtime, new_text, strlen(new_text) - (plan->lacks_newline && ends_in_newline(new_text)),
-                      &plan->new_phrase);
+                     &plan->new_phrase);
 }
 
 static Error *explain_absence(const Plan *plan, const Function *function)
@@ -180,8 +180,7 @@ static Error *check_use(const Plan *plan, size_t place)
 static Error *add_pointer(const Plan *plan, const Citation *citation, PatchLedger *ledger, Edit *edit)
 {
     Address address;
-    Error *error =
-        phrase_store(&plan->new_phrase, plan->old_phrase.length, ledger, &plan->course, citation, &address);
+    Error *error = phrase_store(&plan->new_phrase, plan->old_phrase.length, ledger, &plan->course, citation, &address);
     if (error || (error = edit_of_reference(course_instruction(&plan->course, citation->place), &citation->reference,
                                             EDIT_POINTER, address, edit)))
         return error;
@@ -209,8 +208,7 @@ static Error *plan_body(Plan *plan, PatchLedger *ledger, Runtime *runtime, const
     VECTOR_EACH (citation, &plan->citations)
         (void)VECTOR_ADD(edits);
     LengthQuestion question = {
-        plan->scene,        &plan->course, plan->trail, plan->old_phrase.length, plan->new_phrase.length,
-        plan->order->choice};
+        plan->scene, &plan->course, plan->trail, plan->old_phrase.length, plan->new_phrase.length, plan->order->choice};
     error = error ? error : lengths_plan(&question, edits);
     for (size_t i = 0; i < plan->citations.count && !error; i++)
         error = add_pointer(plan, &plan->citations.items[i], ledger, &edits->items[first + i]);

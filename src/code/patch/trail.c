@@ -100,9 +100,9 @@ Holders *trail_follow(const Course *course, const AddressList *sources)
 
 uint32_t course_handed(const Course *course, size_t place)
 {
-    return !course->turns[place].leaves                               ? 0
+    return !course->turns[place].leaves                             ? 0
            : course_instruction(course, place)->flow == FLOW_RETURN ? RESULT_REGISTERS
-                                                                      : ARGUMENT_REGISTERS;
+                                                                    : ARGUMENT_REGISTERS;
 }
 
 bool trail_is_stored(const Course *course, const Holders *trail, size_t place)

@@ -11,11 +11,11 @@ typedef struct {
     size_t count;
     struct Turn {
         Effect effect;
-        size_t next;    /* the places of the steps that it leads to, or NOT_INDEXED */
+        size_t next; /* the places of the steps that it leads to, or NOT_INDEXED */
         size_t target;
         bool is_led_to; /* otherwise only a jump table or an exception can get there */
         bool leaves;    /* it is a call, a tail call or a return */
-    } *turns;
+    } * turns;
 } Course;
 
 /* It must be deinitialized even after an error. */

@@ -122,8 +122,7 @@ static Error *ask_first(Shell *shell, const SubjectThread *thread)
         return error_create(0, "this will most likely end process %d; add --yes to do it",
                             target_pid(shell->subject.target));
     AUTO_FREE char *question =
-        format_text("Overflow the stack of thread %d? That will most likely end process %d. [y/N] ", thread->thread.tid,
-                    target_pid(shell->subject.target));
+        format_text("Overflow the stack of thread %d, which may end the process? [y/N] ", thread->thread.tid);
     AUTO_FREE char *answer = input_next(shell->input, question);
     return answer && (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0)
                ? NULL

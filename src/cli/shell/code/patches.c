@@ -24,7 +24,7 @@ typedef struct {
     const char *value;
     Result result;
     char *change;
-    TextList notes; /* that count if the patch is made */
+    TextList notes;  /* that count if the patch is made */
     uint64_t number; /* of the patch to undo; 0 for the last */
     bool undoes_all;
     Address mapped;
@@ -102,7 +102,7 @@ static void write_swap(Sheet *sheet, const Swap *swap)
 /* `state` is NULL for one that has just been made. */
 static void write_patch(Shell *shell, const Patch *patch, const char *state, bool is_undone, const SwapList *swaps)
 {
- Sheet *sheet = &shell->sheet;
+    Sheet *sheet = &shell->sheet;
     sheet_object(sheet, NULL, NULL);
     sheet_line(sheet, "patch %u%s%s%s: %s: %s", patch->number, state ? " (" : "", state ? state : "", state ? ")" : "",
                patch->function, patch->change);
@@ -220,7 +220,7 @@ static Error *list_while_still(Subject *subject, void *context)
 {
     static const char *const states[] = {"active", "partial", "covered", "bypassed", "gone"};
     Shell *shell = context;
- Sheet *sheet = &shell->sheet;
+    Sheet *sheet = &shell->sheet;
     CLEANUP(patch_ledger_deinit) PatchLedger ledger;
     Error *error = patch_ledger_read(subject, &ledger);
     if (error)
