@@ -107,6 +107,27 @@ def test_a_file_answers_what_it_can_and_refuses_the_rest():
     assert all("needs a process or a core" in answer["error"] for answer in refused)
 
 
+def test_functions_go_by_the_names_that_people_and_listings_write():
+    names = ["Cart::~Cart", "Cart::operator<", "Cart::label", "Cart::weigh", "'Cart::weigh<long unsigned int>'"]
+    with waiting(program=built("gcc", "-Wl,-z,now")) as process:
+        *found, copy, clock, whole = answers(process.pid, *(f"u {name}" for name in [*names, "memcpy", "time", "greet"]))
+        second = whole["instructions"][1]["address"]
+        bias = int(Path(f"/proc/{process.pid}/maps").read_text().split("-")[0], 16)
+        places = answers(process.pid, f"u greet+{int(second, 16) - int(whole['entry'], 16):#x} 1",
+                         f"u {Path(whole['module']).name}+{int(second, 16) - bias:#x} 1")
+    assert [re.search(r"Cart::([~\w]+)", answer["function"])[1] for answer in found] == [
+        "~Cart", "operator", "label", "weigh", "weigh"]
+    assert "resolver" in copy and clock["module"] == "linux-vdso.so.1"
+    assert [[row["address"] for row in place["instructions"]] for place in places] == [[second], [second]]
+
+
+def test_a_nameless_pointer_to_a_function_is_not_taken_for_the_got(tmp_path):
+    assert execute(["objcopy", "--strip-symbol=hook", built(), tmp_path / "bare"]).returncode == 0
+    with waiting(program=tmp_path / "bare") as process:
+        hook = answers(process.pid, "relocs through_hook")[0]["references"][0]
+    assert hook["remark"] == "now points to greet" and "through" not in hook and "name" not in hook
+
+
 def test_builds_are_compared_without_their_addresses():
     other = built("gcc", "-DLIMIT=7")
     changed, same, alone = answers(built(), f"compare choose {other}", f"compare {other}!guarded guarded",
@@ -170,7 +191,9 @@ def test_bytes_that_differ_from_the_file_are_flagged():
 def test_managed_code_is_shown_in_each_tier_live_and_in_a_core(major, tmp_path):
     lines = [*(f"{verb} Shop.Order.Total" for verb in ("codeversions", "u", "literals", "cfg")),
              "cfg Shop.Order.Guarded", "compare Shop.Order.Total", "relocs System.Console.ReadLine", "codeheap",
-             "runtime", "u Shop.Order.Weigh", "u 'Shop.Order.Weigh(string'", "u Shop.Order.Never"]
+             "runtime", "u Shop.Order.Weigh", "u 'Shop.Order.Weigh(string'", "u Shop.Order.Never",
+             "relocs Shop.Order.Main", "codeversions Shop.Box`1.Show", "codeversions Shop.Order.Wrap",
+             "codeversions Shop.Order+<>c.<Main>b__8_0"]
     with running(program("Tiers.cs", major, "-optimize")) as process:
         while answers(process.pid, lines[1])[0].get("tier") != "OptimizedTier1":
             pass  # the runtime tells of new code just before it puts that to use
@@ -180,7 +203,8 @@ def test_managed_code_is_shown_in_each_tier_live_and_in_a_core(major, tmp_path):
         assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
     assert {row["code"] for row in live[0]["versions"]} <= {row["address"] for row in methods["functions"]}
     for results in live, answers(tmp_path / "core", *lines, options=["--dac", dotnets.framework(major)]):
-        versions, code, literals, switch, handler, tiers, precompiled, regions, runtime, rivals, chosen, never = results
+        versions, code, literals, switch, handler, tiers, precompiled, regions, runtime, rivals, chosen, never = results[:12]
+        main, of_type, of_method, closure = results[12:]
         assert [versions["versions"][i]["tier"] for i in (0, -1)] == ["QuickJitted", "OptimizedTier1"]
         load = next(row for row in code["instructions"] if row.get("comment") == '"Hello, world!"')
         assert load["line"] == marked_line("Tiers.cs", None, "greeting")
@@ -192,3 +216,7 @@ def test_managed_code_is_shown_in_each_tier_live_and_in_a_core(major, tmp_path):
         assert {row["kind"] for row in regions["regions"]} >= {"native", "precompiled", "JIT", "stubs"}
         assert runtime["version"].startswith(f"{major}.") and runtime["collector"]["mode"] == "workstation"
         assert "Weigh(int grams)" in rivals["error"] and chosen["size"] and "no code" in never["error"]
+        assert {"Shop.Order.Guarded(int kind)", "System.Console.ReadLine()"} <= set(named(main["references"]))
+        assert {row["name"] for row in of_type["versions"]} == {
+            "Shop.Box<System.Int32>.Show()", "Shop.Box<System.__Canon>.Show()"}
+        assert all(len(answer["versions"]) == 1 and answer["versions"][0]["size"] for answer in (of_method, closure))

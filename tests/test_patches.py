@@ -128,6 +128,7 @@ def test_what_is_not_safe_is_refused_with_the_reason():
         r'patch string hello "Hello, world!" "a\0b"': "cannot hold a NUL",
         "patch return looping 5": "leads into the 6 bytes", "patch return entered 5": "leads into the 6 bytes",
         "patch return tiny 5": "has room for 1 bytes", "patch return sleeper 5": "stands within the code",
+        "patch return endless void": "never returns",
         "patch return hello 5": "returns nothing", "patch return answer": "returns int",
         "patch return answer 0x100000000": "does not fit", "patch return tiny": "give a value, or 'void'",
         "patch undo": "there are no patches", "patch undo 7": "no patch 7", "patch string hello": "missing",
@@ -289,6 +290,14 @@ def test_dotnet(major, settings):
         do(process, "patch undo all")
         assert say(process, "collect") == f"{LONGER} True {len(LONGER)}\n"
         assert outputs() == before
+
+
+def test_rounds_do_not_harm_a_managed_thread_that_allocates():
+    with running(program("Patched.cs", MAJORS[-1], "-optimize"), env={"DOTNET_TieredCompilation": "0"}) as process:
+        say(process, "keep")
+        say(process, "busy")
+        do(process, *25 * [ROUND[0].replace("work", "Patched.Text"), "patch undo"])
+        assert say(process, "collect").endswith(" True 10\n")
 
 
 def test_a_managed_patch_that_recompilation_drops_is_listed_so():

@@ -75,6 +75,12 @@ static bool may_return(Inquiry *inquiry, const Instruction *transfer)
     return part_may_return(inquiry, part);
 }
 
+bool function_may_return(Namer *namer)
+{
+    Range part = *namer->function->ranges.items;
+    return part_may_return(&(Inquiry){namer, {part.start}, 1}, part);
+}
+
 bool *dead_ends_find(Namer *namer, const Body *body)
 {
     bool *dead_ends = allocate(body->steps.count + 1, sizeof *dead_ends);

@@ -7,9 +7,11 @@
 #include "base/text.h"
 #include "code/body.h"
 #include "code/linkage.h"
+#include "code/regions.h"
 #include "dotnet/loader.h"
 #include "dotnet/method_code.h"
 #include "symbols/demangle.h"
+#include "symbols/ecma/members.h"
 
 enum { MAX_PARTS = 64, MAX_LISTED = 12 };
 
@@ -137,9 +139,13 @@ static void add_native(void *context, const FunctionSymbol *symbol)
 {
     const Search *search = context;
     Range range = {search->module->bias + symbol->range.start, search->module->bias + symbol->range.end};
-    VECTOR_EACH (known, search->found)
-        if (known->entry == range.start || known->resolver == range.start)
+    bool is_outdated = strchr(symbol->symbol, '@') && !strstr(symbol->symbol, "@@");
+    VECTOR_EACH (known, search->found) {
+        if (known->entry == range.start || known->resolver == range.start) {
+            known->is_outdated &= is_outdated;
             return;
+        }
+    }
     Address choice = symbol->is_resolver ? linkage_choice(search->scene, range.start, symbol->symbol) : 0;
     const char *chosen;
     Range part = function_part_at(search->scene, choice, &chosen);
@@ -148,6 +154,7 @@ static void add_native(void *context, const FunctionSymbol *symbol)
         return;
     Function function =
         is_bound ? native_function(search->scene, part, chosen) : native_function(search->scene, range, symbol->symbol);
+    function.is_outdated = is_outdated;
     function.resolver = is_bound ? range.start : 0;
     function.is_resolver = symbol->is_resolver && !is_bound;
     *VECTOR_ADD(search->found) = function;
@@ -261,38 +268,60 @@ Error *function_at(Subject *subject, Address address, Function *function)
     return NULL;
 }
 
-/* `parameters` is "", or the start of a list such as "(int kind". */
-static void add_versions(Runtime *runtime, Address descriptor, const char *parameters, FunctionList *found)
+typedef struct {
+    Subject *subject;
+    const char *bare;
+    const char *parameters; /* "", or the start of a list such as "(int kind" */
+    FunctionList *found;
+} MethodSearch;
+
+static void add_versions(const MethodSearch *search, Address descriptor)
 {
-    FunctionList versions = function_versions(runtime, descriptor);
+    CLEANUP(functions_deinit) FunctionList versions = function_versions(search->subject->scene.runtime, descriptor);
     VECTOR_EACH (version, &versions) {
-        if (!strstr(version->name, parameters))
+        if (!strstr(version->name, search->parameters))
             continue;
-        *VECTOR_ADD(found) = *version;
+        *VECTOR_ADD(search->found) = *version;
         *version = (Function){0};
     }
-    functions_deinit(&versions);
 }
 
-/* A method's own name may have dots, as ".ctor" has. */
-static void add_managed(Runtime *runtime, LoadedModule *module, const char *name, FunctionList *found)
+/* Each has a descriptor of its own, to which only its code leads. Returns whether there are any. */
+static bool add_instantiations(const MethodSearch *search, Address module, Token token)
 {
-    AUTO_FREE char *bare = copy_text_prefix(name, strcspn(name, "("));
-    for (const char *dot = strchr(bare, '.'); dot; dot = strchr(dot + 1, '.')) {
-        AUTO_FREE char *owner = copy_text_prefix(bare, (size_t)(dot - bare));
-        Metadata *metadata = loader_metadata(runtime, module);
-        Token type = loader_type_token(metadata, owner);
-        RowList methods = type ? metadata_list(metadata, type, TYPE_DEF_METHODS) : (RowList){0};
-        for (Token method; type && (method = metadata_next(metadata, &methods));) {
-            if (!text_equal(metadata_string(metadata, method, METHOD_NAME), dot + 1))
+    Runtime *runtime = search->subject->scene.runtime;
+    CLEANUP(code_regions_deinit) CodeRegions regions = code_regions_read(search->subject);
+    CLEANUP(index_deinit) Index seen = {0};
+    size_t count = 0;
+    VECTOR_EACH (region, &regions) {
+        Occupants bodies =
+            region->kind == REGION_COMPILED ? code_region_occupants(search->subject, region) : (Occupants){0};
+        VECTOR_EACH (body, &bodies) {
+            SosMethod method;
+            if (!method_at(runtime, body->descriptor, &method) || method.module != module || method.token != token ||
+                index_intern(&seen, method.address, count) != count)
                 continue;
-            Address descriptor = loader_resolve(runtime, module->data.address, method);
-            if (descriptor)
-                add_versions(runtime, descriptor, name + strlen(bare), found);
-            else
-                VECTOR_ADD(found)->name = copy_text(bare);
+            add_versions(search, method.address);
+            count++;
         }
+        free(bodies.items);
     }
+    return count > 0;
+}
+
+static void add_method(void *context, Address module, Token token)
+{
+    const MethodSearch *search = context;
+    Runtime *runtime = search->subject->scene.runtime;
+    bool is_generic = strchr(search->bare, '`') ||
+                      generic_parameter_count(loader_metadata(runtime, loader_module(runtime, module)), token) > 0;
+    if (is_generic && add_instantiations(search, module, token))
+        return;
+    Address descriptor = loader_resolve(runtime, module, token);
+    if (descriptor)
+        add_versions(search, descriptor);
+    else
+        VECTOR_ADD(search->found)->name = copy_text(search->bare);
 }
 
 static void search_assemblies(Subject *subject, const char *wanted, const char *name, FunctionList *found)
@@ -303,10 +332,12 @@ static void search_assemblies(Subject *subject, const char *wanted, const char *
         text_list_add_once(&subject->notes, format_text("managed methods were not searched: %s", error->message));
     const AddressList *modules = error ? &(AddressList){0} : loader_modules(runtime);
     error_destroy(error);
+    AUTO_FREE char *bare = copy_text_prefix(name, strcspn(name, "("));
     VECTOR_EACH (address, modules) {
         LoadedModule *module = loader_module(runtime, *address);
         if (module && loader_module_matches(runtime, module, wanted))
-            add_managed(runtime, module, name, found);
+            loader_each_method_named(runtime, module, bare, add_method,
+                                     &(MethodSearch){subject, bare, name + strlen(bare), found});
     }
 }
 
@@ -339,16 +370,16 @@ FunctionList functions_named(Subject *subject, const char *name)
     return found;
 }
 
-/* The loader has private copies of many of libc's functions. */
+/* The loader has private copies of many of libc's functions, and the kernel of some. */
 static unsigned rank_of(const Scene *scene, const Function *function)
 {
     const RecordModule *module = function->entry ? scene_module_at(scene, function->entry) : NULL;
     if (!module)
         return !function->entry || function->is_current;
-    unsigned place = modules_at(&scene->modules, function->entry) == scene->modules.program ? 2
-                     : text_after(path_basename(module->path), "ld-linux")                  ? 0
-                                                                                            : 1;
-    return 2 * place + (function->resolver || !strchr(function->name, '.'));
+    bool is_private = text_after(path_basename(module->path), "ld-linux") ||
+                      (text_equal(module->path, VDSO_NAME) && !function->resolver);
+    unsigned place = modules_at(&scene->modules, function->entry) == scene->modules.program ? 2 : !is_private;
+    return 2 * place + (!function->is_outdated && (function->resolver || !strchr(function->name, '.')));
 }
 
 static Error *complain_of_rivals(const Scene *scene, const char *name, const FunctionList *found, unsigned rank)
@@ -399,7 +430,7 @@ Error *function_named(Subject *subject, const char *name, Function *function)
                    : rivals > 1 ? complain_of_rivals(scene, name, &found, rank_of(scene, best))
                                 : error_create(0,
                                                "%s has no code of its own: it has not been called yet, was "
-                                               "inlined, or is generic; then give an address from 'bt'",
+                                               "inlined, or is generic and precompiled; then give an address from 'bt'",
                                                best->name);
     functions_deinit(&found);
     return error;

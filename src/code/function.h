@@ -10,6 +10,7 @@ typedef struct {
     Address entry;    /* 0 for a managed method that has no code yet */
     RangeList ranges; /* the first starts at the entry; the others are cold parts */
     bool is_nameless;
+    bool is_outdated; /* a version that is kept for old programs */
     bool is_resolver; /* of an IFUNC whose choice is not known */
     Address resolver; /* if the name was that of an IFUNC, and this is what it is bound to */
 

@@ -15,6 +15,7 @@ typedef enum {
 typedef struct {
     Range slot;
     LinkKind kind;
+    bool is_variable; /* a pointer of the program's own, which the loader only gives its first value */
     uint32_t symbol;
     Address value;
 } Link;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "code/body.h"
 
 enum { MAX_DYNAMIC_ENTRIES = 512, MAX_TABLE_BYTES = 256 * MIB, MAX_SYMBOL = 4 * KIB };
@@ -23,7 +24,7 @@ static bool kind_of(uint32_t type, LinkKind *kind)
     return false;
 }
 
-static void read_table(Linkage *linkage, Address table, uint64_t size)
+static void read_table(Linkage *linkage, Address table, uint64_t size, Range sealed)
 {
     size = table ? min_u64(size, MAX_TABLE_BYTES) : 0;
     AUTO_FREE Elf64_Rela *rows = allocate(size + 1, 1);
@@ -33,6 +34,8 @@ static void read_table(Linkage *linkage, Address table, uint64_t size)
         Link link = {{slot, slot + sizeof slot}, .symbol = ELF64_R_SYM(row->r_info), .value = (Address)row->r_addend};
         if (!kind_of(ELF64_R_TYPE(row->r_info), &link.kind))
             continue;
+        link.is_variable =
+            (link.kind == LINK_LOCAL || ELF64_R_TYPE(row->r_info) == R_X86_64_64) && !range_holds(sealed, slot);
         link.value += link.kind == LINK_LOCAL || link.kind == LINK_CHOICE ? linkage->bias : 0;
         link.slot.end = link.kind == LINK_COPY ? slot + 1 : link.slot.end;
         *VECTOR_ADD(&linkage->links) = link;
@@ -58,8 +61,9 @@ Linkage linkage_read(const Scene *scene, int module)
             values[entry->d_tag] = entry->d_un.d_val;
     Linkage linkage = {scene, record->bias, loaded_address(record, values[DT_SYMTAB]),
                        .strings = loaded_address(record, values[DT_STRTAB])};
-    read_table(&linkage, loaded_address(record, values[DT_RELA]), values[DT_RELASZ]);
-    read_table(&linkage, loaded_address(record, values[DT_JMPREL]), values[DT_PLTRELSZ]);
+    Range sealed = scene->modules.layouts.items[module].sealed;
+    read_table(&linkage, loaded_address(record, values[DT_RELA]), values[DT_RELASZ], sealed);
+    read_table(&linkage, loaded_address(record, values[DT_JMPREL]), values[DT_PLTRELSZ], sealed);
     ranges_sort(linkage.links.items, linkage.links.count, sizeof(Link));
     return linkage;
 }
@@ -116,17 +120,20 @@ Address link_binding(const Linkage *linkage, const Link *link)
     return value == initial + module->bias ? 0 : value;
 }
 
-/* A slot with that symbol may be bound to another version of it, or to another module's. */
+/* A slot with that symbol may be bound to another version of it, or to another module's. The kernel's
+ * own code is reached only through a resolver. */
 static bool leads_to(const Linkage *linkage, const Link *link, Address resolver, const char *symbol)
 {
     if (link->kind != LINK_CALL && link->kind != LINK_SYMBOL)
         return link->kind == LINK_CHOICE && link->value == resolver;
     const Scene *scene = linkage->scene;
     Address bound = link_binding(linkage, link);
-    if (scene_module_at(scene, bound) != scene_module_at(scene, resolver))
+    const RecordModule *module = scene_module_at(scene, bound);
+    bool is_kernels = module && text_equal(module->path, VDSO_NAME);
+    if (!is_kernels && module != scene_module_at(scene, resolver))
         return false;
     AUTO_FREE char *name = link_symbol(linkage, link, &(Address){0});
-    const char *there = scene_function_at(scene, bound);
+    const char *there = is_kernels ? NULL : scene_function_at(scene, bound);
     size_t length = strcspn(symbol, "@");
     return name && strlen(name) == length && strncmp(name, symbol, length) == 0 &&
            !(there && strcspn(there, "@") == length && strncmp(there, symbol, length) == 0);

@@ -112,7 +112,6 @@ static char *explain_binding(Namer *namer, const Link *link, Address own, Refere
     return copy_text(text);
 }
 
-/* The program may have written to a pointer of its own since the loader did, so a variable is never called a link. */
 static Referent linked_referent(Namer *namer, const Link *link, const char *route)
 {
     const Scene *scene = &namer->subject->scene;
@@ -157,7 +156,8 @@ static Referent data_referent(Namer *namer, const Reference *reference)
     Address address = reference->address;
     char *name = scene_variable_at(scene, address, 0);
     const Link *link = link_at(namer, address);
-    if (!name && link && link->kind != LINK_COPY && (link->kind == LINK_THREAD || reference->kind == REFERS_TO_MEMORY))
+    if (!name && link && !link->is_variable && link->kind != LINK_COPY &&
+        (link->kind == LINK_THREAD || reference->kind == REFERS_TO_MEMORY))
         return linked_referent(namer, link, "GOT");
     Referent referent = {name ? REFERENT_VARIABLE : REFERENT_UNKNOWN, .address = address,
                          .route = link && link->kind == LINK_COPY ? "copy" : NULL};
@@ -168,7 +168,11 @@ static Referent data_referent(Namer *namer, const Reference *reference)
         if (text && (!name || strlen(text) >= LEAST_NAMED_TEXT))
             referent = (Referent){REFERENT_STRING, .text = copy_text(text), .address = address};
     }
+    AUTO_FREE char *callee = link && link->is_variable && reference->kind == REFERS_TO_MEMORY
+                                 ? code_name_at(namer->subject, link_binding(&namer->linkage, link))
+                                 : NULL;
     referent.name = name;
+    referent.remark = callee ? format_text("now points to %s", callee) : NULL;
     return referent;
 }
 

@@ -11,10 +11,19 @@
 
 enum { SOS_HELPER_NAME = 28, MAX_HOPS = 4, MAX_LOADS = 2, MAX_HELPER_NAME = 256 };
 
+/* The DAC may crash when it is asked about an address that is not what the question takes it for. */
+static void revive(Runtime *runtime)
+{
+    if (runtime->dac && dac_failure(runtime->dac))
+        error_destroy(runtime_ready(runtime));
+}
+
 static char *descriptor_name(Runtime *runtime, Address descriptor)
 {
     SosMethod method;
-    return method_at(runtime, descriptor, &method) ? method_descriptor_name(runtime, &method) : NULL;
+    char *name = method_at(runtime, descriptor, &method) ? method_descriptor_name(runtime, &method) : NULL;
+    revive(runtime);
+    return name;
 }
 
 static char *helper_name(Runtime *runtime, Address address)
@@ -74,6 +83,7 @@ static char *static_field_at(Runtime *runtime, Address descriptor, Address addre
 static Referent definition_at(Runtime *runtime, Address address, const char *route)
 {
     ManagedType *type = type_at(runtime, address);
+    revive(runtime);
     char *name = type ? copy_text(type_name(runtime, type)) : descriptor_name(runtime, address);
     return (Referent){type   ? REFERENT_TYPE
                       : name ? REFERENT_METHOD
@@ -124,7 +134,7 @@ static Referent slot_referent(Namer *namer, Address slot)
     return referent.kind || !is_executable(scene, word) ? referent : follow_call(namer->subject, word, "slot");
 }
 
-Referent managed_referent(Namer *namer, const Reference *reference)
+static Referent ask_about(Namer *namer, const Reference *reference)
 {
     const Scene *scene = &namer->subject->scene;
     Address address = reference->address;
@@ -153,4 +163,15 @@ Referent managed_referent(Namer *namer, const Reference *reference)
         return referent;
     referent_deinit(&referent);
     return (Referent){REFERENT_UNKNOWN, .address = address};
+}
+
+Referent managed_referent(Namer *namer, const Reference *reference)
+{
+    Runtime *runtime = namer->subject->scene.runtime;
+    Referent referent = ask_about(namer, reference);
+    if (runtime->dac && !dac_failure(runtime->dac))
+        return referent;
+    referent_deinit(&referent);
+    revive(runtime);
+    return (Referent){REFERENT_UNKNOWN, .address = reference->address};
 }

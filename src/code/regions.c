@@ -117,7 +117,7 @@ static void add_compiled(const Scene *scene, Range range, Occupants *occupants)
                                                                   : (MethodCode){0};
         if (code.range.start != range.start + at || code.range.end <= code.range.start)
             continue;
-        *VECTOR_ADD(occupants) = (Occupant){code.range, tier_of(scene->runtime, code)};
+        *VECTOR_ADD(occupants) = (Occupant){code.range, code.descriptor, tier_of(scene->runtime, code)};
         at = align_up(code.range.end - range.start, METHOD_ALIGNMENT);
     }
 }
@@ -129,7 +129,7 @@ static void add_native(const Scene *scene, Range range, Occupants *occupants)
         const char *symbol;
         Range part = function_part_at(scene, at, &symbol);
         if (part.start == at && part.end > at)
-            *VECTOR_ADD(occupants) = (Occupant){part, NULL};
+            *VECTOR_ADD(occupants) = (Occupant){.range = part};
         at = max_u64(at + 1, part.end);
     }
 }

@@ -24,7 +24,8 @@ void code_regions_deinit(CodeRegions *regions);
 
 typedef struct {
     Range range;
-    const char *tier; /* static; NULL for native code, and if it is not known */
+    Address descriptor; /* of a managed method */
+    const char *tier;   /* static; NULL for native code, and if it is not known */
 } Occupant;
 
 /* The functions, cold parts or methods in a region, in order. The caller frees the items. */

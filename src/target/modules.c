@@ -26,6 +26,8 @@ static ModuleLayout lay_out(const Target *target, const Elf64_Phdr *segments, si
             layout.range = range_union(layout.range, range);
         else if (segment->p_type == PT_DYNAMIC)
             layout.dynamic = range;
+        else if (segment->p_type == PT_GNU_RELRO)
+            layout.sealed = range;
         else if (segment->p_type == PT_GNU_EH_FRAME)
             layout.frame_index = range.start;
         else if (segment->p_type == PT_NOTE && !module->build_id_size) {

@@ -9,6 +9,7 @@
 typedef struct {
     Range range;
     Range dynamic;            /* its dynamic section; may be empty */
+    Range sealed;             /* made read-only once the loader has filled it in; may be empty */
     Range notes;              /* that hold its build ID; patchelf moves them out of the first page */
     Address frame_index;      /* of .eh_frame_hdr, or 0 */
     Elf64_Phdr frame_segment; /* which holds that */

@@ -25,9 +25,15 @@ namespace Shop
         }
     }
 
+    class Box<T>
+    {
+        public string Show() => typeof(T).Name;
+    }
+
     class Order
     {
         static int made;
+        static readonly string Title = "orders";
 
         [MethodImpl(MethodImplOptions.NoInlining)]
         static int Weigh(string label) => label.Length;
@@ -59,8 +65,12 @@ namespace Shop
 
         public static void Never() => Console.WriteLine(Weigh(1));
 
+        static object Wrap<T>(T item) => item;
+
         static void Main()
         {
+            Func<int, int> next = number => number + 1;
+            Wrap(next((Title + new Box<int>().Show() + new Box<string>().Show()).Length));
             using (new Promotions())
                 for (int i = 0; !Promotions.Seen; i++, Thread.Yield())
                     Guarded(i % 5);

@@ -2,8 +2,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <pthread.h>
 #include <stdexcept>
+#include <string>
 #include <unistd.h>
 
 #define KEPT extern "C" __attribute__((noinline, used))
@@ -74,6 +76,33 @@ __attribute__((noinline, used)) int twice(int value)
 __attribute__((noinline, used)) double twice(double value)
 {
     return 2 * value;
+}
+
+struct Cart {
+    __attribute__((noinline, used)) ~Cart()
+    {
+        counter--;
+    }
+    __attribute__((noinline, used)) bool operator<(const Cart &other) const
+    {
+        return this < &other;
+    }
+    __attribute__((noinline, used)) std::string label() const
+    {
+        return "cart";
+    }
+    template <typename Item> __attribute__((noinline)) static int weigh()
+    {
+        return counter + sizeof(Item);
+    }
+};
+
+void (*hook)(void) = greet;
+
+KEPT int through_hook(void)
+{
+    hook();
+    return Cart::weigh<unsigned long>() + static_cast<int>(time(nullptr));
 }
 
 KEPT void *rest(void *)

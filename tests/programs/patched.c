@@ -112,6 +112,7 @@ APART void settings(void)
 FUNCTION("looping", "nop\n1: dec %edi\njg 1b\nmov $1, %eax\nret");
 FUNCTION("entered", "xor %esi, %esi\n.Linside: mov $1, %eax\nret");
 FUNCTION("stranger", "mov $2, %esi\njmp .Linside");
+FUNCTION("endless", "push %rax\n.nops 8\ncall abort@PLT");
 FUNCTION("tiny", "ret");
 FUNCTION("sleeper", "push $34\npop %rax\nsyscall\nnop\nnop\nret");
 
@@ -149,6 +150,8 @@ static volatile long seen[4];
 
 static void on_fault(int number, siginfo_t *info, void *context)
 {
+    (void)number;
+    (void)context;
     pthread_attr_t attributes;
     void *bottom;
     size_t size;
@@ -186,6 +189,7 @@ APART void asleep(void)
 
 static ssize_t judge(void *cookie, const char *text, size_t size)
 {
+    (void)cookie;
     int is_new = size == 33 && memcmp(text, "a text that is a good deal longer", size) == 0;
     if (!is_new && (size != 10 || memcmp(text, "short text", size) != 0))
         abort();
@@ -214,6 +218,7 @@ static void *toil(void *rounds)
 
 static void on_alarm(int number)
 {
+    (void)number;
     answer();
 }
 

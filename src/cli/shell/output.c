@@ -15,7 +15,8 @@
 #include "cli/files.h"
 #include "cli/meter.h"
 
-/* Not within quotes, brackets or a template's arguments, and not part of "->", ">=" or "||". */
+/* Not within quotes, brackets or the angles of a template or of a name that C# has made up, and not part of "->", ">="
+ * or "||". */
 static char *find_redirection(char *line, bool is_expression)
 {
     char quote = 0;
@@ -28,7 +29,9 @@ static char *find_redirection(char *line, bool is_expression)
         }
         depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
         bool closes = *at == '>' && angles > 0 && before != '-';
-        angles += (*at == '<' && (isalnum((uint8_t)before) || before == '_') && strchr(at, '>')) - closes;
+        angles +=
+            (*at == '<' && (isalnum((uint8_t)before) || strchr(angles ? "_.+<" : "_.+", before)) && strchr(at, '>')) -
+            closes;
         bool is_pipe = *at == '|' && at[1] != '|' && before != '|',
              is_file = *at == '>' && !closes && before != '-' && at[1] != '=';
         if ((is_pipe || is_file) && depth <= 0 && (!is_expression || before == ' '))

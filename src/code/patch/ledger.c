@@ -144,29 +144,35 @@ static bool is_within_reach(const LedgerArea *area, Address near)
     return !near || room_reaches(near, area->address);
 }
 
-static Error *find_area(PatchLedger *ledger, LedgerPart part, Address near, size_t size, LedgerArea **found)
+/* `place` gets its index. */
+static Error *find_area(PatchLedger *ledger, LedgerPart part, Address near, size_t size, size_t *place)
 {
     if (size > LEDGER_PART_BYTES / 2)
         return error_create(0, "a patch can take up to %d KB, and this one needs more", LEDGER_PART_BYTES / 2 / KIB);
-    VECTOR_EACH (area, &ledger->areas)
-        if (is_within_reach(*found = area, near) && size <= LEDGER_PART_BYTES - area->used[part])
+    for (*place = 0; *place < ledger->areas.count; ++*place) {
+        const LedgerArea *area = &ledger->areas.items[*place];
+        if (is_within_reach(area, near) && size <= LEDGER_PART_BYTES - area->used[part])
             return NULL;
+    }
     Address address;
     Error *error = room_find(ledger->subject, near, AREA_BYTES, &address);
     if (error || (error = room_map(ledger->subject, address, AREA_BYTES, ROOM_CONSTANT, ledger->is_forced)))
         return error;
-    *found = VECTOR_ADD(&ledger->areas);
-    **found = (LedgerArea){MAGIC, VERSION, .address = ledger->mapped = address, .used = {sizeof(LedgerArea)}};
-    return put(ledger, address, *found, sizeof **found);
+    LedgerArea *area = VECTOR_ADD(&ledger->areas);
+    *area = (LedgerArea){MAGIC, VERSION, .address = ledger->mapped = address, .used = {sizeof(LedgerArea)}};
+    return put(ledger, address, area, sizeof *area);
 }
 
 /* The bytes count only once the header does, so we may be killed in between. */
 static Error *append(PatchLedger *ledger, LedgerPart part, Address near, const void *bytes, size_t size,
                      Address *address)
 {
-    LedgerArea *area = NULL;
-    Error *error = find_area(ledger, part, near, size, &area);
-    if (!error && part >= PART_OBJECTS && area->used[part] == 0)
+    size_t place = 0;
+    Error *error = find_area(ledger, part, near, size, &place);
+    if (error)
+        return error;
+    LedgerArea *area = &ledger->areas.items[place];
+    if (part >= PART_OBJECTS && area->used[part] == 0)
         error = room_map(ledger->subject, part_start(area, part), LEDGER_PART_BYTES,
                          part == PART_CODE ? ROOM_CODE : ROOM_WRITABLE, ledger->is_forced);
     if (error || (error = put(ledger, *address = part_start(area, part) + area->used[part], bytes, size)))
@@ -204,7 +210,7 @@ static size_t record_size(const Patch *patch)
 
 Error *patch_ledger_reserve(PatchLedger *ledger, const Patch *patch)
 {
-    return find_area(ledger, PART_RECORDS, 0, record_size(patch), &(LedgerArea *){NULL});
+    return find_area(ledger, PART_RECORDS, 0, record_size(patch), &(size_t){0});
 }
 
 Error *patch_ledger_add(PatchLedger *ledger, Patch *patch)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "code/body.h"
+#include "code/dead_ends.h"
 
 enum { RETURN_BYTE = 0xc3, FUNCTION_ALIGNMENT = 16, MAX_SEARCHED_BYTES = 16 * MIB, FLOAT_LOAD_BYTES = 8 };
 
@@ -108,6 +108,11 @@ static Error *check_room(const Scene *scene, const Function *function, Edit *edi
 Error *stub_plan(PatchLedger *ledger, const Function *function, Result result, EditList *edits)
 {
     const Scene *scene = &ledger->subject->scene;
+    CLEANUP(namer_deinit) Namer namer = {.subject = ledger->subject, .function = function};
+    if (!ledger->is_forced && !function_may_return(&namer))
+        return error_create(0,
+                            "%s never returns, so its callers may have no code to go on with; add -force if they have",
+                            function->name);
     Instruction first = code_instruction_at(scene, function->entry);
     Edit *edit = VECTOR_ADD(edits);
     *edit = (Edit){first.is_idle && *first.bytes == 0xf3 ? instruction_end(&first) : first.address, .role = EDIT_ENTRY};

@@ -163,9 +163,32 @@ static bool has_signature(const char *symbol, const char *name)
     return readable && spelling_hash(0, readable) == spelling_hash(0, name);
 }
 
+/* Such as "[abi:cxx11]", which nobody writes. */
+static void drop_tags(char *name)
+{
+    for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
+        memmove(tag, end + 1, strlen(end));
+}
+
+/* With or without template arguments. A symbol holds neither the "~" of a destructor nor the sign of an operator. */
+static bool has_bare_name(const char *symbol, const char *name)
+{
+    if (!is_mangled(symbol))
+        return false;
+    const char *last = spelling_last_part(name), *word = last + (*last == '~');
+    if ((!text_after(word, "operator") && !memmem(symbol, strlen(symbol), word, spelling_word_length(word))) ||
+        strstr(symbol, ".cold") || strstr(symbol, ".part"))
+        return false;
+    AUTO_FREE char *readable = demangle(symbol);
+    drop_tags(readable);
+    AUTO_FREE char *bare = bare_function_name(readable), *clean = clean_function_name(readable);
+    return text_equal(clean, name) || spelling_hash(0, bare) == spelling_hash(0, name);
+}
+
 bool symbol_names_function(const char *symbol, const char *name)
 {
-    return is_named(symbol, name, true) || is_copy_of(symbol, name) || has_signature(symbol, name);
+    return is_named(symbol, name, false) || is_copy_of(symbol, name) || has_bare_name(symbol, name) ||
+           has_signature(symbol, name);
 }
 
 void symbol_table_each_function(SymbolTable *table, const char *name, FunctionVisitor *visit, void *context)

@@ -49,6 +49,22 @@ static const char *colour_of(const FlowGraph *graph, const FlowBlock *block)
                                                                       : "#eeeeee";
 }
 
+/* What tells a long name from others is mostly just before its parameters. */
+static char *abridged(const char *text, size_t most)
+{
+    enum { KEPT_START = 12 };
+    size_t length = strcspn(text, "(");
+    if (strlen(text) <= most || length <= most - strlen("(..."))
+        return copy_text(text);
+    const char *tail = text + length - (most - KEPT_START - strlen("...(..."));
+    size_t start = KEPT_START;
+    while ((*tail & 0xc0) == 0x80)
+        tail++;
+    while (start > 0 && (text[start] & 0xc0) == 0x80)
+        start--;
+    return format_text("%.*s...%s", (int)start, text, tail);
+}
+
 static void write_steps(FILE *out, Namer *namer, SourceWalk *walk, const FlowGraph *graph, const FlowBlock *block,
                         bool is_brief)
 {
@@ -63,8 +79,9 @@ static void write_steps(FILE *out, Namer *namer, SourceWalk *walk, const FlowGra
         if (is_brief && i + 1 < block->count && step->instruction.flow != FLOW_CALL)
             continue;
         CLEANUP(wording_deinit) Wording wording = wording_of(namer, step);
-        AUTO_FREE char *line = format_text("%s %s%s%s", step->is_changed ? "*" : " ", wording.text,
-                                           wording.value ? "  ; " : "", wording.value ? wording.value : "");
+        AUTO_FREE char *text = abridged(wording.text, most - strlen("* "));
+        AUTO_FREE char *line = format_text("%s %s%s%s", step->is_changed ? "*" : " ", text, wording.value ? "  ; " : "",
+                                           wording.value ? wording.value : "");
         write_line(out, "black", line, most);
     }
 }

@@ -5,11 +5,31 @@
 
 #include "base/text.h"
 
+/* "parse+0x1f" or "libc.so.6+0x27c40", as the listings write places. 0 for anything else. */
+static Address offset_place(Subject *subject, const char *word)
+{
+    const char *plus = strrchr(word, '+'), *digits = plus ? text_after(plus, "+0x") : NULL;
+    uint64_t offset;
+    const char *end = digits ? text_number(digits, 16, &offset) : NULL;
+    if (!end || *end)
+        return 0;
+    AUTO_FREE char *name = copy_text_prefix(word, (size_t)(plus - word));
+    CLEANUP(function_deinit) Function function;
+    error_destroy(function_named(subject, name, &function));
+    if (function.entry)
+        return function.entry + offset;
+    VECTOR_EACH (module, &subject->scene.modules.records)
+        if (text_equal(path_basename(module->path), name))
+            return module->bias + offset;
+    return 0;
+}
+
 Error *shell_function_or_address(Shell *shell, const char *word, Function *function, Address *address)
 {
     *function = (Function){0};
-    *address = 0;
     bool may_be_name = !strchr("0123456789$", *word);
+    if ((*address = may_be_name ? offset_place(&shell->subject, word) : 0))
+        return function_at(&shell->subject, *address, function);
     Error *unnamed = may_be_name ? function_named(&shell->subject, word, function) : NULL;
     if (may_be_name && (!unnamed || unnamed->code != ENOENT))
         return unnamed;

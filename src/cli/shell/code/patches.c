@@ -269,6 +269,8 @@ static Error *undo_while_still(Subject *subject, void *context)
         if ((error = undo_one(order, &ledger, &ledger.patches.items[i])) || !order->undoes_all)
             return error;
     }
+    if (!error && order->undoes_all && ledger.patches.count == 0)
+        sheet_line(&order->shell->sheet, "there are no patches");
     if (error || order->undoes_all)
         return error;
     return order->number ? error_create(0, "there is no patch %lu; 'patch list' lists them", order->number)

@@ -122,10 +122,10 @@ static void write_heading(Sheet *sheet, const char *key, const Side *side, const
 
 static char *text_of(const Side *side, size_t step)
 {
-    const Wording *wording = step == NOT_INDEXED ? NULL : &side->wordings[step];
-    return !wording         ? NULL
-           : wording->value ? format_text("%s ; %s", wording->text, wording->value)
-                            : copy_text(wording->text);
+    if (step == NOT_INDEXED)
+        return NULL;
+    const Wording *wording = &side->wordings[step];
+    return wording->value ? format_text("%s ; %s", wording->text, wording->value) : copy_text(wording->text);
 }
 
 static char *label_of(const Side *side, size_t step)
