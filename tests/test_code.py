@@ -108,15 +108,17 @@ def test_a_file_answers_what_it_can_and_refuses_the_rest():
 
 
 def test_functions_go_by_the_names_that_people_and_listings_write():
-    names = ["Cart::~Cart", "Cart::operator<", "Cart::label", "Cart::weigh", "'Cart::weigh<long unsigned int>'"]
+    names = ["Cart::~Cart", "Cart::operator<", "Cart::label", "Cart::weigh", "'Cart::weigh<long unsigned int>'",
+             "Article::price"]
     with waiting(program=built("gcc", "-Wl,-z,now")) as process:
-        *found, copy, clock, whole = answers(process.pid, *(f"u {name}" for name in [*names, "memcpy", "time", "greet"]))
+        *found, copy, clock, whole = answers(process.pid, *(f"u {name}" for name in names), "u memcpy", "u time",
+                                             "u greet")
         second = whole["instructions"][1]["address"]
         bias = int(Path(f"/proc/{process.pid}/maps").read_text().split("-")[0], 16)
         places = answers(process.pid, f"u greet+{int(second, 16) - int(whole['entry'], 16):#x} 1",
                          f"u {Path(whole['module']).name}+{int(second, 16) - bias:#x} 1")
-    assert [re.search(r"Cart::([~\w]+)", answer["function"])[1] for answer in found] == [
-        "~Cart", "operator", "label", "weigh", "weigh"]
+    assert [re.search(r"::([~\w]+)", answer["function"])[1] for answer in found] == [
+        "~Cart", "operator", "label", "weigh", "weigh", "price"]
     assert "resolver" in copy and clock["module"] == "linux-vdso.so.1"
     assert [[row["address"] for row in place["instructions"]] for place in places] == [[second], [second]]
 
@@ -203,8 +205,8 @@ def test_managed_code_is_shown_in_each_tier_live_and_in_a_core(major, tmp_path):
         assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
     assert {row["code"] for row in live[0]["versions"]} <= {row["address"] for row in methods["functions"]}
     for results in live, answers(tmp_path / "core", *lines, options=["--dac", dotnets.framework(major)]):
-        versions, code, literals, switch, handler, tiers, precompiled, regions, runtime, rivals, chosen, never = results[:12]
-        main, of_type, of_method, closure = results[12:]
+        versions, code, literals, switch, handler, tiers, precompiled, regions, runtime = results[:9]
+        rivals, chosen, never, main, of_type, of_method, closure = results[9:]
         assert [versions["versions"][i]["tier"] for i in (0, -1)] == ["QuickJitted", "OptimizedTier1"]
         load = next(row for row in code["instructions"] if row.get("comment") == '"Hello, world!"')
         assert load["line"] == marked_line("Tiers.cs", None, "greeting")

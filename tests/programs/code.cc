@@ -97,6 +97,25 @@ struct Cart {
     }
 };
 
+struct Named {
+    virtual int size() = 0;
+};
+struct Priced {
+    virtual int price() = 0;
+};
+struct Article : Named, Priced {
+    int size() override;
+    int price() override;
+};
+int Article::size()
+{
+    return 1;
+}
+int Article::price()
+{
+    return counter;
+}
+
 void (*hook)(void) = greet;
 
 KEPT int through_hook(void)

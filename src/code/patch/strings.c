@@ -58,7 +58,19 @@ static Error *find_citations(Plan *plan, Subject *subject, Runtime *runtime, con
                      &plan->new_phrase);
 }
 
-static Error *explain_absence(const Plan *plan, const Function *function)
+static bool is_listed(const Plan *plan, Subject *subject, const Function *function)
+{
+    CLEANUP(mentions_deinit) MentionList literals;
+    error_destroy(function_literals(subject, function, &literals));
+    literals_add_unloaded(subject, function, &literals);
+    VECTOR_EACH (literal, &literals)
+        if (literal->referent.kind == REFERENT_MANAGED_STRING &&
+            text_equal(literal->referent.text, plan->order->old_text))
+            return true;
+    return false;
+}
+
+static Error *explain_absence(const Plan *plan, Subject *subject, const Function *function)
 {
     size_t built_in = phrase_built_in(&plan->old_phrase, plan->scene, &plan->course);
     if (built_in != NOT_INDEXED)
@@ -66,6 +78,11 @@ static Error *explain_absence(const Plan *plan, const Function *function)
                             "the compiler has built the characters into the code of %s, as at 0x%lx, so there is no "
                             "pointer to change",
                             function->name, address_of(plan, built_in));
+    if (function->descriptor && is_listed(plan, subject, function))
+        return error_create(
+            0,
+            "the code of %s has no pointer to that string: it is fetched when it is needed, or has been optimized away",
+            function->name);
     return error_create(
         0, "%s refers to no such literal, or the compiler has taken it apart; give it whole, as 'literals' lists it",
         function->name);
@@ -198,7 +215,7 @@ static Error *plan_body(Plan *plan, PatchLedger *ledger, Runtime *runtime, const
     if (error || (error = find_citations(plan, ledger->subject, runtime, function)))
         return error;
     if (plan->citations.count == 0)
-        return explain_absence(plan, function);
+        return explain_absence(plan, ledger->subject, function);
     plan->trail = follow_citations(plan);
     if (!(error = check_inner_references(plan)))
         error = check_computation(plan);

@@ -167,13 +167,13 @@ static bool has_signature(const char *symbol, const char *name)
 static void drop_tags(char *name)
 {
     for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 /* With or without template arguments. A symbol holds neither the "~" of a destructor nor the sign of an operator. */
 static bool has_bare_name(const char *symbol, const char *name)
 {
-    if (!is_mangled(symbol))
+    if (!is_mangled(symbol) || text_after(symbol, "_ZT") || text_after(symbol, "_ZG")) /* thunks and the like */
         return false;
     const char *last = spelling_last_part(name), *word = last + (*last == '~');
     if ((!text_after(word, "operator") && !memmem(symbol, strlen(symbol), word, spelling_word_length(word))) ||

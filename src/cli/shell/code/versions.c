@@ -190,8 +190,8 @@ static Error *compare(Shell *shell, const Request *request)
         return error;
     if (rest.count == 1)
         error = read_tiers(shell, rest.words[0], sides);
-    for (size_t i = 0; rest.count == 2 && i < 2 && !error; i++)
-        error = read_side(shell, rest.words[i], rest.words[!i], &sides[i]);
+    else if (!(error = read_side(shell, rest.words[0], rest.words[1], &sides[0])))
+        error = read_side(shell, rest.words[1], rest.words[0], &sides[1]);
     if (!error && !(error = sides_compare(sides, &pairings))) {
         write_heading(&shell->sheet, "left", &sides[0], rest.words[0]);
         write_heading(&shell->sheet, "right", &sides[1], rest.words[1]);
