@@ -107,6 +107,16 @@ def test_a_loop_that_has_the_pointer_in_a_register_changes_too(name):
         assert say(process, "") == before
 
 
+def test_code_with_no_free_addresses_around_it_gets_a_low_one():
+    with patient() as process:
+        say(process, "crowded")
+        before = say(process, "forever")
+        made, = do(process, f'patch string forever "Hello, world!" "{LONGER}"')
+        assert int(made["mapped"], 16) < 1 << 31 and say(process, "").startswith(LONGER)
+        do(process, "patch undo")
+        assert say(process, "") == before
+
+
 def test_cxx_in_a_library():
     library = build("patched.cc", *AS_USUAL, "-shared", "-fPIC")
     with patient(prefix=["env", f"LD_PRELOAD={library}"]) as process:

@@ -133,3 +133,17 @@ void instruction_write(Writer *out, const Instruction *instruction, const char *
     }
     writer_text(out, rest);
 }
+
+bool instruction_as_constant(const Instruction *instruction, int32_t value, uint8_t *out)
+{
+    enum { LENGTH = 7, WIDE = 0x48, HIGH_REGISTER = 4, MOV = 0x8b, LEA = 0x8d, RELATIVE = 5, MOV_CONSTANT = 0xc7 };
+    const uint8_t *bytes = instruction->bytes;
+    if (instruction->length != LENGTH || (bytes[0] & ~HIGH_REGISTER) != WIDE || (bytes[1] != MOV && bytes[1] != LEA) ||
+        (bytes[2] & 0xc7) != RELATIVE)
+        return false;
+    out[0] = WIDE | (bytes[0] != WIDE);
+    out[1] = MOV_CONSTANT;
+    out[2] = (uint8_t)(0xc0 | bytes[2] >> 3);
+    memcpy(out + 3, &value, sizeof value);
+    return true;
+}

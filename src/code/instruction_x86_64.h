@@ -66,3 +66,7 @@ static inline Address instruction_target(const Instruction *instruction)
 
 /* In Intel's syntax. Each of `names` that is not NULL stands in for the address of that reference. */
 void instruction_write(Writer *out, const Instruction *instruction, const char *const names[MAX_REFERENCES]);
+
+/* For a load of a register from, or with, a relative address: makes one of the same length that gives it `value`.
+ * False for any other instruction. */
+bool instruction_as_constant(const Instruction *instruction, int32_t value, uint8_t *out);

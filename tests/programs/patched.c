@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -136,6 +137,15 @@ APART void counting(void)
 {
     for (int count = seed; printf("%d\n", count), goes_on(); count += seed)
         continue;
+}
+
+/* Takes the free addresses that its code could reach. */
+APART void crowded(void)
+{
+    enum { STEP = 256 << 10, STEPS = 9000 };
+    char *middle = buffer - (unsigned long)buffer % STEP;
+    for (long i = -STEPS; i < STEPS; i++)
+        (void)mmap(middle + i * STEP, STEP, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 }
 
 APART void filtered(void)

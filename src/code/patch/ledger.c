@@ -144,6 +144,16 @@ static bool is_within_reach(const LedgerArea *area, Address near)
     return !near || room_reaches(near, area->address);
 }
 
+bool patch_ledger_reaches(const PatchLedger *ledger, Address near)
+{
+    VECTOR_EACH (area, &ledger->areas)
+        if (is_within_reach(area, near))
+            return true;
+    Error *error = room_find(ledger->subject, near, AREA_BYTES, &(Address){0});
+    error_destroy(error);
+    return !error;
+}
+
 /* `place` gets its index. */
 static Error *find_area(PatchLedger *ledger, LedgerPart part, Address near, size_t size, size_t *place)
 {

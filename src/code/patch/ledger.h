@@ -62,6 +62,9 @@ bool patch_ledger_has_object(const Target *target, Address address);
 
 /* The rest needs a moment of moment_hold, and may refresh the scene. */
 
+/* Whether anything can be stored where the code at that address reaches it. */
+bool patch_ledger_reaches(const PatchLedger *ledger, Address near);
+
 /* Puts bytes into the process for good, at a multiple of 16, or finds the same ones from before. Unless `near` is 0,
  * code at that address can reach them. */
 Error *patch_ledger_store(PatchLedger *ledger, LedgerPart part, Address near, const void *bytes, size_t size,

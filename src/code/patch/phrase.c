@@ -103,11 +103,9 @@ static Error *store_object(const Phrase *phrase, size_t room, PatchLedger *ledge
     return error;
 }
 
-Error *phrase_store(const Phrase *phrase, size_t least_length, PatchLedger *ledger, const Course *course,
+Error *phrase_store(const Phrase *phrase, size_t least_length, PatchLedger *ledger, Address near,
                     const Citation *citation, Address *address)
 {
-    Address near =
-        citation->reference.size < sizeof(Address) ? course_instruction(course, citation->place)->address : 0;
     size_t room = (max_u64(phrase->length, least_length) + 1) * phrase->unit;
     AUTO_FREE void *padded = memcpy(allocate(room, 1), phrase->characters, phrase->length * phrase->unit);
     Error *error = phrase->runtime ? store_object(phrase, room, ledger, near, address)

@@ -35,5 +35,5 @@ size_t phrase_built_in(const Phrase *phrase, const Scene *scene, const Course *c
 
 /* Puts it into the process for good, with zeros up to `least_length`, so that code which still has the old length reads
  * nothing else. `address` gets what the citation is to refer to. */
-Error *phrase_store(const Phrase *phrase, size_t least_length, PatchLedger *ledger, const Course *course,
+Error *phrase_store(const Phrase *phrase, size_t least_length, PatchLedger *ledger, Address near,
                     const Citation *citation, Address *address);

@@ -24,6 +24,8 @@ Error *room_find(const Subject *subject, Address near, size_t size, Address *add
     *address = 0;
     VECTOR_EACH (mapping, &subject->scene.mappings) {
         Address start = mapping->range.start, place = align_down(start - size - 1, ROOM_ALIGNMENT);
+        if (near && mapping == subject->scene.mappings.items)
+            place = min_u64(place, align_down(near, ROOM_ALIGNMENT));
         if (text_equal(mapping->path, "[stack]") || (near && *address && start > near))
             break;
         if (start > size && place >= free_from && (!near || room_reaches(near, place)))

@@ -3,7 +3,8 @@
 
 #include "stacks/subject.h"
 
-enum { ROOM_ALIGNMENT = 64 * KIB };
+/* All that is within reach of LOW_ROOM has an address of 31 bits. */
+enum { ROOM_ALIGNMENT = 64 * KIB, LOW_ROOM = 16 * MIB };
 
 /* Whether code at one address can refer to a few megabytes from the other on, by their distance. */
 bool room_reaches(Address code, Address room);

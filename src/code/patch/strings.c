@@ -7,6 +7,7 @@
 #include "code/patch/callees.h"
 #include "code/patch/formats.h"
 #include "code/patch/phrase.h"
+#include "code/patch/room.h"
 #include "dotnet/objects.h"
 
 /* For one body. */
@@ -193,18 +194,22 @@ static Error *check_use(const Plan *plan, size_t place)
     return check_receiver(plan, &callee);
 }
 
-/* From a cell, a register gets the handle. */
+/* From a cell, a register gets the handle. Where all addresses around the code are taken, as .NET may have them, the
+ * register gets a low one outright. */
 static Error *add_pointer(const Plan *plan, const Citation *citation, PatchLedger *ledger, Edit *edit)
 {
-    Address address;
-    Error *error = phrase_store(&plan->new_phrase, plan->old_phrase.length, ledger, &plan->course, citation, &address);
-    if (error || (error = edit_of_reference(course_instruction(&plan->course, citation->place), &citation->reference,
-                                            EDIT_POINTER, address, edit)))
+    const Instruction *instruction = course_instruction(&plan->course, citation->place);
+    Address near = citation->reference.size < sizeof(Address) ? instruction->address : 0, address;
+    bool goes_low = near && !patch_ledger_reaches(ledger, near) && instruction_as_constant(instruction, 0, edit->after);
+    Error *error = phrase_store(&plan->new_phrase, plan->old_phrase.length, ledger, goes_low ? LOW_ROOM : near,
+                                citation, &address);
+    if (error || (error = edit_of_reference(instruction, &citation->reference, EDIT_POINTER,
+                                            goes_low ? citation->reference.address : address, edit)))
         return error;
-    if (citation->is_indirect) {
-        edit->from = code_read_word(plan->scene, edit->from);
-        edit->to = code_read_word(plan->scene, edit->to);
-    }
+    edit->from = citation->is_indirect ? code_read_word(plan->scene, edit->from) : edit->from;
+    edit->to = citation->is_indirect ? code_read_word(plan->scene, address) : address;
+    if (goes_low)
+        instruction_as_constant(instruction, (int32_t)edit->to, edit->after);
     return NULL;
 }
 
