@@ -92,6 +92,8 @@ def test_listing_and_showing_blocks(allocator, tmp_path):
 def test_roots_have_names_and_finished_threads_hold_nothing(allocator, tmp_path):
     with heap_of(allocator, tmp_path, "roots") as heap:
         dead, *chains = heap.ask("dumpheap -dead", *(f"gcroot {address}" for address in heap.at.values()))
+        lasting = heap.ask(*(f"gcroot -nostacks -limit 1 {heap.at[name]}" for name in ("stack", "global")))
+    assert [[root["kind"] for root in answer["roots"]] for answer in lasting] == [[], ["global"]]
     roots = {name: [root["root"] for root in answer["roots"]] for name, answer in zip(heap.at, chains)}
     lost = ["lost", "lost_too", "left_on_stack", "left_in_thread_local"]
     assert listed(dead) == {heap.at[name] for name in lost} and all(roots[name] == [] for name in lost)

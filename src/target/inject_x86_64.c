@@ -146,17 +146,10 @@ static bool write_code(int tid, Address place, const struct user_regs_struct *us
     return fill_place(tid, place, words);
 }
 
-static bool await_stop(int pid, Tracee *thread)
-{
-    for (long nap = 0; (*thread = tracee_peek(pid, thread->tid)).state == TRACEE_RUNNING;)
-        tracee_nap(&nap);
-    return thread->state == TRACEE_STOPPED && tracee_event(thread) != PTRACE_EVENT_EXIT;
-}
-
 /* Of the signals only SIGSTOP can come. The stop that it leads to is taken up again when the thread is let go. */
 static bool advance(int pid, Tracee *thread, struct user_regs_struct *user)
 {
-    return ptrace(PTRACE_SYSCALL, thread->tid, NULL, (long)tracee_signal(thread)) == 0 && await_stop(pid, thread) &&
+    return ptrace(PTRACE_SYSCALL, thread->tid, NULL, (long)tracee_signal(thread)) == 0 && tracee_await(pid, thread) &&
            thread_save(thread->tid, user);
 }
 
@@ -173,7 +166,7 @@ static bool run_call(int pid, Tracee *thread, Injected *done)
         done->result = (long)user.rax;
     } while (thread->status != STOP_AT_CALL || done->result == -ENOSYS || done->result == -RESTART_ALWAYS);
     ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
-    return ptrace(PTRACE_CONT, thread->tid, NULL, NULL) == 0 && await_stop(pid, thread);
+    return ptrace(PTRACE_CONT, thread->tid, NULL, NULL) == 0 && tracee_await(pid, thread);
 }
 
 /* Its last stop is reaped, so that the event loop does not find it. */
@@ -181,7 +174,7 @@ static void run_child(int tid, Address place)
 {
     Tracee child = {.tid = tid};
     struct user_regs_struct user = {0};
-    bool alive = await_stop(0, &child) && ptrace(PTRACE_SETOPTIONS, tid, NULL, PTRACE_O_TRACESYSGOOD) == 0;
+    bool alive = tracee_await(0, &child) && ptrace(PTRACE_SETOPTIONS, tid, NULL, PTRACE_O_TRACESYSGOOD) == 0;
     while (alive && !(child.status == STOP_AT_CALL && user.orig_rax == SYS_exit))
         alive = advance(0, &child, &user);
     waitpid(tid, NULL, WNOHANG | __WALL);

@@ -1,16 +1,20 @@
 /* The commands that follow references between blocks. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "cli/shell/heap.h"
 #include "heap/managed/managed.h"
 #include "heap/paths.h"
+#include "heap/roots.h"
 
 /* Of a long chain, only this many steps at each end are shown. */
 enum { USUAL_ROWS = 20, USUAL_CHAINS = 10, CHAIN_END_STEPS = 20 };
 
 typedef struct {
     uint64_t top;
+    uint64_t limit;
     bool all;
+    bool no_stacks;
     bool only_in;
     bool only_out;
 } Choices;
@@ -36,6 +40,8 @@ static const Option refs_options[] = {
 
 static const Option gcroot_options[] = {
     {"all", NULL, "show every root, and long chains whole (default: the nearest 10)", OPTION_FLAG, FIELD(all)},
+    {"limit", "N", "show the nearest N roots", OPTION_NUMBER, FIELD(limit), .minimum = 1, .maximum = INT64_MAX},
+    {"nostacks", NULL, "leave out the roots in stacks and registers", OPTION_FLAG, FIELD(no_stacks)},
     {0},
 };
 
@@ -179,6 +185,13 @@ static void write_chain(const Question *question, HeapChains *chains, size_t cha
     sheet_line(sheet, "%s", "");
 }
 
+static bool starts_in_a_frame(HeapChains *chains, size_t chain)
+{
+    heap_chains_choose(chains, chain);
+    const char *kind = heap_chains_step(chains, 0).root->kind;
+    return text_equal(kind, root_kind_name(ROOT_STACK)) || text_equal(kind, root_kind_name(ROOT_REGISTER));
+}
+
 static Error *find_roots(Shell *shell, const Request *request)
 {
     Question question;
@@ -187,14 +200,17 @@ static Error *find_roots(Shell *shell, const Request *request)
     if (error || (error = heap_chains_find(question.heap, question.address, &chains)))
         return error;
     Sheet *sheet = &shell->sheet;
-    size_t count = heap_chains_count(chains), shown = question.choices.all ? count : min_u64(count, USUAL_CHAINS);
+    const Choices *choices = &question.choices;
+    size_t count = 0, shown = choices->limit ? choices->limit : choices->all ? SIZE_MAX : USUAL_CHAINS;
     sheet_list(sheet, "roots", NULL);
-    for (size_t i = 0; i < shown && !sheet_is_abandoned(sheet); i++)
-        write_chain(&question, chains, i);
+    for (size_t i = 0; i < heap_chains_count(chains) && !sheet_is_abandoned(sheet); i++)
+        if (!(choices->no_stacks && starts_in_a_frame(chains, i)) && count++ < shown)
+            write_chain(&question, chains, i);
     sheet_end(sheet);
     sheet_field(sheet, "count", NULL, NUMBER(count));
     sheet_line(sheet, "Found %zu unique root%s.%s", count, count == 1 ? "" : "s",
-               count == 0 && managed_layout(heap_provider(question.heap))
+               count == 0 && heap_chains_count(chains) ? " Only stacks or registers keep it alive."
+               : count == 0 && managed_layout(heap_provider(question.heap))
                    ? " The object is garbage that has not been collected yet."
                : count == 0    ? " The block is lost; 'refs' shows any lost blocks that refer to it."
                : shown < count ? " These are the nearest; -all shows the rest."
@@ -244,7 +260,7 @@ static Error *list_owners(Shell *shell, const Request *request)
 }
 
 const ShellCommand reference_commands[] = {
-    {"gcroot", "[-all] ADDRESS", "show the shortest chain to a block from each root", "gcroot 5581f2a012a0",
+    {"gcroot", "[OPTION]... ADDRESS", "show the shortest chain to a block from each root", "gcroot 5581f2a012a0",
      NEEDS_REFERENCES, find_roots, gcroot_options},
     {"refs", "[OPTION]... ADDRESS", "list what refers to a block, and what it refers to", "refs -in 5581f2a012a0",
      NEEDS_REFERENCES, list_references, refs_options},
