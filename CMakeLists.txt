@@ -95,7 +95,7 @@ target_link_libraries(inquest PRIVATE cli)
 # The agent compiles the shared folders again, with its own rules: ASan cannot run inside an allocator, fortified calls
 # would come back to its own checks, and a lazily bound call needs more stack than a fiber may have.
 # libinquest-crash.so is the same code without the heap.
-file(GLOB_RECURSE HEAP_SOURCES CONFIGURE_DEPENDS src/agent/heap/*.c src/agent/intercept/*.c src/agent/leaks/*.c
+file(GLOB_RECURSE HEAP_SOURCES CONFIGURE_DEPENDS src/agent/checks/*.c src/agent/heap/*.c src/agent/intercept/*.c src/agent/leaks/*.c
      src/agent/production/*.c src/agent/ranges/*.c src/census/*.c src/mark/*.c)
 list(FILTER HEAP_SOURCES EXCLUDE REGEX "/intercept/(next|process|signals)\\.c$")
 file(GLOB HEAP_STACK_SOURCES src/agent/stacks/capture.c src/agent/stacks/depot.c)
@@ -124,7 +124,7 @@ set(KEEP_FRAMES -fno-builtin -fno-optimize-sibling-calls)
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   list(APPEND KEEP_FRAMES -fno-ipa-icf -fno-reorder-blocks-and-partition -fno-partial-inlining)
 endif()
-file(GLOB INTERCEPT_SOURCES src/agent/intercept/*.c)
+file(GLOB INTERCEPT_SOURCES src/agent/intercept/*.c src/agent/checks/*.c)
 set_source_files_properties(${INTERCEPT_SOURCES} PROPERTIES COMPILE_OPTIONS "${KEEP_FRAMES}")
 
 configure_file(gdb/inquest.py inquest.py COPYONLY)

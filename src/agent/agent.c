@@ -124,6 +124,10 @@ __attribute__((constructor)) static void start(void)
         return;
     started = true;
     agent_prepare();
+    if (agent.options.skip) {
+        checker->start();
+        return;
+    }
     threads_init();
     crash_init();
     if (checker)

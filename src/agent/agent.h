@@ -9,12 +9,12 @@
 
 typedef struct {
     Options options;
-    Preload preload; /* how this process was put under the agent, to be handed on at exec */
+    Preload preload;     /* how this process was put under the agent, to be handed on at exec */
+    const char *invoked; /* see Record */
     int pid;
     bool prepared;
     bool crashing; /* a crash is being reported */
     bool forked;   /* since the last exec */
-
 } Agent;
 
 /* A signal of a crash, as it arrived. */

@@ -147,6 +147,13 @@ void *dynamic_search(const LinkMap *map, const char *name, const LinkMap **defin
     return NULL;
 }
 
+const char *dynamic_soname(const LinkMap *map)
+{
+    const char *names = tables_of(map).names;
+    uint64_t offset = entry_value(map, DT_SONAME);
+    return names && offset ? names + offset : NULL;
+}
+
 Exports dynamic_exports(const LinkMap *map)
 {
     Tables tables = tables_of(map);
@@ -207,7 +214,9 @@ void dynamic_redefine(const LinkMap *map, Substitute *substitute)
         return;
     for (size_t i = 1; i < count; i++) {
         Elf64_Sym *symbol = &tables.symbols[i];
-        void *function = is_default_definition(&tables, i) ? substitute(tables.names + symbol->st_name, map) : NULL;
+        Binding binding = {is_default_definition(&tables, i) ? tables.names + symbol->st_name : "", map,
+                           map->l_addr + symbol->st_value};
+        void *function = symbol->st_shndx != SHN_UNDEF ? substitute(&binding) : NULL;
         if (function) {
             symbol->st_value = (Address)function - map->l_addr;
             symbol->st_size = 0; /* it was the old function's */
@@ -230,7 +239,8 @@ static void rebind_table(const LinkMap *map, int64_t table_tag, int64_t size_tag
         if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
             slot % sizeof slot != 0 || (bound_to && !range_holds(*bound_to, *(const Address *)slot)))
             continue;
-        void *function = substitute(tables.names + tables.symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, map);
+        const char *name = tables.names + tables.symbols[ELF64_R_SYM(relocations[i].r_info)].st_name;
+        void *function = substitute(&(Binding){name, map, *(const Address *)slot});
         if (function && align_down(slot, PAGE_BYTES) != open_page) {
             protect((void *)open_page, PAGE_BYTES, protection);
             open_page = align_down(slot, PAGE_BYTES);

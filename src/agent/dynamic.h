@@ -24,10 +24,19 @@ void *dynamic_address(const LinkMap *map, const Elf64_Sym *symbol);
 /* The first definition in `map` or a module after it, or NULL. `definer` may be NULL. */
 void *dynamic_search(const LinkMap *map, const char *name, const LinkMap **definer);
 
+/* NULL if it has none. */
+const char *dynamic_soname(const LinkMap *map);
+
 Exports dynamic_exports(const LinkMap *map);
 
-/* Maps a symbol's name to the function that shall take its place, or to NULL. */
-typedef void *Substitute(const char *name, const LinkMap *map);
+typedef struct {
+    const char *name; /* empty for an old version of a symbol */
+    const LinkMap *map;
+    Address address; /* where it leads now */
+} Binding;
+
+/* Returns the function that shall take a symbol's place, or NULL. */
+typedef void *Substitute(const Binding *binding);
 
 /* Makes future look-ups of the symbols that `map` defines find their substitutes. The substitute for an indirect
  * function must be a resolver too. */

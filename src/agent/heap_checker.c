@@ -1,8 +1,9 @@
-/* Joins the guarded heap and the check for leaks to the agent's life. */
+/* Joins the guarded heap, the check for leaks and those of --check to the agent's life. */
 #include "agent/checker.h"
 
 #include <stdio.h>
 
+#include "agent/checks/checks.h"
 #include "agent/heap/heap.h"
 #include "agent/heap/statistics.h"
 #include "agent/intercept/next.h"
@@ -35,6 +36,10 @@ static void prepare(void)
 
 static void start(void)
 {
+    if (agent.options.skip) {
+        production_start();
+        return;
+    }
     snapshots_init();
     if (!directory.own_malloc)
         other_allocators_take_over();
@@ -42,6 +47,7 @@ static void start(void)
         report_unchecked(modules_program_path(), OBSTACLE_SANITIZER);
     else
         report_unchecked(modules_program_path(), OBSTACLE_OWN_MALLOC);
+    checks_start();
     if (agent.options.production)
         production_start();
 }
@@ -50,6 +56,7 @@ static void after_fork(void)
 {
     heap_after_fork();
     snapshots_after_fork();
+    checks_tell(CHECK_AFTER_FORK);
     if (agent.options.production)
         sampling_after_fork();
 }
@@ -67,12 +74,17 @@ static NOINLINE void wipe_dead_frames(void)
 
 static void thread_exit(void)
 {
+    checks_tell(CHECK_SETTLE);
+    checks_tell(CHECK_THREAD_EXIT);
     heap_thread_exit();
     wipe_dead_frames();
 }
 
 static void before_exec(void)
 {
+    if (agent.options.skip)
+        return;
+    checks_tell(CHECK_SETTLE);
     heap_publish_counts();
     bool affordable = !agent.forked || heap_totals().mapped_bytes <= MAX_INHERITED_SWEEP;
     if (affordable && heap_sweep(NOTICED_AT_EXIT, NULL))
@@ -84,9 +96,21 @@ static void watch_module(const void *map)
     heap_flag(map, SLOT_WATCHED);
 }
 
+static bool claim_fault(int number, const siginfo_t *info, ucontext_t *context)
+{
+    return heap_claim_fault(number, info, context) || checks_claim_fault(number, info, context);
+}
+
+static void before_crash(const ucontext_t *context)
+{
+    heap_before_crash(context);
+    checks_tell(CHECK_CRASH);
+}
+
 static int finish(int status, Ending ending)
 {
     static atomic_flag finished = ATOMIC_FLAG_INIT;
+    checks_tell(CHECK_SETTLE);
     heap_publish_counts();
     bool fatal = heap_sweep(NOTICED_AT_EXIT, NULL);
     if (ending == ENDING_WITH_FLUSH)
@@ -94,6 +118,7 @@ static int finish(int status, Ending ending)
     if (fatal && agent.options.die_by_signal)
         report_die();
     if (!atomic_flag_test_and_set(&finished)) { /* quick_exit's handlers may call _exit */
+        checks_tell(CHECK_FINISH);
         snapshots_at_exit();
         if (agent.options.stats && !directory.own_malloc)
             statistics_report();
@@ -103,6 +128,6 @@ static int finish(int status, Ending ending)
     return report_conclude(status, fatal);
 }
 
-const Checker *const checker = &(const Checker){
-    prepare,           start, after_fork, thread_exit, before_exec, heap_publish_counts, watch_module, heap_claim_fault,
-    heap_before_crash, finish};
+const Checker *const checker =
+    &(const Checker){prepare,      start,       after_fork,   thread_exit, before_exec, heap_publish_counts,
+                     watch_module, claim_fault, before_crash, finish};

@@ -88,7 +88,7 @@ static Module describe(const struct dl_find_object *found)
     return module;
 }
 
-static ModuleId find_loaded(const LinkMap *map)
+ModuleId modules_of_map(const LinkMap *map)
 {
     for (size_t id = 1, count = directory.modules.count; id < count; id++)
         if (modules[id].map == map)
@@ -121,7 +121,7 @@ static ModuleId find_or_add(const Module *module)
 static COLD ModuleId register_module(const struct dl_find_object *found)
 {
     HOLD_LOCK(LOCK_MODULES);
-    ModuleId id = find_loaded(found->dlfo_link_map);
+    ModuleId id = modules_of_map(found->dlfo_link_map);
     if (id != MODULE_NONE)
         return id;
     Module module = describe(found);
@@ -140,7 +140,7 @@ ModuleId modules_find(Address pc)
     struct dl_find_object found;
     if (_dl_find_object((void *)pc, &found) != 0)
         return MODULE_NONE;
-    ModuleId id = find_loaded(found.dlfo_link_map);
+    ModuleId id = modules_of_map(found.dlfo_link_map);
     return id != MODULE_NONE || (self.locks_held && !self.ignores_locks) ? id : register_module(&found);
 }
 
@@ -152,7 +152,7 @@ bool modules_contain(Address address)
 
 void modules_forget(const void *map)
 {
-    ModuleId id = find_loaded(map);
+    ModuleId id = modules_of_map(map);
     if (id == MODULE_NONE)
         return;
     modules[id].map = NULL;

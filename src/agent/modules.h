@@ -25,6 +25,9 @@ void modules_init(void);
 /* The module whose code holds `pc`. It is registered on first sight. */
 ModuleId modules_find(Address pc);
 
+/* MODULE_NONE unless it has been registered, and is still loaded. */
+ModuleId modules_of_map(const LinkMap *map);
+
 Module *module_get(ModuleId id);
 
 /* Whether the address lies in some module's code or static data. */

@@ -8,6 +8,7 @@
 
 static Record the_record;
 static ModuleId listed[MAX_RECORD_MODULES];
+static RecordEvidence evidence[MAX_EVIDENCE];
 
 Record *record_begin(RecordType type, const char *program)
 {
@@ -18,6 +19,10 @@ Record *record_begin(RecordType type, const char *program)
     the_record.time = system_nanoseconds(CLOCK_REALTIME) / NANOSECONDS;
     the_record.host = machine.nodename;
     the_record.program = program;
+    the_record.invoked = agent.invoked;
+    the_record.message = NULL;
+    the_record.evidence = evidence;
+    the_record.evidence_count = the_record.mention_count = 0;
     the_record.crash = (CrashFacts){0};
     the_record.thread_count = the_record.missing_threads = 0;
     the_record.module_count = 0;
@@ -101,4 +106,41 @@ void record_add_stack(Record *record, StackRole role, Actor actor)
     TraceView trace = trace_view_of(actor.stack);
     RecordStack *stack = add_frames(record, role, &trace);
     threads_describe(actor.thread, &stack->tid, stack->thread_name);
+}
+
+Writer record_add_evidence(Record *record, Actor actor)
+{
+    enum { MAX_TEXT_BYTES = 512 };
+    static char texts[MAX_EVIDENCE + 1][MAX_TEXT_BYTES];
+    size_t index = record->evidence_count;
+    if (index < MAX_EVIDENCE) {
+        RecordStack *stack = &evidence[record->evidence_count++].stack;
+        evidence[index].text = texts[index];
+        stack->present = false;
+        if (actor.stack) {
+            TraceView trace = trace_view_of(actor.stack);
+            record_fill_stack(record, stack, &trace, min_u64(agent.options.frames, MAX_EVIDENCE_FRAMES));
+            threads_describe(actor.thread, &stack->tid, stack->thread_name);
+        }
+    }
+    return WRITER_OVER(texts[index]);
+}
+
+void record_mention(Record *record, Writer *text, Address address, ModuleId module)
+{
+    writer_format(text, "0x%lx", address);
+    for (size_t i = 0; i < record->mention_count; i++)
+        if (record->mentions[i].address == address)
+            return;
+    int index = list_module(record, module != MODULE_NONE ? module : modules_find(address));
+    if (index != NO_MODULE && record->mention_count < MAX_MENTIONS)
+        record->mentions[record->mention_count++] = (RecordMention){address, index};
+}
+
+void record_name_thread(Writer *text, uint32_t number)
+{
+    int tid;
+    char name[THREAD_NAME_BYTES];
+    threads_describe(number, &tid, name);
+    writer_format(text, *name ? "thread %d \"%s\"" : "thread %d", tid, name);
 }

@@ -13,7 +13,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 
-enum { MAX_DISTINCT = 4096, SEIZE_WAIT_MS = 100, SEIZE_WAITS = 30 };
+enum { MAX_DISTINCT = 4096, MAX_VERDICT_BYTES = KIB, SEIZE_WAIT_MS = 100, SEIZE_WAITS = 30 };
 
 /* An error that has been reported. */
 typedef struct {
@@ -83,8 +83,11 @@ static Known *find_known(uint64_t identity)
 }
 
 /* Where late damage was noticed is chance, so only its block tells one such error from another. */
-static uint64_t identity_of(const Incident *incident, const TraceView *access)
+static uint64_t identity_of(const Report *report, const TraceView *access)
 {
+    const Incident *incident = &report->incident;
+    if (incident->problem)
+        return hash_word(incident->problem, report->identity ? report->identity : trace_hash(access, TELLING_FRAMES));
     uint64_t identity = hash_word(hash_word(0, incident->kind << 8 | incident->access), incident->block.site);
     return incident_seen_late(incident) ? identity : hash_word(identity, trace_hash(access, SITE_FRAMES));
 }
@@ -95,17 +98,23 @@ static bool report_new(const Report *report, const TraceView *access, Known *ent
     Record *record = record_begin(RECORD_FINDING, modules_program_path());
     record->incident = *incident;
     record->identity = identity;
-    record_add_own_stack(record, access);
-    record_add_stack(record, ROLE_FREED, report->freed);
-    record_add_stack(record, ROLE_ALLOCATED, report->allocated);
-    record_add_stack(record, ROLE_NEIGHBOUR, report->neighbour);
+    if (!kind_is_leak(incident->kind))
+        record_add_own_stack(record, access);
+    for (StackRole role = 0; role < ROLE_COUNT; role++)
+        record_add_stack(record, role, report->actors[role]);
+    static char verdict[MAX_VERDICT_BYTES];
+    Writer writer = WRITER_OVER(verdict);
+    if (report->describe)
+        report->describe(record, &writer, report->facts);
+    record->message = verdict;
 
     Reply reply = {incident_is_fatal(incident, agent.options.keep_going) ? ANSWER_DIE : ANSWER_CONTINUE, NO_TALLY};
     output_publish(record);
     bool printed = !output_deliver(record, &reply);
     if (reply.answer != ANSWER_DIE || agent_in_borrowed_process())
         output_publish(NULL);
-    printed_failure |= printed && kind_is_heap_error(incident->kind);
+    printed_failure |=
+        printed && (kind_is_leak(incident->kind) ? agent.options.leaks == LEAKS_FAIL : kind_fails_run(incident->kind));
     if (reply.answer != ANSWER_DIE && known_count < MAX_DISTINCT * 3 / 4) {
         *entry = (Known){identity, 1, reply.tally, (uint8_t)incident->kind, printed, incident->block.site};
         known_count++;
@@ -120,7 +129,7 @@ bool report_finding(const Report *report)
         return true;
     writing = true;
     TraceView access = report->access ? trace_view_of(report->access) : trace_of_thread(report->context);
-    uint64_t identity = identity_of(&report->incident, &access);
+    uint64_t identity = identity_of(report, &access);
     Known *entry = find_known(identity);
     bool fatal = false;
     if (entry->count) {
@@ -172,6 +181,15 @@ _Noreturn void report_die(void)
         signals_abort();
     for (;;)
         SYSTEM_CALL(SYS_exit_group, status);
+}
+
+bool report_die_at_fault(const siginfo_t *info, ucontext_t *context)
+{
+    if (!agent.options.die_by_signal)
+        report_die();
+    report_last_words();
+    signals_die_on_return(SIGSEGV, info, context);
+    return true;
 }
 
 int report_conclude(int status, bool fatal)

@@ -2,6 +2,7 @@
  * at a time. Async-signal-safe. */
 #pragma once
 
+#include <signal.h>
 #include <ucontext.h>
 
 #include "layout/record.h"
@@ -18,10 +19,18 @@ typedef struct {
     /* The access stack is `access` if that is set, or else that of `context`, or else the caller's. */
     const Stack *access;
     const ucontext_t *context;
-    Actor freed;
-    Actor allocated;
-    Actor neighbour;
+    Actor actors[ROLE_COUNT]; /* of the other roles */
+
+    /* For --check. `describe` runs only for a finding that is new, while no other thread reports. */
+    uint64_t identity; /* 0: the problem and the access stack tell it from others */
+    void (*describe)(Record *record, Writer *verdict, const void *facts);
+    const void *facts;
 } Report;
+
+static inline Report report_of_problem(Problem problem)
+{
+    return (Report){.incident = {.kind = problem_facts[problem].kind, .problem = problem}};
+}
 
 /* Reports the finding, or counts it if it is a repeat. Returns whether it must end the process. If so, other threads
  * that try to report from now on wait for that end. */
@@ -31,6 +40,9 @@ bool report_finding(const Report *report);
 void report_error(const Report *report);
 
 _Noreturn void report_die(void);
+
+/* The same in the handler of a fault, for which it may return true. */
+bool report_die_at_fault(const siginfo_t *info, ucontext_t *context);
 
 /* All that report_die does before the end. Returns the status that it would exit with. */
 int report_last_words(void);

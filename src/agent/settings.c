@@ -11,6 +11,7 @@
 #include "agent/modules.h"
 #include "base/escape.h"
 #include "base/system.h"
+#include "layout/config.h"
 #include "layout/guardrails.h"
 #include "layout/output_file.h"
 
@@ -95,6 +96,22 @@ void settings_read(void)
         agent.options =
             options_default(); /* a mistake in its options is no reason for a mere reporter to stop a server */
     }
+    agent.options.skip &= checker != NULL;
+}
+
+static bool configure(bool bare, Writer *error)
+{
+    static char common[MAX_CONFIG_BYTES], own[MAX_CONFIG_BYTES];
+    Options *options = &agent.options;
+    if (!config_load(options, !bare, error))
+        return false;
+    if (!options->config_text)
+        return true;
+    agent.invoked = keep((const char *)getauxval(AT_EXECFN), false);
+    config_apply(options, NULL, NULL, common);
+    config_apply(options, modules_program_path(), agent.invoked, own);
+    settings_allow_attach();
+    return true;
 }
 
 void settings_complete_for_heap(void)
@@ -104,6 +121,14 @@ void settings_complete_for_heap(void)
     Writer writer = WRITER_OVER(text);
     /* Under a launcher, the file has been read and echoed there. */
     bool bare = !agent.preload.channel;
+    if (!configure(bare, &writer)) {
+        say("", text);
+        refuse();
+    }
+    if (agent.options.skip) { /* so that the allocator is the program's own */
+        agent.options.production = true;
+        return;
+    }
     if (!(agent.options.production
               ? options_apply_production(&agent.options, bare, &writer)
               : (!bare && !agent.options.guardrails) || guardrails_apply(&agent.options, letters, &writer))) {

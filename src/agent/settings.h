@@ -6,7 +6,7 @@
 /* From the environment. */
 void settings_read(void);
 
-/* Applies GuardRails' letters, and what --production implies. */
+/* Applies --config, GuardRails' letters, and what --production implies. */
 void settings_complete_for_heap(void);
 
 /* Sets the options of this line that the environment has not set. A bad line gets a message, and changes nothing. */

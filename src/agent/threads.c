@@ -1,5 +1,7 @@
 #include "agent/threads.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,6 +13,7 @@
 #include "agent/region.h"
 #include "agent/signals/signals.h"
 #include "base/system.h"
+#include "base/text.h"
 
 extern void *__libc_stack_end;
 
@@ -133,4 +136,23 @@ bool threads_on_stack(Address address)
     return mapped_throughout(address, (Address)__libc_stack_end) ||
            (address > here && address < top && top - here < 64UL * MIB && mapped_throughout(here, top) &&
             SYSTEM_CALL(SYS_gettid) != agent.pid);
+}
+
+bool threads_each_other(void (*visit)(int tid, void *context), void *context)
+{
+    CLEANUP(system_close) int folder = system_open("/proc/self/task", O_RDONLY | O_DIRECTORY, 0);
+    _Alignas(8) char entries[KIB];
+    long own_tid = SYSTEM_CALL(SYS_gettid), size;
+    bool saw_self = false; /* or else this /proc is of another PID namespace */
+    while ((size = SYSTEM_CALL(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+            uint64_t tid;
+            if (!text_number(entries + at + offsetof(struct dirent64, d_name), 10, &tid))
+                continue;
+            saw_self |= (long)tid == own_tid;
+            if ((long)tid != own_tid)
+                visit((int)tid, context);
+        }
+    }
+    return size == 0 && saw_self;
 }

@@ -19,3 +19,6 @@ bool threads_on_stack(Address address);
 
 /* Tells the size of the calling thread's stack, which ends a little above its thread pointer. */
 void threads_note_stack(size_t size);
+
+/* Visits the process's other threads, registered or not. False if /proc does not list them. */
+bool threads_each_other(void (*visit)(int tid, void *context), void *context);

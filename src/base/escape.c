@@ -119,3 +119,32 @@ void escape_shell(Writer *writer, const char *text)
     }
     writer_char(writer, '\'');
 }
+
+size_t utf8_encode(uint32_t code, char *out)
+{
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = length; i-- > 1; code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(length == 1 ? code : code | 0xf00 >> length);
+    return length;
+}
+
+bool writer_saved_text(Writer *writer, const char *bytes, size_t size)
+{
+    const uint8_t *at = (const uint8_t *)bytes, *end = at + size;
+    bool is_big = size >= 2 && (at[0] == 0 || (at[0] == 0xfe && at[1] == 0xff));
+    bool is_wide = is_big || (size >= 2 && (at[1] == 0 || (at[0] == 0xff && at[1] == 0xfe)));
+    at += size >= 3 && at[0] == 0xef && at[1] == 0xbb && at[2] == 0xbf ? 3 : 0;
+    for (uint32_t high = 0; at + is_wide < end; at += 1 + is_wide) {
+        uint32_t code = is_wide ? (uint32_t)at[is_big] | (uint32_t)at[!is_big] << 8 : *at;
+        char encoded[4] = {(char)code};
+        if (code == 0)
+            return false;
+        if (code >> 10 == 0xdc00 >> 10)
+            code = 0x10000 + ((high & 0x3ff) << 10) + (code & 0x3ff);
+        high = code;
+        if (code != 0xfeff && code >> 10 != 0xd800 >> 10)
+            writer_bytes(writer, encoded, is_wide ? utf8_encode(code, encoded) : 1);
+    }
+    return true;
+}

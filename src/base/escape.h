@@ -6,6 +6,12 @@
 /* Decodes the character at `text` and its length. An invalid byte gives -1, and a length of 1. */
 int32_t utf8_decode(const char *text, size_t *length);
 
+/* Returns the length, at most 4. */
+size_t utf8_encode(uint32_t code, char *out);
+
+/* A small file as people save it, as UTF-8 without a byte-order mark; lines.h reads large ones. False for a NUL. */
+bool writer_saved_text(Writer *writer, const char *bytes, size_t size);
+
 /* For a terminal or log: control characters, direction overrides and invalid UTF-8 become \xNN. */
 void escape_terminal(Writer *writer, const char *text);
 

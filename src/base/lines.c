@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -110,11 +111,7 @@ static size_t append_utf16(LineReader *reader, uint32_t code, char *out)
     } else if (code >> 11 == 0xd800 >> 11) {
         code = REPLACEMENT_CHARACTER;
     }
-    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = length; i-- > 1; code >>= 6)
-        out[i] = (char)(0x80 | (code & 0x3f));
-    out[0] = (char)(length == 1 ? code : code | 0xf00 >> length);
-    return length;
+    return utf8_encode(code, out);
 }
 
 /* Appends the bytes at hand, up to a line's end. */

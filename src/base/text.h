@@ -48,6 +48,28 @@ static inline const char *text_after_any_case(const char *text, const char *pref
     return text;
 }
 
+/* Only * and ? are special; fnmatch would trip on the brackets of operator[]. `text` may be NULL. */
+static inline bool glob_matches(const char *pattern, const char *text)
+{
+    const char *after_star = NULL, *resume = NULL;
+    while (text && *text) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            resume = text;
+        } else if (*pattern == '?' || *pattern == *text) {
+            pattern++, text++;
+        } else if (after_star) {
+            pattern = after_star;
+            text = ++resume;
+        } else {
+            return false;
+        }
+    }
+    while (*pattern == '*')
+        pattern++;
+    return text && !*pattern;
+}
+
 /* Reads the digits at the start of `text` in base 10 or 16. Returns what follows, or NULL if there are none or they
  * overflow. */
 static inline const char *text_number(const char *text, unsigned base, uint64_t *number)

@@ -5,9 +5,9 @@
 
 typedef struct ThrowWatch ThrowWatch;
 
-/* On the tracer's thread. `*watch` is NULL if there are no types; the other functions then do nothing. It must be ended
+/* On the tracer's thread. `*begun` is NULL if there are no types; the other functions then do nothing. It must be ended
  * even after an error. */
-Error *throw_watch_begin(Tracer *tracer, const OptionList *types, ThrowWatch **watch);
+Error *throw_watch_begin(Tracer *tracer, const OptionList *types, ThrowWatch **begun);
 void throw_watch_end(ThrowWatch *watch, Tracer *tracer);
 
 /* For triggers_await; NULL without a watch. */

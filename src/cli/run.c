@@ -14,6 +14,7 @@
 #include "cli/dump_file.h"
 #include "cli/files.h"
 #include "launch/run.h"
+#include "layout/config.h"
 #include "layout/guardrails.h"
 #include "report/json.h"
 #include "report/suppressions.h"
@@ -34,9 +35,9 @@ static const Syntax run_syntax = {
     "run",
     "[OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
     "Runs a program and its children on a guarded heap, and reports their heap errors and leaks.",
-    "Exit status: 99 after a heap error, or a leak with --leaks=fail; otherwise the program's own, or 128+N after "
-    "signal N;\n"
-    "125 if inquest failed or could check nothing, 126 if the program cannot be executed, 127 if it is not found.",
+    "Exit status: 99 after a heap error or a failed check, or a leak with --leaks=fail;\n"
+    "otherwise the program's own, or 128+N after signal N; "
+    "125 if inquest failed or could check nothing,\n126 if the program cannot be executed, 127 if it is not found.",
     option_table,
     true,
     false,
@@ -55,9 +56,12 @@ static const Syntax catch_syntax = {"catch",
 
 static Error *complete_options(Options *options)
 {
-    static char letters[MAX_GUARDRAILS_BYTES];
+    static char letters[MAX_GUARDRAILS_BYTES], common[MAX_CONFIG_BYTES];
     char text[4 * MAX_GUARDRAILS_BYTES + 64];
     Writer writer = WRITER_OVER(text);
+    if (!config_load(options, true, &writer))
+        return error_create(0, "%s", text);
+    config_apply(options, NULL, NULL, common);
     if (!(options->production ? options_apply_production(options, false, &writer)
                               : guardrails_apply(options, letters, &writer)))
         return error_create(0, "%s", text);
@@ -134,8 +138,12 @@ static void write_summary(TextOutput out, const void *summary)
 
 static void on_finding(const Finding *finding, void *outputs)
 {
-    if (((Outputs *)outputs)->text_wanted)
-        print(outputs, write_finding, finding);
+    const char *path = finding->log;
+    Outputs own = {.log = path ? fopen(path, "ae") : NULL};
+    if (own.log || ((Outputs *)outputs)->text_wanted)
+        print(own.log ? &own : outputs, write_finding, finding);
+    if (own.log)
+        fclose(own.log);
 }
 
 static void on_message(const char *text, void *outputs)

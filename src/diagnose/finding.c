@@ -4,9 +4,12 @@
 
 #include "diagnose/crash.h"
 #include "diagnose/focus.h"
+#include "diagnose/mentions.h"
 
 static const char *advice_for(const Incident *incident)
 {
+    if (incident->problem)
+        return problem_facts[incident->problem].advice;
     switch (incident->kind) {
     case KIND_HEAP_OVERFLOW:
         return incident->noticed == NOTICED_IN_CALL && incident->access == ACCESS_READ && !incident->length
@@ -65,11 +68,11 @@ static char *next_step(const Finding *finding, const Options *options)
                    : format_text("%s %s to stop %s", how, finding->rerun, goal);
 }
 
-static void write_verdict(Finding *finding)
+static void write_verdict(Finding *finding, const char *message)
 {
-    char verdict[512];
+    char verdict[4 * KIB];
     Writer writer = WRITER_OVER(verdict);
-    incident_verdict(&writer, &finding->incident);
+    record_write_verdict(&writer, &finding->incident, message);
     free(finding->verdict);
     finding->verdict = copy_text(verdict);
 }
@@ -78,15 +81,21 @@ void diagnose_repeat(Finding *finding, const Record *record)
 {
     finding->count++;
     leak_facts_add(&finding->incident.leak, &record->incident.leak);
-    write_verdict(finding);
+    if (kind_is_leak(finding->incident.kind))
+        write_verdict(finding, record->message);
+}
+
+static void find_words(Finding *finding, const char *message, const Options *options)
+{
+    write_verdict(finding, message);
+    finding->rerun = rerun_options(&finding->incident, options);
+    finding->next =
+        kind_is_crash(finding->incident.kind) ? copy_text(crash_advice(finding, options)) : next_step(finding, options);
 }
 
 void diagnose_words(Finding *finding, const Options *options)
 {
-    write_verdict(finding);
-    finding->rerun = rerun_options(&finding->incident, options);
-    finding->next =
-        kind_is_crash(finding->incident.kind) ? copy_text(crash_advice(finding, options)) : next_step(finding, options);
+    find_words(finding, NULL, options);
 }
 
 Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Options *options)
@@ -107,13 +116,19 @@ Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Opti
                                                role == ROLE_NEIGHBOUR ? NULL : &finding.notes);
     if (kind_is_crash(record->incident.kind))
         diagnose_crash(symbolizer, record, &finding);
-    diagnose_words(&finding, options);
+    for (size_t i = 0; i < record->evidence_count; i++)
+        *VECTOR_ADD(&finding.evidence) = (Evidence){
+            name_mentions(symbolizer, record, record->evidence[i].text),
+            symbolize_stack(symbolizer, &record->evidence[i].stack, record->modules, record->pid, &finding.notes)};
+    AUTO_FREE char *message = name_mentions(symbolizer, record, record->message ? record->message : "");
+    find_words(&finding, message, options);
     return finding;
 }
 
 void diagnose_offer_debugger(Finding *finding)
 {
-    if (finding->rerun || finding->incident.kind == KIND_LEAK || incident_seen_late(&finding->incident))
+    if (finding->rerun || kind_is_leak(finding->incident.kind) || kind_is_note(finding->incident.kind) ||
+        incident_seen_late(&finding->incident))
         return;
     AUTO_FREE char *advice = finding->next;
     finding->next = format_text("%s; add --gdb to stop here in a debugger", advice);

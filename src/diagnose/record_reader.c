@@ -89,6 +89,7 @@ static BlockFacts read_block(Reader *reader, const json_t *object)
 static Incident read_incident(Reader *reader, const json_t *root)
 {
     return (Incident){.kind = read_name(reader, root, "kind", kind_names),
+                      .problem = read_name(reader, root, "problem", problem_names),
                       .access = read_name(reader, root, "access", access_names),
                       .noticed = read_name(reader, root, "noticed", noticed_names),
                       .address = read_hex(reader, root, "address"),
@@ -209,6 +210,27 @@ static void read_threads(Reader *reader, const json_t *root)
         read_thread(reader, json_array_get(parsed->threads, i), &parsed->thread);
 }
 
+static void read_evidence(Reader *reader, const json_t *root)
+{
+    Record *record = &reader->parsed->record;
+    const json_t *evidence = json_object_get(root, "evidence"), *mentions = json_object_get(root, "mentions");
+    record->evidence_count = evidence ? read_count(reader, root, "evidence", MAX_EVIDENCE) : 0;
+    record->evidence = record->evidence_count ? allocate(record->evidence_count, sizeof *record->evidence) : NULL;
+    for (size_t i = 0; i < record->evidence_count; i++) {
+        const json_t *item = json_array_get(evidence, i);
+        record->evidence[i].text = read_text(reader, item, "text", "");
+        if (json_object_get(item, "stack"))
+            read_stack(reader, json_object_get(item, "stack"), &record->evidence[i].stack);
+    }
+    record->mention_count = mentions ? read_count(reader, root, "mentions", MAX_MENTIONS) : 0;
+    for (size_t i = 0; i < record->mention_count; i++) {
+        const json_t *item = json_array_get(mentions, i);
+        record->mentions[i] =
+            (RecordMention){read_hex(reader, item, "address"), (int)read_number(reader, item, "module", INT32_MAX)};
+        check(reader, "module", record->mentions[i].module < (int)record->module_count);
+    }
+}
+
 static void read_record(Reader *reader, const json_t *root)
 {
     Record *record = &reader->parsed->record;
@@ -219,6 +241,7 @@ static void read_record(Reader *reader, const json_t *root)
     record->time = read_number(reader, root, "time", INT64_MAX);
     record->host = read_text(reader, root, "host", "");
     record->program = read_text(reader, root, "program", "");
+    record->invoked = read_text(reader, root, "invoked", NULL);
     record->message = read_text(reader, root, "message", "");
     record->obstacle = read_name(reader, root, "obstacle", obstacle_names);
     record->identity = read_hex(reader, root, "identity");
@@ -233,6 +256,7 @@ static void read_record(Reader *reader, const json_t *root)
             read_stack(reader, stack, &record->stacks[role]);
     }
     record->crash = read_crash(reader, json_object_get(root, "crash"));
+    read_evidence(reader, root);
     read_threads(reader, root);
 }
 
@@ -260,6 +284,7 @@ void parsed_record_destroy(ParsedRecord *parsed)
     VECTOR_EACH (place, &parsed->places)
         free(*place);
     free(parsed->places.items);
+    free(parsed->record.evidence);
     json_decref(parsed->threads);
     free(parsed);
 }

@@ -5,26 +5,6 @@
 
 #include "base/text.h"
 
-/* Only * and ? are special; fnmatch would trip on the brackets of operator[]. */
-static bool glob_matches(const char *pattern, const char *text)
-{
-    const char *after_star = NULL, *resume = NULL;
-    while (text && *text) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            resume = text;
-        } else if (*pattern == '?' || *pattern == *text) {
-            pattern++, text++;
-        } else if (after_star) {
-            pattern = after_star;
-            text = ++resume;
-        } else {
-            return false;
-        }
-    }
-    return text && !pattern[strspn(pattern, "*")];
-}
-
 /* A sanitizer's pattern matches any part, unless ^ or $ anchors it. */
 static bool any_frame_matches(const FramePattern *pattern, const FrameList *frames)
 {
@@ -129,17 +109,25 @@ static bool stack_matches(const Suppression *suppression, const FrameList *frame
     return true;
 }
 
+static bool suppresses(const Suppression *suppression, const FrameList *frames)
+{
+    const FramePattern *first = suppression->frames.items;
+    return first->type >= PATTERN_ANYWHERE ? any_frame_matches(first, frames) : stack_matches(suppression, frames);
+}
+
+/* Any step of a cycle may be the one that closes it. */
 bool suppressions_match(const Suppressions *suppressions, const Finding *finding)
 {
     const Incident *incident = &finding->incident;
-    const FrameList *frames = &finding_telling_stack(finding)->frames;
     VECTOR_EACH (suppression, suppressions) {
         if (!(suppression->kinds >> incident->kind & 1) ||
             (incident->kind == KIND_LEAK && !(suppression->leak_classes >> incident->leak.leak_class & 1)))
             continue;
-        const FramePattern *first = suppression->frames.items;
-        if (first->type >= PATTERN_ANYWHERE ? any_frame_matches(first, frames) : stack_matches(suppression, frames))
+        if (suppresses(suppression, &finding_telling_stack(finding)->frames))
             return true;
+        VECTOR_EACH (evidence, &finding->evidence)
+            if (incident_is_cycle(incident) && suppresses(suppression, &evidence->stack.frames))
+                return true;
     }
     return false;
 }

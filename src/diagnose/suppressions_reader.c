@@ -14,6 +14,7 @@ enum {
     BAD_ACCESSES =
         1 << KIND_HEAP_OVERFLOW | 1 << KIND_HEAP_UNDERFLOW | 1 << KIND_USE_AFTER_FREE | 1 << KIND_INVALID_ACCESS,
     BAD_FREES = 1 << KIND_DOUBLE_FREE | 1 << KIND_INVALID_FREE | 1 << KIND_MISMATCHED_FREE,
+    BAD_ORDERS = 1 << KIND_LOCK_ORDER | 1 << KIND_DEADLOCK,
 };
 
 typedef struct {
@@ -82,12 +83,27 @@ static Error *read_sanitizer_line(const Reader *reader, char *line, Suppression 
                 {"interceptor_name", BAD_ACCESSES, PATTERN_INNERMOST},
                 {"interceptor_via_fun", BAD_ACCESSES, PATTERN_ANYWHERE},
                 {"interceptor_via_lib", BAD_ACCESSES, PATTERN_ANYWHERE},
+                {"deadlock", BAD_ORDERS, PATTERN_ANYWHERE},
+                {"mutex", 1 << KIND_LOCK_MISUSE, PATTERN_ANYWHERE},
+                {"race", 0, PATTERN_ANYWHERE},
+                {"race_top", 0, PATTERN_ANYWHERE},
+                {"thread", 0, PATTERN_ANYWHERE},
+                {"signal", 0, PATTERN_ANYWHERE},
+                {"called_from_lib", 0, PATTERN_ANYWHERE},
                 {"odr_violation", 0, PATTERN_ANYWHERE}};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const char *value = value_after(line, keys[i].key);
         if (value && *value) {
             suppression->kinds = keys[i].kinds;
             add_pattern(suppression, keys[i].type, value);
+            return NULL;
+        }
+    }
+    for (Kind kind = 0; kind_names[kind]; kind++) {
+        const char *value = value_after(line, kind_names[kind]);
+        if (value && *value) {
+            suppression->kinds = 1U << kind;
+            add_pattern(suppression, PATTERN_ANYWHERE, value);
             return NULL;
         }
     }
@@ -102,6 +118,21 @@ static bool list_has(const char *list, const char *end, const char *word)
             return true;
     }
     return false;
+}
+
+static unsigned kinds_of_helgrind(const char *name)
+{
+    return strcasecmp(name, "LockOrder") == 0                                     ? BAD_ORDERS
+           : text_after_any_case(name, "Unlock") || strcasecmp(name, "Misc") == 0 ? 1 << KIND_LOCK_MISUSE
+                                                                                  : 0;
+}
+
+static unsigned own_kind(const char *name)
+{
+    for (Kind kind = 0; kind_names[kind]; kind++)
+        if (strcasecmp(name, kind_names[kind]) == 0)
+            return 1U << kind;
+    return 0;
 }
 
 /* "TOOLS:KIND". Sets `*foreign` if the rest of it follows another tool's rules. */
@@ -131,8 +162,12 @@ static bool read_kind(char *line, Suppression *suppression, bool *foreign, bool 
     char *colon = strchr(line, ':');
     if (!colon || value_after(line, "fun") || value_after(line, "obj"))
         return false;
-    *foreign = !list_has(line, colon, "Memcheck");
     const char *name = trim(colon + 1);
+    if (list_has(line, colon, "inquest"))
+        return (suppression->kinds = own_kind(name)) != 0;
+    if (list_has(line, colon, "Helgrind") && (suppression->kinds = kinds_of_helgrind(name)))
+        return true;
+    *foreign = !list_has(line, colon, "Memcheck");
     for (size_t i = 0; !*foreign && i < COUNT_OF(kinds); i++) {
         size_t length = strlen(kinds[i].prefix);
         if (strncasecmp(name, kinds[i].prefix, length) == 0 && !name[length + strspn(name + length, "0123456789")]) {

@@ -6,7 +6,7 @@
 
 Error *ledger_init(Ledger *ledger, const Options *options, RunResult *result)
 {
-    *ledger = (Ledger){.options = options, .result = result, .symbolizer = symbolizer_create(&options->symbols)};
+    *ledger = (Ledger){.result = result, .symbolizer = symbolizer_create(&options->symbols)};
     Error *error = NULL;
     for (size_t i = 0; !error && i < options->suppressions.count; i++)
         error = suppressions_read(&ledger->suppressions, options->suppressions.items[i]);
@@ -24,7 +24,8 @@ void ledger_deinit(Ledger *ledger)
 static void suppress(Ledger *ledger, Finding *finding)
 {
     const LeakFacts *leak = &finding->incident.leak;
-    leak_facts_add(&ledger->suppressed_leaks[leak->leak_class], leak);
+    if (finding->incident.kind == KIND_LEAK)
+        leak_facts_add(&ledger->suppressed_leaks[leak->leak_class], leak);
     index_intern(&ledger->suppressed, finding->identity, 0);
     finding_deinit(finding);
 }
@@ -35,7 +36,7 @@ static LedgerEntry entry_for(const Ledger *ledger, const Finding *finding, bool 
                          (uint32_t)min_u64((size_t)(finding - ledger->result->findings.items), NO_TALLY)};
 }
 
-LedgerEntry ledger_enter(Ledger *ledger, const Record *record, const TextList *notes)
+LedgerEntry ledger_enter(Ledger *ledger, const Record *record, const Options *options, const TextList *notes)
 {
     FindingList *findings = &ledger->result->findings;
     size_t place = index_find(&ledger->places, record->identity);
@@ -43,15 +44,16 @@ LedgerEntry ledger_enter(Ledger *ledger, const Record *record, const TextList *n
         diagnose_repeat(&findings->items[place], record);
         return entry_for(ledger, &findings->items[place], false);
     }
-    Finding finding = diagnose_record(ledger->symbolizer, record, ledger->options);
+    Finding finding = diagnose_record(ledger->symbolizer, record, options);
     if (!incident_is_fatal(&finding.incident, true) && suppressions_match(&ledger->suppressions, &finding)) {
         suppress(ledger, &finding);
         return (LedgerEntry){.tally = NO_TALLY};
     }
     VECTOR_EACH (note, notes)
         text_list_add_once(&finding.notes, copy_text(*note));
-    if (!ledger->options->gdb && !ledger->options->production)
+    if (!options->gdb && !options->production)
         diagnose_offer_debugger(&finding);
+    finding.log = copy_text(options->log);
     index_intern(&ledger->places, record->identity, findings->count);
     Finding *added = VECTOR_ADD(findings);
     *added = finding;
@@ -88,6 +90,10 @@ static int compare_leaks(const void *left, const void *right)
 {
     const Finding *a = left, *b = right;
     int order = leak_facts_compare(&a->incident.leak, &b->incident.leak);
+    uint64_t left_count = a->incident.leak.blocks, right_count = b->incident.leak.blocks;
+    if (a->incident.kind == KIND_FD_LEAK || b->incident.kind == KIND_FD_LEAK)
+        order = a->incident.kind != b->incident.kind ? (int)a->incident.kind - (int)b->incident.kind
+                                                     : (left_count < right_count) - (left_count > right_count);
     return order ? order : (a->identity > b->identity) - (a->identity < b->identity);
 }
 
@@ -98,7 +104,7 @@ static void order_findings(Ledger *ledger, bool drop_indirect)
     VECTOR(Finding) leaks = {0};
     size_t kept = 0;
     VECTOR_EACH (finding, &result->findings) {
-        if (finding->incident.kind != KIND_LEAK)
+        if (!kind_is_leak(finding->incident.kind))
             result->findings.items[kept++] = *finding;
         else if (drop_indirect && finding->incident.leak.leak_class == LEAK_INDIRECT)
             suppress(ledger, finding);

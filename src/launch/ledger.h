@@ -7,7 +7,6 @@
 #include "symbols/symbolizer.h"
 
 typedef struct {
-    const Options *options;
     RunResult *result;
     Symbolizer *symbolizer;
     Suppressions suppressions;
@@ -26,8 +25,8 @@ typedef struct {
 Error *ledger_init(Ledger *ledger, const Options *options, RunResult *result);
 void ledger_deinit(Ledger *ledger);
 
-/* A new finding gets copies of the notes. */
-LedgerEntry ledger_enter(Ledger *ledger, const Record *record, const TextList *notes);
+/* `options` are those of its program. A new finding gets copies of the notes. */
+LedgerEntry ledger_enter(Ledger *ledger, const Record *record, const Options *options, const TextList *notes);
 
 void ledger_enter_statistics(Ledger *ledger, const Record *record);
 

@@ -23,6 +23,8 @@ static bool may_be_managed(const Record *record)
     bool may = false;
     for (StackRole role = 0; role < ROLE_COUNT; role++)
         may |= has_generated(&record->stacks[role]);
+    for (size_t i = 0; i < record->evidence_count; i++)
+        may |= has_generated(&record->evidence[i].stack);
     for (size_t i = 0; i < record->thread_count && !may; i++)
         may = has_generated(&record->thread(record, i)->stack);
     return may;
@@ -63,6 +65,8 @@ void name_managed_frames(FrameNamer *namer, ParsedRecord *parsed, TextList *note
     managed_code_age(namer->scene.managed);
     for (StackRole role = 0; role < ROLE_COUNT; role++)
         name_stack(namer->scene.managed, &record->stacks[role]);
+    for (size_t i = 0; i < record->evidence_count; i++)
+        name_stack(namer->scene.managed, &record->evidence[i].stack);
     parsed->amend_stack = name_stack;
     parsed->amend_context = namer->scene.managed;
     if (record->type == RECORD_FINDING && record->incident.kind == KIND_LEAK)

@@ -60,6 +60,8 @@ Error *prepare_environment(const Options *options, const char *channel, Obstacle
     AUTO_FREE char *line = allocate(MAX_OPTIONS_BYTES, 1);
     Writer writer = writer_over(line, MAX_OPTIONS_BYTES);
     options_write_line(&for_agent, &writer);
+    writer_text(&writer, options->config_text ? " --leak-limit=0"
+                                              : ""); /* so that each can be judged by its program's options */
     if (writer.overflowed)
         return error_create(0, "the options are longer than 32K");
 

@@ -11,6 +11,7 @@
 #include "launch/managed_frames.h"
 #include "launch/prepare.h"
 #include "launch/server.h"
+#include "layout/config.h"
 #include "target/spawn.h"
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     const Server *server;
     FrameNamer namer;
     TextList naming_notes; /* for the next new finding */
+    int failure;           /* the status that the first error or leak asks for, or 0 */
     bool lost_record;      /* a process had something to report, and we could not read it */
 } Session;
 
@@ -64,23 +66,38 @@ static void offer_process(const Session *session, const Finding *finding)
 }
 
 /* The record comes first, since printing may block. */
-static Reply note_finding(Session *session, const Record *record)
+static Reply note_finding(Session *session, const Record *record, const Options *options)
 {
-    const Options *options = session->options;
-    LedgerEntry entry = ledger_enter(&session->ledger, record, &session->naming_notes);
+    const Incident *incident = &record->incident;
+    LedgerEntry entry = ledger_enter(&session->ledger, record, options, &session->naming_notes);
+    bool is_lost =
+        incident->kind == KIND_FD_LEAK || (incident->kind == KIND_LEAK && incident->leak.leak_class == LEAK_DIRECT);
+    if (entry.finding && !session->failure &&
+        (kind_fails_run(incident->kind) || (is_lost && options->leaks == LEAKS_FAIL)))
+        session->failure = (int)options->error_exitcode;
     if (entry.is_new) {
         text_list_deinit(&session->naming_notes);
         session->naming_notes = (TextList){0};
     }
     int stored = entry.is_new && options->out ? record_store(options->out, record) : 0;
-    if (entry.is_new && record->incident.kind != KIND_LEAK) /* leaks are told together, at the end */
+    if (entry.is_new && !kind_is_leak(incident->kind)) /* leaks are told together, at the end */
         session->observer->finding(entry.finding, session->observer->context);
-    if (entry.is_new && record->incident.kind != KIND_LEAK && (options->dump || options->gdb))
+    if (entry.is_new && !kind_is_leak(incident->kind) && !kind_is_note(incident->kind) &&
+        (options->dump || options->gdb))
         offer_process(session, entry.finding);
     if (stored < 0)
         tell(session, error_create(-stored, "cannot keep the record in %s", options->out));
     bool fatal = incident_is_fatal(&record->incident, options->keep_going || !entry.finding);
     return (Reply){fatal ? ANSWER_DIE : ANSWER_CONTINUE, entry.tally};
+}
+
+static Options options_of_program(const Options *common, const Record *record, char storage[MAX_CONFIG_BYTES])
+{
+    Options own = *common;
+    config_apply(&own, record->program, record->invoked, storage);
+    own.keep_going |= own.production;
+    own.log = own.log != common->log ? own.log : NULL;
+    return own;
 }
 
 static Reply handle_request(const char *json, size_t size, void *context)
@@ -95,6 +112,8 @@ static Reply handle_request(const char *json, size_t size, void *context)
     }
     name_managed_frames(&session->namer, parsed, &session->naming_notes);
     const Record *record = &parsed->record;
+    char storage[MAX_CONFIG_BYTES];
+    Options own = options_of_program(session->options, record, storage);
     Reply reply = {ANSWER_CONTINUE, NO_TALLY};
     if (record->type == RECORD_UNCHECKED) {
         note_unchecked(session, record->program, record->obstacle);
@@ -102,13 +121,13 @@ static Reply handle_request(const char *json, size_t size, void *context)
         CLEANUP(call_stack_deinit)
         CallStack site = symbolize_stack(session->ledger.symbolizer, &record->stacks[ROLE_ALLOCATED], record->modules,
                                          record->pid, NULL);
-        reply.answer = focus_matches(&session->options->focus, &site) ? ANSWER_FOCUS : ANSWER_CONTINUE;
+        reply.answer = focus_matches(&own.focus, &site) ? ANSWER_FOCUS : ANSWER_CONTINUE;
     } else if (record->type == RECORD_MESSAGE) {
         tell_lines(session, record->message);
     } else if (record->type == RECORD_STATISTICS) {
         ledger_enter_statistics(&session->ledger, record);
     } else {
-        reply = note_finding(session, record);
+        reply = note_finding(session, record, &own);
     }
     parsed_record_destroy(parsed);
     return reply;
@@ -123,6 +142,8 @@ static void add_totals(Session *session, const ServerTotals *totals)
     result->guards_refused = totals->counters[COUNTER_GUARDS_REFUSED];
     result->focused_blocks = totals->counters[COUNTER_FOCUSED];
     result->focus_missed = session->options->focus.count > 0 && result->focused_blocks == 0;
+    for (CheckId check = 0; check < CHECK_COUNT; check++)
+        result->checks |= (uint64_t)(totals->counters[COUNTER_CHECKS + check] > 0) << check;
     result->left_running = totals->in_use;
     result->leak_checks = totals->counters[COUNTER_LEAK_CHECKS];
     result->failed_leak_checks = totals->counters[COUNTER_LEAK_CHECKS_FAILED];
@@ -134,8 +155,11 @@ static int exit_status(const Session *session)
 {
     const RunResult *result = session->result;
     bool leaks_matter = session->options->leaks == LEAKS_FAIL;
-    bool failed = run_result_heap_errors(result) > 0 || (leaks_matter && result->leak_totals[LEAK_DIRECT].blocks > 0);
-    if (failed && session->options->error_exitcode != 0)
+    if (session->failure)
+        return session->failure;
+    bool has_unlisted_leak =
+        leaks_matter && !session->options->config_text && result->leak_totals[LEAK_DIRECT].blocks > 0;
+    if (has_unlisted_leak && session->options->error_exitcode != 0)
         return (int)session->options->error_exitcode;
     bool blind = result->processes == 0 || session->lost_record || (leaks_matter && result->failed_leak_checks > 0);
     return result->program_status == 0 && blind ? STATUS_OWN_FAILURE : result->program_status;
@@ -200,8 +224,8 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
     result->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     result->program_status = result->killed_by ? 128 + result->killed_by : WEXITSTATUS(status);
     result->interrupted = child.interrupted && result->killed_by == SIGINT;
-    result->misaligned =
-        options->align < _Alignof(max_align_t) && result->program_status != 0 && run_result_heap_errors(result) == 0;
+    result->misaligned = options->align < _Alignof(max_align_t) && result->program_status != 0 &&
+                         run_result_count(result, kind_is_heap_error) == 0;
     if (private_allocator)
         note_unchecked(&session, path, OBSTACLE_PRIVATE_ALLOCATOR);
     if (result->processes == 0 && result->unchecked.count == 0)

@@ -14,7 +14,7 @@
 #include "layout/record.h"
 
 enum {
-    CHANNEL_VERSION = 3,
+    CHANNEL_VERSION = 4,
     CHANNEL_SLOTS = 16,
     LARGE_SLOT = CHANNEL_SLOTS - 1, /* for a crash, with all its threads */
     CHANNEL_TALLIES = 4096,
@@ -44,7 +44,8 @@ typedef enum {
     COUNTER_FOCUSED,
     COUNTER_LEAK_CHECKS,
     COUNTER_LEAK_CHECKS_FAILED,
-    COUNTER_LEAK_BYTES, /* these two for each LeakClass */
+    COUNTER_CHECKS,                                    /* for each CheckId, the programs that it ran in */
+    COUNTER_LEAK_BYTES = COUNTER_CHECKS + CHECK_COUNT, /* these two for each LeakClass */
     COUNTER_LEAK_BLOCKS = COUNTER_LEAK_BYTES + LEAK_CLASS_COUNT,
     COUNTER_COUNT = COUNTER_LEAK_BLOCKS + LEAK_CLASS_COUNT,
 } Counter;

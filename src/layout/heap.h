@@ -69,7 +69,7 @@ enum {
     SLOT_STATE_MASK = 3,
     SLOT_FAMILY_SHIFT = 2,
     SLOT_FAMILY_MASK = 3 << SLOT_FAMILY_SHIFT,
-    SLOT_WATCHED = 1 << 4, /* the loader's entry for a module: freeing it means that the module is gone */
+    SLOT_WATCHED = 1 << 4, /* its end matters: it is the loader's entry for a module, or holds a lock */
     SLOT_RESIZED = 1 << 5, /* came from realloc */
     SLOT_EXCUSED = 1 << 6, /* its damage has been reported */
     SLOT_RETIRED = 1 << 7, /* its guards were tampered with, so it is never reused */

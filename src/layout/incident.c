@@ -3,12 +3,40 @@
 #include <signal.h>
 #include <string.h>
 
-const char *const kind_names[] = {
-    "heap-overflow",  "heap-underflow", "use-after-free", "double-free",         "invalid-free",      "mismatched-free",
-    "invalid-access", "crash",          "leak",           "out-of-memory",       "stack-overflow",    NULL,
-    "deadlock",       "orphaned-lock",  "contention",     "heap-corruption",     "fragmentation",     "limit",
-    "growth",         "handle-leak",    "assembly-leak",  "unhandled-exception", "blocked-finalizer", "starvation",
-    "async-hang",     "stall"};
+const char *const kind_names[] = {"heap-overflow",
+                                  "heap-underflow",
+                                  "use-after-free",
+                                  "double-free",
+                                  "invalid-free",
+                                  "mismatched-free",
+                                  "invalid-access",
+                                  "crash",
+                                  "leak",
+                                  "out-of-memory",
+                                  "stack-overflow",
+                                  "deadlock",
+                                  "lock-order",
+                                  "lock-misuse",
+                                  "fd-misuse",
+                                  "fd-leak",
+                                  "use-after-unload",
+                                  "unsafe-unload",
+                                  "duplicate-library",
+                                  "load-failure",
+                                  NULL,
+                                  "orphaned-lock",
+                                  "contention",
+                                  "heap-corruption",
+                                  "fragmentation",
+                                  "limit",
+                                  "growth",
+                                  "handle-leak",
+                                  "assembly-leak",
+                                  "unhandled-exception",
+                                  "blocked-finalizer",
+                                  "starvation",
+                                  "async-hang",
+                                  "stall"};
 const char *const leak_class_names[] = {"direct", "indirect", "reachable", "in-use", NULL};
 const char *const source_names[] = {"heap", "mmap", "pool", NULL};
 const char *const access_names[] = {"unknown", "read", "write", "call", "free", NULL};
@@ -16,6 +44,11 @@ const char *const noticed_names[] = {"instruction", "call", "poison", "free", "r
 const char *const family_names[] = {"malloc", "new", "new[]", NULL};
 const char *const area_names[] = {"unknown", "stack", "static", "heap", NULL};
 const char *const placement_names[] = {"packed", "paged", NULL};
+
+#define AS_NAME(id, name, ...) name,
+#define AS_FACTS(id, name, ...) {__VA_ARGS__},
+const char *const problem_names[] = {"none", PROBLEMS(AS_NAME) NULL};
+const ProblemFacts problem_facts[] = {{0}, PROBLEMS(AS_FACTS)};
 
 static const char *const releaser_names[] = {"free", "delete", "delete[]"};
 
@@ -195,6 +228,8 @@ static void write_leak(Writer *writer, const LeakFacts *leak)
 
 const char *incident_title(const Incident *incident)
 {
+    if (kind_is_note(incident->kind))
+        return "note: load-failure";
     return incident->kind == KIND_LEAK && !leak_is_lost(&incident->leak) ? "held" : kind_names[incident->kind];
 }
 
@@ -202,6 +237,9 @@ void incident_verdict(Writer *writer, const Incident *incident)
 {
     if (incident->kind == KIND_LEAK) {
         write_leak(writer, &incident->leak);
+    } else if (incident->kind == KIND_FD_LEAK) {
+        writer_count(writer, incident->leak.blocks, "descriptor", "s");
+        writer_text(writer, incident->leak.blocks == 1 ? " was left open: " : " were left open, such as ");
     } else if (incident->kind == KIND_OUT_OF_MEMORY) {
         writer_text(writer, "an allocation of ");
         writer_count(writer, incident->length, "byte", "s");
@@ -218,7 +256,7 @@ void incident_verdict(Writer *writer, const Incident *incident)
         writer_format(writer, "free of 0x%lx, a block of ", incident->address);
         writer_count(writer, incident->block.size, "byte", "s");
         writer_text(writer, " that was already freed");
-    } else {
+    } else if (!kind_is_of_check(incident->kind)) {
         write_access(writer, incident);
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/writer.h"
+#include "layout/problem.h"
 
 typedef enum {
     KIND_HEAP_OVERFLOW,
@@ -15,8 +16,16 @@ typedef enum {
     KIND_LEAK,
     KIND_OUT_OF_MEMORY,
     KIND_STACK_OVERFLOW,
+    KIND_DEADLOCK, /* from here on, those of --check */
+    KIND_LOCK_ORDER,
+    KIND_LOCK_MISUSE,
+    KIND_FD_MISUSE,
+    KIND_FD_LEAK,
+    KIND_USE_AFTER_UNLOAD,
+    KIND_UNSAFE_UNLOAD,
+    KIND_DUPLICATE_LIBRARY,
+    KIND_LOAD_FAILURE,
     KIND_END_OF_RECORDED, /* no kind: the rest are found only from outside, and no record has them */
-    KIND_DEADLOCK,
     KIND_ORPHANED_LOCK,
     KIND_CONTENTION,
     KIND_HEAP_CORRUPTION,
@@ -83,6 +92,7 @@ typedef struct {
 
 typedef struct {
     Kind kind;
+    Problem problem;
     Access access;
     Noticed noticed;
     Address address; /* the first bad byte, the pointer that was freed, or the poison that was followed */
@@ -94,11 +104,20 @@ typedef struct {
     Family released_as;
     uint64_t declared_size; /* what a sized delete claimed, if that was the mismatch */
     int signal;
-    LeakFacts leak; /* for out of memory, only the bytes that are in use */
+    LeakFacts leak; /* for out of memory, only the bytes that are in use; for descriptors, only their count */
 } Incident;
+
+typedef struct {
+    Kind kind;
+    const char *verb;
+    const char *advice;
+} ProblemFacts;
+
+extern const ProblemFacts problem_facts[];
 
 /* The names that JSON uses, indexed by value. Each list ends with NULL; the kinds go on after theirs. */
 extern const char *const kind_names[];
+extern const char *const problem_names[];
 extern const char *const access_names[];
 extern const char *const noticed_names[];
 extern const char *const family_names[];
@@ -119,7 +138,34 @@ static inline bool kind_is_crash(Kind kind)
 
 static inline bool kind_is_heap_error(Kind kind)
 {
-    return !kind_is_crash(kind) && kind != KIND_LEAK && kind < KIND_END_OF_RECORDED;
+    return kind <= KIND_INVALID_ACCESS || kind == KIND_OUT_OF_MEMORY;
+}
+
+static inline bool kind_is_of_check(Kind kind)
+{
+    return kind >= KIND_DEADLOCK && kind < KIND_END_OF_RECORDED;
+}
+
+/* These are told together at the end, and fail a run only with --leaks=fail. */
+static inline bool kind_is_leak(Kind kind)
+{
+    return kind == KIND_LEAK || kind == KIND_FD_LEAK;
+}
+
+static inline bool kind_is_note(Kind kind)
+{
+    return kind == KIND_LOAD_FAILURE;
+}
+
+static inline bool kind_fails_run(Kind kind)
+{
+    return kind_is_heap_error(kind) || (kind_is_of_check(kind) && !kind_is_leak(kind) && !kind_is_note(kind));
+}
+
+/* Its evidence is the steps, of which the access stack is one. */
+static inline bool incident_is_cycle(const Incident *incident)
+{
+    return incident->problem == PROBLEM_LOCK_CYCLE || incident->problem == PROBLEM_DEADLOCK;
 }
 
 static inline bool incident_seen_late(const Incident *incident)
@@ -127,9 +173,11 @@ static inline bool incident_seen_late(const Incident *incident)
     return incident->noticed >= NOTICED_AT_FREE;
 }
 
-/* Whether the error ends its process. There is no way on from following poison. */
+/* Whether the error ends its process. There is no way on from following poison, or into code that is gone. */
 static inline bool incident_is_fatal(const Incident *incident, bool keep_going)
 {
+    if (incident->problem)
+        return incident->problem == PROBLEM_USE_AFTER_UNLOAD;
     bool stuck = incident->noticed == NOTICED_BY_POISON && incident->access != ACCESS_FREE;
     return incident->kind != KIND_MISMATCHED_FREE && incident->kind != KIND_LEAK &&
            (!keep_going || stuck || kind_is_crash(incident->kind) || incident->kind == KIND_OUT_OF_MEMORY);
@@ -144,7 +192,7 @@ void signal_name(Writer *writer, int number);
 /* The word that a report begins with: the kind, except that reachable blocks are not called a leak. */
 const char *incident_title(const Incident *incident);
 
-/* What happened, in one sentence, without the kind. */
+/* What happened, in one sentence, without the kind. For a finding of --check the record's message completes it. */
 void incident_verdict(Writer *writer, const Incident *incident);
 
 /* The options, beside --focus, that a paged block needs to stop this error at its instruction. Each follows a space. */

@@ -31,6 +31,23 @@ static bool parse_choice(const char *choices, const char *text, uint64_t *index)
     return false;
 }
 
+static bool parse_set(const char *choices, const char *text, uint64_t *set)
+{
+    for (char word[32]; *text; text += *text != '\0') {
+        Writer writer = WRITER_OVER(word);
+        while (*text && *text != ',' && *text != ' ')
+            writer_char(&writer, *text++);
+        uint64_t bit = 1, chosen = 0;
+        for (const char *choice = choices; *choice; choice = next_choice(choice), bit <<= 1)
+            chosen |= is_first_choice(choice, word) || is_first_choice("all", word) ? bit : 0;
+        bool is_none = is_first_choice("none", word) || is_first_choice("off", word);
+        if (!chosen && !is_none && *word)
+            return false;
+        *set = is_none ? 0 : *set | chosen;
+    }
+    return true;
+}
+
 static bool parse_number(const char *text, uint64_t *number)
 {
     bool hex = text[0] == '0' && ascii_lower(text[1]) == 'x';
@@ -131,6 +148,8 @@ static bool parse_scalar(const Option *option, const char *text, uint64_t *value
 {
     if (option->type == OPTION_CHOICE)
         return parse_choice(option->value, text, value);
+    if (option->type == OPTION_SET)
+        return parse_set(option->value, text, value);
     if (option->type == OPTION_SIGNAL || option->type == OPTION_ANY_SIGNAL)
         return parse_signal(text, option->type == OPTION_ANY_SIGNAL, value);
     if (option->type == OPTION_DURATION)
@@ -161,6 +180,8 @@ static void explain_scalar(const Option *option, const char *text, Writer *error
     writer_text(error, " takes ");
     if (option->type == OPTION_CHOICE)
         writer_text(error, option->value);
+    else if (option->type == OPTION_SET)
+        writer_format(error, "all, none, or some of %s with commas between them", option->value);
     else if (option->type == OPTION_SIGNAL)
         writer_text(error, "a signal that is free for use, such as USR2 or RTMIN+1");
     else if (option->type == OPTION_ANY_SIGNAL)
@@ -295,6 +316,16 @@ static void write_text(Writer *line, const Option *option, const char *text)
     escape_shell(line, text);
 }
 
+void option_write_choices(Writer *line, const char *choices, uint64_t set)
+{
+    writer_text(line, set ? "" : "none");
+    for (; set && *choices; choices = next_choice(choices), set >>= 1) {
+        for (const char *at = choices; (set & 1) && *at && *at != '|'; at++)
+            writer_char(line, *at);
+        writer_text(line, (set & 1) && set > 1 ? "," : "");
+    }
+}
+
 static void write_scalar(Writer *line, const Option *option, uint64_t value)
 {
     writer_format(line, " --%s=", option->name);
@@ -302,15 +333,10 @@ static void write_scalar(Writer *line, const Option *option, uint64_t value)
         writer_format(line, "%lums", value / 1000000);
         return;
     }
-    if (option->type != OPTION_CHOICE) {
+    if (option->type == OPTION_CHOICE || option->type == OPTION_SET)
+        option_write_choices(line, option->value, option->type == OPTION_SET ? value : 1UL << value);
+    else
         writer_format(line, "%lu%s", value & ~PERCENTAGE, value & PERCENTAGE ? "%" : "");
-        return;
-    }
-    const char *choice = option->value;
-    while (value-- > 0)
-        choice = next_choice(choice);
-    while (*choice && *choice != '|')
-        writer_char(line, *choice++);
 }
 
 void option_write(Writer *line, const Option *option, const void *values)

@@ -22,6 +22,7 @@ typedef enum {
     OPTION_SIZE_OR_SHARE,
     OPTION_DURATION, /* in nanoseconds; it has no maximum of its own */
     OPTION_CHOICE,
+    OPTION_SET,        /* choices with commas between them, "all" or "none": a bit for each. Repeats add up */
     OPTION_SIGNAL,     /* one that is free for use */
     OPTION_ANY_SIGNAL, /* other than SIGKILL */
     OPTION_TEXT,
@@ -61,6 +62,9 @@ bool option_parse_line(OptionParser *parser, char *line);
 
 /* Appends " --name=value", as often as it takes, in the form that option_parse_line reads. */
 void option_write(Writer *line, const Option *option, const void *values);
+
+/* Those of "a|b|c" whose bits are set, as "a,c". */
+void option_write_choices(Writer *line, const char *choices, uint64_t set);
 
 /* How many bytes the option's field has. */
 size_t option_size(const Option *option);

@@ -12,6 +12,12 @@ const Option option_table[] = {
      FIELD(production)},
     {"production-memory", "SIZE", "the most memory that --production takes (default 64M)", OPTION_SIZE,
      FIELD(production_memory), .minimum = MIB, .maximum = 1024UL * GIB},
+    {"check", CHECK_NAMES, "also check these, with commas between them, or all", OPTION_SET, FIELD(checks)},
+    {"config", "FILE", "read more options, one to a line, for the programs that its [GLOB] headings name", OPTION_TEXT,
+     FIELD(config)},
+    {"config-text", "TEXT", "the same, with the file's contents", OPTION_TEXT, FIELD(config_text)},
+    {"skip", NULL, "under such a heading: leave the program alone, but still check its children", OPTION_FLAG,
+     FIELD(skip)},
     {"guard", "auto|all|off", "which blocks get a guard page (default auto: within a budget)", OPTION_CHOICE,
      FIELD(guard)},
     {"focus", "SITE|FUNCTION-GLOB", "give every block of this site or function a guard page; repeatable", OPTION_LIST,
@@ -134,7 +140,8 @@ void options_write_line(const Options *options, Writer *line)
         bool usual = option_size(option) == sizeof(uint64_t) && !options_has(options, option) &&
                      *(const uint64_t *)((const char *)options + option->offset) ==
                          *(const uint64_t *)((const char *)&defaults + option->offset);
-        if (!option->needs_launcher && !usual)
+        bool is_implied = options->config_text && option->type < OPTION_TEXT && !options_has(options, option);
+        if (!option->needs_launcher && !usual && !is_implied && !(options->configured >> (option - option_table) & 1))
             option_write(line, option, options);
     }
 }

@@ -8,6 +8,10 @@ typedef enum { LEAKS_REPORT, LEAKS_FAIL, LEAKS_ALL, LEAKS_OFF } LeakMode;
 typedef enum { OOM_NULL, OOM_ABORT, OOM_ABORT_AT_LIMIT } OomMode;
 typedef enum { GUARD_BY_BEST, GUARD_BY_MPROTECT } GuardMethod;
 
+/* The bits of --check, in the order of these names. */
+typedef enum { CHECK_LOCKS, CHECK_FDS, CHECK_LOADER, CHECK_COUNT } CheckId;
+#define CHECK_NAMES "locks|fds|loader"
+
 enum { MAX_FRAMES = 256, MAX_LOG_BUDGET = 192 * KIB, NO_FILL = 256, STATUS_OWN_FAILURE = 125 };
 
 /* Strings point into the words that were parsed. */
@@ -29,6 +33,8 @@ typedef struct {
     uint64_t snapshot_growth;
     uint64_t log_budget;
     uint64_t production_memory;
+    uint64_t checks;
+    bool skip;
     bool production;
     bool snapshot_exit;
     bool stats;
@@ -47,7 +53,10 @@ typedef struct {
     const char *json;
     const char *out;
     const char *guardrails;
-    uint64_t given; /* a bit for each row of the table */
+    const char *config;
+    const char *config_text;
+    uint64_t given;      /* a bit for each row of the table */
+    uint64_t configured; /* those of them that come from --config */
 
     bool crash_only; /* the command is `catch` */
 
@@ -70,13 +79,19 @@ static inline bool options_has(const Options *options, const Option *option)
     return options->given >> (option - option_table) & 1;
 }
 
+static inline bool options_check(const Options *options, CheckId check)
+{
+    return options->checks >> check & 1;
+}
+
 /* Sets what --production implies, or refuses what it rules out. `bare` is without a launcher. */
 bool options_apply_production(Options *options, bool bare, Writer *error);
 
 /* Parses a line of options, in place. Without `launcher`, options that need one are refused. */
 bool options_parse_line(Options *options, char *line, bool launcher, Writer *error);
 
-/* Writes those of the agent's options that were given or differ from the defaults, as a line for options_parse_line. */
+/* Writes those of the agent's options that were given or differ from the defaults, as a line for options_parse_line.
+ * Beside a configuration it leaves out what must not override that. */
 void options_write_line(const Options *options, Writer *line);
 
 /* Whether a --focus value is a site ID, which is eight hex digits, and not a function pattern. */

@@ -16,6 +16,9 @@ enum {
     MAX_BUILD_ID = 64,
     THREAD_NAME_BYTES = 16,
     SITE_FRAMES = 4,
+    MAX_EVIDENCE = 64,
+    MAX_EVIDENCE_FRAMES = 64,
+    MAX_MENTIONS = 2 * MAX_EVIDENCE,
     NO_MODULE = -1,
 };
 
@@ -27,7 +30,19 @@ typedef enum {
     RECORD_MESSAGE, /* lines for the user */
 } RecordType;
 
-typedef enum { ROLE_ACCESS, ROLE_FREED, ROLE_ALLOCATED, ROLE_NEIGHBOUR, ROLE_COUNT } StackRole;
+/* In the order of a report. */
+typedef enum {
+    ROLE_ACCESS,
+    ROLE_LOCKED,
+    ROLE_CLOSED,
+    ROLE_OPENED,
+    ROLE_UNLOADED,
+    ROLE_LOADED,
+    ROLE_FREED,
+    ROLE_ALLOCATED,
+    ROLE_NEIGHBOUR,
+    ROLE_COUNT
+} StackRole;
 
 typedef enum {
     STACK_WHOLE,
@@ -80,18 +95,35 @@ typedef struct {
     uint64_t registers[RECORDED_REGISTERS];
 } RecordThread;
 
+/* What does not fit a role, such as the edges of a cycle. */
+typedef struct {
+    const char *text;
+    RecordStack stack; /* may not be `present` */
+} RecordEvidence;
+
+/* An address that the texts give as "0x...", and that a module's symbols may name. */
+typedef struct {
+    Address address;
+    int module;
+} RecordMention;
+
 typedef struct Record {
     RecordType type;
     int pid;
     uint64_t time; /* seconds since 1970 */
     const char *host;
     const char *program;
+    const char *invoked; /* with --config: the path that was executed, which may be a link or a script */
     const char *message;
     Obstacle obstacle;
     Incident incident;
     Statistics statistics;
     uint64_t identity; /* equal for repeats of one error, in any process */
     RecordStack stacks[ROLE_COUNT];
+    RecordEvidence *evidence;
+    size_t evidence_count;
+    RecordMention mentions[MAX_MENTIONS];
+    size_t mention_count;
     CrashFacts crash;
     /* The threads of a crash, the crashed one first. An answer holds until the next, and may add modules. */
     const RecordThread *(*thread)(const struct Record *record, size_t index);
@@ -105,6 +137,9 @@ extern const char *const record_type_names[], *const role_names[], *const stack_
 
 /* The same in every process and at every address. */
 uint64_t record_module_identity(const RecordModule *module);
+
+/* The sentence about a finding. */
+void record_write_verdict(Writer *writer, const Incident *incident, const char *message);
 
 void record_write_json(Writer *writer, const Record *record);
 void record_write_managed(Writer *writer, const ManagedPlace *place);

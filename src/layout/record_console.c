@@ -20,6 +20,8 @@ typedef struct {
 static const char *access_verb(const Incident *incident)
 {
     static const char *const verbs[] = {"accessed", "read", "written", "called", "released"};
+    if (kind_is_of_check(incident->kind) && incident->problem && !incident->access)
+        return problem_facts[incident->problem].verb;
     if (kind_is_crash(incident->kind))
         return "crashed";
     if (incident->kind == KIND_OUT_OF_MEMORY)
@@ -50,6 +52,13 @@ void record_write_heading(Writer *writer, const Incident *incident, StackRole ro
         writer_text(writer, kind_is_crash(incident->kind) ? " in " : " by ");
         record_write_thread(writer, tid, thread_name);
     }
+}
+
+void record_write_verdict(Writer *writer, const Incident *incident, const char *message)
+{
+    incident_verdict(writer, incident);
+    if (kind_is_of_check(incident->kind) && message)
+        writer_text(writer, message);
 }
 
 void record_write_gap(Writer *writer, Gap gap)
@@ -196,8 +205,11 @@ static void write_header(Writer *writer, const Record *record)
                   : ranked   ? ""
                              : "statistics",
                   is_finding ? ": " : "");
+    char verdict[MAX_CAUSE_BYTES];
+    Writer plain = WRITER_OVER(verdict);
     if (is_finding)
-        incident_verdict(writer, &record->incident);
+        record_write_verdict(&plain, &record->incident, record->message);
+    escape_terminal(writer, verdict);
     if (ranked)
         statistics_write(writer, &record->statistics);
     write_process(writer, record);
@@ -231,11 +243,21 @@ static void write_essentials(Console *console)
         writer_text(console->writer, ":\n");
         write_frames(console, stack);
     }
+    for (size_t i = 0; i < record->evidence_count; i++) {
+        const RecordEvidence *item = &record->evidence[i];
+        writer_text(console->writer, item->stack.present ? "" : "message: ");
+        escape_terminal(console->writer, item->text);
+        writer_text(console->writer, item->stack.present ? ":\n" : "\n");
+        if (item->stack.present)
+            write_frames(console, &item->stack);
+    }
 }
 
 static void write_next(Writer *writer, const Incident *incident)
 {
     writer_text(writer, "next: ");
+    if (incident->problem)
+        writer_format(writer, "%s; ", problem_facts[incident->problem].advice);
     if (incident->block.site && (incident_seen_late(incident) || incident->noticed == NOTICED_BY_POISON))
         writer_format(writer, "add --focus %08x%s to stop at the instruction; ", incident->block.site,
                       incident_guard_options(incident));

@@ -9,7 +9,8 @@
 #include "layout/output_file.h"
 
 const char *const record_type_names[] = {"finding", "site", "unchecked", "statistics", "message", NULL};
-const char *const role_names[] = {"access", "freed", "allocated", "neighbour", NULL};
+const char *const role_names[] = {"access", "locked", "closed",    "opened",    "unloaded",
+                                  "loaded", "freed",  "allocated", "neighbour", NULL};
 const char *const stack_end_names[] = {"whole", "too-deep", "cut", NULL};
 
 uint64_t record_module_identity(const RecordModule *module)
@@ -42,6 +43,8 @@ static void write_block(Writer *writer, const char *key, const BlockFacts *block
 static void write_incident(Writer *writer, const Incident *incident)
 {
     write_string(writer, "kind", kind_names[incident->kind]);
+    if (incident->problem)
+        write_string(writer, "problem", problem_names[incident->problem]);
     write_string(writer, "access", access_names[incident->access]);
     write_string(writer, "noticed", noticed_names[incident->noticed]);
     if (incident->has_address)
@@ -53,7 +56,7 @@ static void write_incident(Writer *writer, const Incident *incident)
     if (incident->kind == KIND_MISMATCHED_FREE)
         writer_format(writer, ",\"released_as\":\"%s\",\"declared_size\":\"0x%lx\"",
                       family_names[incident->released_as], incident->declared_size);
-    if (incident->kind == KIND_LEAK || incident->kind == KIND_OUT_OF_MEMORY)
+    if (kind_is_leak(incident->kind) || incident->kind == KIND_OUT_OF_MEMORY)
         writer_format(writer, ",\"class\":\"%s\",\"bytes\":%lu,\"blocks\":%lu%s",
                       leak_class_names[incident->leak.leak_class], incident->leak.bytes, incident->leak.blocks,
                       incident->leak.uniform ? ",\"uniform\":true" : "");
@@ -123,6 +126,25 @@ static void write_stack(Writer *writer, const RecordStack *stack)
     writer_char(writer, ']');
 }
 
+static void write_evidence(Writer *writer, const Record *record)
+{
+    for (size_t i = 0; i < record->evidence_count; i++) {
+        const RecordEvidence *evidence = &record->evidence[i];
+        writer_text(writer, i ? ",\n{\"text\":" : ",\n\"evidence\":[\n{\"text\":");
+        escape_json(writer, evidence->text);
+        if (evidence->stack.present) {
+            writer_text(writer, ",\"stack\":");
+            write_stack(writer, &evidence->stack);
+        }
+        writer_text(writer, evidence->stack.present ? "}}" : "}");
+    }
+    writer_text(writer, record->evidence_count ? "]" : "");
+    for (size_t i = 0; i < record->mention_count; i++)
+        writer_format(writer, "%s{\"address\":\"0x%lx\",\"module\":%d}", i ? "," : ",\n\"mentions\":[",
+                      record->mentions[i].address, record->mentions[i].module);
+    writer_text(writer, record->mention_count ? "]" : "");
+}
+
 static void write_crash(Writer *writer, const CrashFacts *crash)
 {
     writer_format(writer, ",\n\"crash\":{\"code\":%d", crash->code);
@@ -186,9 +208,10 @@ void record_write_json(Writer *writer, const Record *record)
                   record_type_names[record->type], record->pid, record->time);
     write_string(writer, "host", record->host);
     write_string(writer, "program", record->program);
+    write_string(writer, "invoked", record->invoked);
     if (record->type == RECORD_UNCHECKED)
         write_string(writer, "obstacle", obstacle_names[record->obstacle]);
-    if (record->type == RECORD_MESSAGE)
+    if (record->message && *record->message)
         write_string(writer, "message", record->message);
     if (record->type == RECORD_STATISTICS)
         write_statistics(writer, &record->statistics);
@@ -209,6 +232,7 @@ void record_write_json(Writer *writer, const Record *record)
         separator = ",";
     }
     writer_char(writer, '}');
+    write_evidence(writer, record);
     write_threads(writer, record);
     writer_text(writer, ",\n\"modules\":[");
     for (size_t i = 0; i < record->module_count; i++) {

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/compiler.h"
+#include "layout/checked_functions.h"
 
 /* The allocator's entry points: name in the code, and name in a report. */
 #define ALLOCATOR_FUNCTIONS(X)               \
@@ -34,7 +35,9 @@
     X(API_POOL, "INQUEST_POOL_ALLOC")
 
 #define AS_ENUMERATOR(id, name) id,
-typedef enum { ALLOCATOR_FUNCTIONS(AS_ENUMERATOR) API_COUNT } Api;
+#define AS_API(name) API_##name,
+typedef enum { ALLOCATOR_FUNCTIONS(AS_ENUMERATOR) CHECKED_FUNCTIONS(AS_API) API_COUNT } Api;
+#undef AS_API
 #undef AS_ENUMERATOR
 
 /* A stack's place in the array, in units. Stack 0 has no frames and stands for one that could not be stored. */

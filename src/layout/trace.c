@@ -1,12 +1,20 @@
 #include "layout/trace.h"
 
 #define AS_NAME(id, name) [id] = (name),
-static const char *const api_names[] = {ALLOCATOR_FUNCTIONS(AS_NAME)};
+#define AS_OWN_NAME(name) #name,
+static const char *const api_names[] = {ALLOCATOR_FUNCTIONS(AS_NAME) CHECKED_FUNCTIONS(AS_OWN_NAME)};
+_Static_assert(COUNT_OF(api_names) == API_COUNT && API_COUNT <= UINT8_MAX, "a stack has a byte for it");
 
+/* A checked function that the agent also replaces is named by the frame of that replacement. */
 TraceView trace_view_of(const Stack *stack)
 {
-    return (TraceView){
-        stack->id ? api_names[stack->api] : NULL, stack->pcs, stack_modules(stack), stack->depth, stack->end, NULL};
+    bool is_nested = stack->api > API_POOL && stack->depth > 0 && stack_modules(stack)[0] == MODULE_AGENT;
+    return (TraceView){stack->id && !is_nested ? api_names[stack->api] : NULL,
+                       stack->pcs,
+                       stack_modules(stack),
+                       stack->depth,
+                       stack->end,
+                       NULL};
 }
 
 const char *exports_name_at(const Exports *exports, Address address)

@@ -60,7 +60,7 @@ static const struct {
     {"#", parse_console_frame},
     {"st", parse_kernel_fault},
     {"i.", parse_console_header},
-    {"acfnrw-", parse_console_heading},
+    {"acdflnoruw-", parse_console_heading},
     {"m[", parse_console_table},
 };
 

@@ -54,6 +54,8 @@ void summary_add(LogSummary *summary, Report *report, const char *input, bool so
     for (size_t i = 0, slot = 0; i < report->stacks.count; i++) {
         const LogItem *heading = &report->stacks.items[i].heading;
         StackRole role = heading->part == PART_HEADING ? heading->role : ROLE_COUNT;
+        if (i == 0 && finding && kind_is_of_check(finding->incident.kind) && !kind_is_leak(finding->incident.kind))
+            role = ROLE_ACCESS; /* its verb may be that of another role */
         CallStack stack = take_stack(report, i, &slot);
         bool crashed = role == ROLE_ACCESS && strstr(heading->text, "crashed");
         bool has_gap = report->stacks.items[i].has_gap;

@@ -65,6 +65,7 @@ static void read_mismatch(const char *verdict, Incident *incident)
 
 static const char *read_kind(const char *header, Kind *kind)
 {
+    header = scan_text(header, "note: ") ? scan_text(header, "note: ") : header;
     for (*kind = 0; kind_names[*kind]; (*kind)++)
         if (scan_text(scan_text(header, kind_names[*kind]), ": "))
             return scan_past(header, ": ");

@@ -16,6 +16,8 @@ void text_list_add_once(TextList *list, char *text)
 
 const CallStack *finding_telling_stack(const Finding *finding)
 {
+    if (finding->incident.kind == KIND_FD_LEAK)
+        return &finding->stacks[ROLE_OPENED];
     return &finding->stacks[incident_seen_late(&finding->incident) ? ROLE_ALLOCATED : ROLE_ACCESS];
 }
 
@@ -68,6 +70,7 @@ void finding_deinit(Finding *finding)
     free(finding->rerun);
     free(finding->next);
     free(finding->command);
+    free(finding->log);
     VECTOR_EACH (evidence, &finding->evidence) {
         free(evidence->text);
         call_stack_deinit(&evidence->stack);
@@ -76,11 +79,11 @@ void finding_deinit(Finding *finding)
     locks_deinit(&finding->locks);
 }
 
-size_t run_result_heap_errors(const RunResult *result)
+size_t run_result_count(const RunResult *result, bool (*is_counted)(Kind kind))
 {
     size_t count = 0;
     VECTOR_EACH (finding, &result->findings)
-        count += kind_is_heap_error(finding->incident.kind);
+        count += is_counted(finding->incident.kind);
     return count;
 }
 

@@ -45,6 +45,7 @@ typedef struct {
     char *next;     /* what to try */
     VECTOR(Evidence) evidence;
     LockList locks;
+    char *log;     /* where --config wants it written, or NULL */
     char *command; /* of the shell, which shows more; or NULL */
 } Finding;
 
@@ -81,6 +82,7 @@ typedef struct {
     uint64_t leak_checks;
     uint64_t failed_leak_checks;
     uint64_t suppressed; /* findings */
+    uint64_t checks;     /* as in Options; those that ran in some process */
     bool crash_only;     /* the run was of `catch` */
     bool sampled;        /* --production */
     bool focus_missed;   /* --focus was given and matched nothing */
@@ -105,5 +107,5 @@ int64_t finding_blocks(const Finding *finding);
 void text_list_deinit(TextList *list);
 void finding_deinit(Finding *finding);
 void findings_deinit(FindingList *findings);
-size_t run_result_heap_errors(const RunResult *result);
+size_t run_result_count(const RunResult *result, bool (*is_counted)(Kind kind));
 void run_result_deinit(RunResult *result);

@@ -29,6 +29,9 @@ static void set_amount(json_t *object, const LeakFacts *leak)
 static void fill_incident(json_t *object, const Incident *incident)
 {
     set_text(object, "kind", kind_names[incident->kind]);
+    set_text(object, "problem", incident->problem ? problem_names[incident->problem] : NULL);
+    if (incident->kind == KIND_FD_LEAK)
+        set_number(object, "descriptors", incident->leak.blocks);
     set_text(object, "access", incident->access != ACCESS_UNKNOWN ? access_names[incident->access] : NULL);
     set_text(object, "noticed", kind_is_heap_error(incident->kind) ? noticed_names[incident->noticed] : NULL);
     set_text(object, "area", incident->area != AREA_UNKNOWN ? area_names[incident->area] : NULL);
@@ -208,11 +211,18 @@ static void dump(FILE *stream, json_t *value, size_t flags)
 void begin_document(FILE *stream, const FindingList *findings, json_t *rest)
 {
     fprintf(stream, "{\n  \"format\": %d,\n  \"findings\": [", JSON_FORMAT);
+    const char *separator = "";
     VECTOR_EACH (finding, findings) {
         json_t *object = json_object();
         fill_finding(object, finding);
-        fputs(finding == findings->items ? "" : ", ", stream);
+        if (kind_is_note(finding->incident.kind)) {
+            json_t *notes = json_object_get(rest, "load_failures");
+            json_array_append_new(notes ? notes : add_array(rest, "load_failures"), object);
+            continue;
+        }
+        fputs(separator, stream);
         dump(stream, object, 0);
+        separator = ", ";
     }
     fputs("],", stream);
     dump(stream, rest, JSON_EMBED);

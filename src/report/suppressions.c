@@ -20,6 +20,8 @@ static void write_suppression(FILE *stream, const Finding *finding)
     fprintf(stream, "{\n   %s-%08x\n", kind_names[incident->kind], (uint32_t)finding->identity);
     if (incident->kind == KIND_LEAK)
         fprintf(stream, "   Memcheck:Leak\n   match-leak-kinds: %s\n", leak_kinds[incident->leak.leak_class]);
+    else if (kind_is_of_check(incident->kind))
+        fprintf(stream, "   inquest:%s\n", kind_names[incident->kind]);
     else
         fprintf(stream, "   Memcheck:%s\n",
                 incident->kind >= KIND_DOUBLE_FREE && incident->kind <= KIND_MISMATCHED_FREE ? "Free" : "Addr1");

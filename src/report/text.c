@@ -72,6 +72,15 @@ static void write_other_threads(TextOutput out, const Crash *crash)
                  rest > crash->missing_threads ? "; --json has all that could be read" : " could not be read");
 }
 
+static void write_evidence(TextOutput out, const Finding *finding, Columns columns)
+{
+    VECTOR_EACH (evidence, &finding->evidence) {
+        put_line(out, evidence->stack.present ? BOLD : PLAIN, evidence->text, evidence->stack.present ? ":" : "");
+        if (evidence->stack.present)
+            put_frames(out, &evidence->stack, columns);
+    }
+}
+
 void text_write_evidence(TextOutput out, const Finding *finding)
 {
     Columns columns = {0};
@@ -79,20 +88,20 @@ void text_write_evidence(TextOutput out, const Finding *finding)
         columns_fit(&columns, &evidence->stack);
     for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
         columns_fit(&columns, &finding->stacks[role]);
-    VECTOR_EACH (evidence, &finding->evidence) {
-        put_line(out, evidence->stack.present ? BOLD : PLAIN, evidence->text, evidence->stack.present ? ":" : "");
-        if (evidence->stack.present)
-            put_frames(out, &evidence->stack, columns);
-    }
-    for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
+    bool is_cycle = incident_is_cycle(&finding->incident), leads = is_cycle || !finding->incident.problem;
+    if (leads)
+        write_evidence(out, finding, columns);
+    for (StackRole role = 0; role < ROLE_NEIGHBOUR && !is_cycle; role++)
         if (finding->stacks[role].present)
             write_stack(out, finding, role, columns);
+    if (!leads)
+        write_evidence(out, finding, columns);
 }
 
 void text_write_finding(TextOutput out, const Finding *finding)
 {
     put(out, BOLD, "inquest: ");
-    put(out, RED, incident_title(&finding->incident));
+    put(out, kind_is_note(finding->incident.kind) ? BOLD : RED, incident_title(&finding->incident));
     fputs(": ", out.stream);
     put(out, BOLD, finding->verdict);
     put_process(out, finding->program, finding->pid);
@@ -139,7 +148,7 @@ static void write_outcome(TextOutput out, const RunResult *result)
 {
     char line[512];
     Writer writer = WRITER_OVER(line);
-    size_t errors = run_result_heap_errors(result);
+    size_t errors = run_result_count(result, kind_is_heap_error);
     if (result->processes == 0) {
         text_write_message(out, "nothing was checked");
         return;
@@ -168,6 +177,28 @@ static void write_outcome(TextOutput out, const RunResult *result)
         signal_name(&writer, result->killed_by);
         writer_text(&writer, result->findings.count == 0 ? " before the final check of its heap" : "");
     }
+    text_write_message(out, line);
+}
+
+static void write_checks(TextOutput out, const RunResult *result, bool hides_leaks)
+{
+    char line[256];
+    Writer writer = WRITER_OVER(line);
+    uint64_t errors = 0, descriptors = 0;
+    VECTOR_EACH (finding, &result->findings) {
+        errors += kind_is_of_check(finding->incident.kind) && kind_fails_run(finding->incident.kind);
+        descriptors += finding->incident.kind == KIND_FD_LEAK ? finding->incident.leak.blocks : 0;
+    }
+    writer_text(&writer, "--check ");
+    option_write_choices(&writer, CHECK_NAMES, result->checks);
+    writer_text(&writer, errors ? " found " : " found no errors");
+    if (errors)
+        writer_count(&writer, errors, "error", "s");
+    writer_text(&writer, descriptors ? "; " : "");
+    if (descriptors)
+        writer_count(&writer, descriptors, "descriptor", "s");
+    writer_text(&writer, descriptors ? " left open" : "");
+    writer_text(&writer, hides_leaks ? "; --leak-limit 0 lists them all" : "");
     text_write_message(out, line);
 }
 
@@ -207,10 +238,12 @@ static void write_leak_totals(TextOutput out, const RunResult *result, bool all_
 void text_write_summary(TextOutput out, const RunResult *result, size_t leak_limit)
 {
     text_write_statistics(out, result);
-    size_t errors = 0, leaks = 0;
+    size_t errors = 0, leaks = 0, descriptor_leaks = 0;
     uint64_t lost_blocks_shown = 0;
     VECTOR_EACH (finding, &result->findings) {
-        errors += finding->incident.kind != KIND_LEAK;
+        errors += !kind_is_leak(finding->incident.kind);
+        if (finding->incident.kind == KIND_FD_LEAK && (leak_limit == 0 || descriptor_leaks++ < leak_limit))
+            text_write_finding(out, finding);
         if (finding->incident.kind == KIND_LEAK && (leak_limit == 0 || leaks++ < leak_limit)) {
             text_write_finding(out, finding);
             lost_blocks_shown += leak_is_lost(&finding->incident.leak) ? finding->incident.leak.blocks : 0;
@@ -222,6 +255,8 @@ void text_write_summary(TextOutput out, const RunResult *result, size_t leak_lim
         text_write_message(out, "several processes crashed");
     else if (errors == 0 && result->killed_by)
         write_unreported_death(out, result->killed_by);
+    if (result->checks && result->processes > 0)
+        write_checks(out, result, leak_limit > 0 && descriptor_leaks > leak_limit);
     for (size_t i = 0; i < errors; i++)
         if (errors > 1 || result->findings.items[i].count > 1)
             write_tally(out, &result->findings.items[i]);

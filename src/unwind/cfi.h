@@ -37,9 +37,9 @@ typedef struct {
 /* Finds the row for the instruction that contains `pc`. False if there is none or the table is damaged. */
 bool cfi_find_row(const CfiTable *table, Address pc, CfiRow *row);
 
-/* For a module without .eh_frame_hdr, as gcc links static programs. Gives the code that the entry at `*entry`
- * describes, which is empty for a common one, and moves on to the next; `*entry` becomes 0 at the end. */
-Range cfi_next_entry(const CfiTable *table, Address *entry);
+/* For a module without .eh_frame_hdr, as gcc links static programs. Gives the code that the entry at `*address`
+ * describes, which is empty for a common one, and moves on to the next; `*address` becomes 0 at the end. */
+Range cfi_next_entry(const CfiTable *table, Address *address);
 
 /* The code of the function, or part of one, that contains `pc`. Empty if there is none. */
 Range cfi_find_function(const CfiTable *table, Address pc);

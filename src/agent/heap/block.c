@@ -44,9 +44,9 @@ Report block_report(const Block *block, Kind kind, Address address)
     if (!block)
         return report;
     report.incident.block = facts_of(block);
-    report.allocated = allocator_of(block);
+    report.actors[ROLE_ALLOCATED] = allocator_of(block);
     if (report.incident.block.freed)
-        report.freed = (Actor){depot_get(block_freeing_stack(block)), block_freeing_thread(block)};
+        report.actors[ROLE_FREED] = (Actor){depot_get(block_freeing_stack(block)), block_freeing_thread(block)};
     return report;
 }
 
@@ -62,5 +62,5 @@ Report block_access_report(const Block *block, Address address, Access access, N
 void report_add_neighbour(Report *report, const Block *neighbour)
 {
     report->incident.neighbour = facts_of(neighbour);
-    report->neighbour = allocator_of(neighbour);
+    report->actors[ROLE_NEIGHBOUR] = allocator_of(neighbour);
 }

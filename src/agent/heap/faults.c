@@ -62,16 +62,6 @@ static bool finish_step(ucontext_t *context)
     return true;
 }
 
-/* Ends the process after a fatal report. */
-static bool die_at_fault(const siginfo_t *info, ucontext_t *context)
-{
-    if (!agent.options.die_by_signal)
-        report_die();
-    report_last_words();
-    signals_die_on_return(SIGSEGV, info, context);
-    return true;
-}
-
 bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
 {
     if (number == SIGTRAP)
@@ -82,7 +72,7 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
     if (is_poison(address)) {
         Report report = poison_report(address, context_access(context), context);
         report_finding(&report);
-        return die_at_fault(info, context);
+        return report_die_at_fault(info, context);
     }
 
     Block block, culprit;
@@ -90,7 +80,7 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
         Report report = block_access_report(NULL, address, context_access(context), NOTICED_AT_INSTRUCTION);
         report.context = context;
         /* Nothing is there to step over, so if it is not fatal it is the program's fault to handle. */
-        return report_finding(&report) && die_at_fault(info, context);
+        return report_finding(&report) && report_die_at_fault(info, context);
     }
     if (!block_at(address, &block) || !block_guards(&block, address))
         return false;
@@ -105,12 +95,12 @@ bool heap_claim_fault(int number, const siginfo_t *info, ucontext_t *context)
             self.scanning = 0;
         }
         if (report_finding(&report))
-            return die_at_fault(info, context);
+            return report_die_at_fault(info, context);
         if (report.incident.block.address && !report.incident.block.freed && report.incident.access == ACCESS_WRITE)
             culprit.slot->head |= SLOT_EXCUSED; /* it has probably broken the canary on its way to the guard */
     }
     if (context_access(context) == ACCESS_CALL)
-        return !agent.options.production && die_at_fault(info, context);
+        return !agent.options.production && report_die_at_fault(info, context);
     step_over(&block, address, context);
     return true;
 }

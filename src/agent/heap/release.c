@@ -3,6 +3,7 @@
 
 #include <sys/single_threaded.h>
 
+#include "agent/checks/checks.h"
 #include "agent/heap/damage.h"
 #include "agent/heap/emergency.h"
 #include "agent/heap/faults.h"
@@ -121,8 +122,10 @@ bool heap_claim(Block *block, const Stack *stack)
 
 void heap_retire(Block *block, const Stack *stack)
 {
-    if (block->head & SLOT_WATCHED)
+    if (block->head & SLOT_WATCHED) {
+        checks_block_ends((Range){block->start, block_end(block)}, stack);
         modules_forget((void *)block->start);
+    }
     if (block->head & SLOT_HOST)
         pools_remove((Range){block->start, block_end(block)});
     if (agent.options.production && block->extent && block->extent->guarded)

@@ -1,17 +1,21 @@
 /* dlopen. A library that is opened with RTLD_DEEPBIND, and dlsym on a handle of libc, look past the agent and would get
  * glibc's own malloc and free. So before the first dlopen, libc's symbol table is made to name our functions. */
+#include <dlfcn.h>
 #include <stdatomic.h>
 
 #include "agent/agent.h"
+#include "agent/checks/loads.h"
 #include "agent/intercept/operators.h"
 #include "agent/intercept/other_allocators.h"
 #include "agent/intercept/thunk_x86_64.h"
 #include "agent/modules.h"
+#include "agent/stacks/capture.h"
 #include "base/text.h"
 
-static void *substitute(const char *name, const LinkMap *map)
+static void *substitute(const Binding *binding)
 {
-    const LinkMap *ours = module_get(MODULE_AGENT)->map;
+    const char *name = binding->name;
+    const LinkMap *map = binding->map, *ours = module_get(MODULE_AGENT)->map;
     const Elf64_Sym *symbol = dynamic_find(ours, name);
     /* The runtime's operator new is needed for its new-handler loop, and ends in our malloc anyway. */
     if (!symbol || text_after(name, "_Zn") || (text_after(name, "_Zd") && operators_replaced()))
@@ -45,12 +49,17 @@ static void *prepare_for_loading(const NextFunction *next)
     return next_address(next);
 }
 
-REPLACE_BY_JUMP(dlopen, void)
+REPLACE_BY_JUMP(dlopen, const char *path, int flags)
 {
+    if (loads_are_watched)
+        loads_begin(flags & RTLD_NOLOAD ? LOAD_NOTHING : LOAD_LIBRARY, NULL, path, JUMPER_STACK(API_dlopen));
     return prepare_for_loading(&next_dlopen);
 }
 
-REPLACE_BY_JUMP(dlmopen, void)
+REPLACE_BY_JUMP(dlmopen, Lmid_t space, const char *path, int flags)
 {
+    (void)space;
+    if (loads_are_watched)
+        loads_begin(flags & RTLD_NOLOAD ? LOAD_NOTHING : LOAD_LIBRARY, NULL, path, JUMPER_STACK(API_dlmopen));
     return prepare_for_loading(&next_dlmopen);
 }

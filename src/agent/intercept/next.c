@@ -41,3 +41,10 @@ bool next_we_are_first(const char *name)
             return false;
     return true;
 }
+
+void next_divert(const void *from, void *to)
+{
+    for (NextFunction *function = __start_inquest_next; function < __stop_inquest_next; function++)
+        if (function->address == from)
+            function->address = to;
+}

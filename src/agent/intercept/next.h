@@ -71,5 +71,8 @@ ALWAYS_INLINE void *next_address(const NextFunction *function)
 /* NULL for a function that is hidden for good, or not at all. */
 const NextFunction *next_find(const char *name);
 
+/* Makes the replacements call `to` where they would have called `from`. */
+void next_divert(const void *from, void *to);
+
 /* Whether programs that call this function get ours. */
 bool next_we_are_first(const char *name);

@@ -139,9 +139,9 @@ static const struct {
     {"tc_deletearray_sized_aligned", NULL, "_ZdaPvmSt11align_val_t"},
 };
 
-void *other_allocator_substitute(const char *name, const LinkMap *map)
+void *other_allocator_substitute(const Binding *binding)
 {
-    (void)map;
+    const char *name = binding->name;
     for (size_t i = 0; i < COUNT_OF(entry_points); i++)
         if (name[0] == entry_points[i].name[0] && text_equal(name, entry_points[i].name) && dynamic_find(library, name))
             return entry_points[i].function ? entry_points[i].function

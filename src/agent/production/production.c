@@ -41,7 +41,7 @@ void production_init(void)
 
 bool production_declines(const Request *request)
 {
-    return request->stack->api != API_CALLOC || request->stack->count == 0 ||
+    return agent.options.skip || request->stack->api != API_CALLOC || request->stack->count == 0 ||
            !range_holds(usual_allocator.loader, request->stack->pcs[0]);
 }
 
@@ -180,9 +180,19 @@ static const struct {
     {"wcsdup", NULL},
 };
 
-static void *substitute(const char *name, const LinkMap *map)
+/* A program that is left alone must still hand the agent on. */
+static void *substitute_for_skipping(const Binding *binding)
 {
-    (void)map;
+    const char *name = binding->name;
+    bool starts_program = text_after(name, "exec") || text_after(name, "fexec") || text_after(name, "posix_spawn");
+    return starts_program || !*name ? NULL : usual_function(name);
+}
+
+static void *substitute(const Binding *binding)
+{
+    const char *name = binding->name;
+    if (agent.options.skip)
+        return substitute_for_skipping(binding);
     for (size_t i = 0; i < COUNT_OF(allocator_functions); i++) {
         if (!text_equal(name, allocator_functions[i].name))
             continue;
@@ -198,8 +208,9 @@ static void *substitute(const char *name, const LinkMap *map)
 void production_start(void)
 {
     const Range code = module_get(MODULE_AGENT)->record.range;
-    for (const LinkMap *map = dynamic_first(); map && !directory.own_malloc; map = map->l_next)
+    if (directory.own_malloc && !agent.options.skip)
+        return;
+    for (const LinkMap *map = dynamic_first(); map; map = map->l_next)
         dynamic_rebind(map, &code, substitute);
-    if (!directory.own_malloc)
-        dynamic_redefine(dynamic_agent(), substitute);
+    dynamic_redefine(dynamic_agent(), substitute);
 }

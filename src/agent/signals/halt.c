@@ -1,6 +1,5 @@
 #include "agent/signals/halt.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include <limits.h>
@@ -10,6 +9,7 @@
 
 #include "agent/signals/context_x86_64.h"
 #include "agent/signals/signals.h"
+#include "agent/threads.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -63,26 +63,24 @@ static bool can_halt(int tid)
     return state && name && *state != 'Z' && *state != 'X' && !text_after(name, "iou-");
 }
 
+typedef struct {
+    bool is_first;
+    long count;
+} Round;
+
+static void signal_thread(int tid, void *context)
+{
+    Round *round = context;
+    siginfo_t info = {.si_signo = HALT_SIGNAL, .si_code = HALT_CODE};
+    if (round->is_first || (!is_halted(tid) && can_halt(tid)))
+        round->count += SYSTEM_CALL(SYS_rt_tgsigqueueinfo, agent.pid, tid, HALT_SIGNAL, &info) == 0;
+}
+
 /* Signals the threads that have not halted yet. Returns how many there were, or -1. */
 static long signal_the_rest(bool first_round)
 {
-    CLEANUP(system_close) int folder = system_open("/proc/self/task", O_RDONLY | O_DIRECTORY, 0);
-    static _Alignas(8) char entries[4096];
-    long count = 0, own_tid = SYSTEM_CALL(SYS_gettid), size;
-    bool saw_self = false; /* or else this /proc is of another PID namespace */
-    while ((size = SYSTEM_CALL(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
-        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-            uint64_t tid;
-            if (!text_number(entries + at + offsetof(struct dirent64, d_name), 10, &tid))
-                continue;
-            saw_self |= (long)tid == own_tid;
-            if ((long)tid == own_tid || (!first_round && (is_halted((int)tid) || !can_halt((int)tid))))
-                continue;
-            siginfo_t info = {.si_signo = HALT_SIGNAL, .si_code = HALT_CODE};
-            count += SYSTEM_CALL(SYS_rt_tgsigqueueinfo, agent.pid, tid, HALT_SIGNAL, &info) == 0;
-        }
-    }
-    return size < 0 || !saw_self ? -1 : count;
+    Round round = {first_round, 0};
+    return threads_each_other(signal_thread, &round) ? round.count : -1;
 }
 
 size_t halt_others(const HaltedThread **threads)

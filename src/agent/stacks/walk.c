@@ -220,6 +220,20 @@ bool walker_step(Walker *walker)
     return true;
 }
 
+size_t walk_blocked(Address sp, Address pc, Address *pcs, ModuleId *modules, size_t capacity)
+{
+    Registers registers = {0};
+    register_set(&registers, REGISTER_PC, pc);
+    register_set(&registers, REGISTER_SP, sp);
+    size_t count = 0;
+    for (pc |= PC_EXACT; pc && count < capacity; count++) {
+        pcs[count] = pc;
+        modules[count] = look_up(pc).module;
+        pc = modules[count] == MODULE_NONE ? 0 : step_slowly(pc, &registers);
+    }
+    return count;
+}
+
 /* A handler returns to code that finds the context at its stack pointer. */
 NOINLINE bool walk_passes_signal(const ucontext_t *from, const ucontext_t *signal)
 {

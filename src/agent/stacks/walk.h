@@ -37,6 +37,10 @@ typedef struct {
 Walker walker_at(const ucontext_t *context);
 bool walker_step(Walker *walker);
 
+/* Of another thread, from the two registers that /proc tells. It ends with the first address that is in no module.
+ * Returns the count. */
+size_t walk_blocked(Address sp, Address pc, Address *pcs, ModuleId *modules, size_t capacity);
+
 /* Whether the thread at `from`, or the calling one, is within the handler that was given the context `signal`. */
 bool walk_passes_signal(const ucontext_t *from, const ucontext_t *signal);
 

@@ -1,0 +1,42 @@
+#include "diagnose/mentions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+static char *name_of(Symbolizer *symbolizer, const Record *record, const RecordMention *mention)
+{
+    const RecordModule *module = &record->modules[mention->module];
+    Image *image = symbolizer_image(symbolizer, module, record->pid);
+    Address address = mention->address - module->bias;
+    Range range;
+    CLEANUP(frames_deinit) FrameList frames = {0};
+    const char *symbol = image_variable_at(image, address, &range);
+    if (symbol) {
+        name_frame(VECTOR_ADD(&frames), symbol);
+        return address == range.start ? copy_text(frames.items->function)
+                                      : format_text("%s+0x%lx", frames.items->function, address - range.start);
+    }
+    image_describe(image, address, &frames, NULL);
+    return copy_text(frames.items[frames.count - 1].function);
+}
+
+char *name_mentions(Symbolizer *symbolizer, const Record *record, const char *text)
+{
+    char *named = copy_text("");
+    for (const char *at; (at = strstr(text, "0x"));) {
+        uint64_t address;
+        const char *end = text_number(at + 2, 16, &address);
+        AUTO_FREE char *name = NULL, *before = named;
+        for (size_t i = 0; end && !name && i < record->mention_count; i++)
+            name = record->mentions[i].address == address ? name_of(symbolizer, record, &record->mentions[i]) : NULL;
+        end = end ? end : at + 2;
+        named = name ? format_text("%s%.*s%s (0x%lx)", before, (int)(at - text), text, name, address)
+                     : format_text("%s%.*s", before, (int)(end - text), text);
+        text = end;
+    }
+    AUTO_FREE char *start = named;
+    return format_text("%s%s", start, text);
+}
