@@ -23,7 +23,7 @@ static int a_thread_reads(void)
     for (struct dirent *entry; (entry = readdir(threads));) {
         char text[300];
         snprintf(text, sizeof text, "/proc/self/task/%s/syscall", entry->d_name);
-        FILE *file = atoi(entry->d_name) != getpid() ? fopen(text, "r") : NULL;
+        FILE *file = *entry->d_name != '.' && atoi(entry->d_name) != getpid() ? fopen(text, "r") : NULL;
         found |= file && fgets(text, sizeof text, file) && strncmp(text, "0 ", 2) == 0;
         file ? fclose(file) : 0;
     }
