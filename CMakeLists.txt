@@ -74,6 +74,7 @@ inquest_folder(dump USES target model unwind layout base LIBRARIES PkgConfig::CO
 inquest_folder(waits USES dotnet stacks symbols target model mark layout base)
 inquest_folder(profile USES waits dump stacks dotnet symbols target model layout base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(heap USES dotnet stacks symbols target model census mark unwind layout base)
+inquest_folder(interop USES heap stacks dotnet symbols target model layout base)
 inquest_folder(footprint USES heap stacks target model base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(diagnose USES heap stacks dotnet symbols target model census unwind layout base LIBRARIES PkgConfig::JANSSON
                ${ZYDIS})

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/writer.h"
 #include "dotnet/emitted_metadata.h"
 #include "symbols/ecma/manifest.h"
 #include "symbols/ecma/members.h"
@@ -125,6 +126,44 @@ Token loader_type_token(Metadata *metadata, const char *name)
         if (type_has_name(metadata, token_of(TABLE_TYPE_DEF, row), name))
             return token_of(TABLE_TYPE_DEF, row);
     return 0;
+}
+
+/* Writes the name as loader_type_token takes it, and returns the outermost type. */
+static Token write_nested_name(Writer *out, Metadata *metadata, Token type, unsigned depth)
+{
+    Token outer = depth < MAX_NESTING ? type_outer(metadata, type) : 0;
+    Token outermost = outer ? write_nested_name(out, metadata, outer, depth + 1) : type;
+    const char *space = metadata_string(metadata, type, TYPE_NAMESPACE);
+    writer_format(out, "%s%s%s", space, outer ? "+" : *space ? "." : "", metadata_string(metadata, type, TYPE_NAME));
+    return outermost;
+}
+
+/* The framework's assemblies, which need not be loaded, forward many of their types to the first module. */
+Token loader_definition(Runtime *runtime, LoadedModule **module, Token type)
+{
+    if (token_table(type) != TABLE_TYPE_REF)
+        return token_table(type) == TABLE_TYPE_DEF ? type : 0;
+    char name[MAX_METADATA_STRING];
+    Writer writer = WRITER_OVER(name);
+    Metadata *metadata = (*module)->metadata;
+    Token scope = metadata_token(metadata, write_nested_name(&writer, metadata, type, 0), TYPE_REF_SCOPE), found = 0;
+    if (token_table(scope) != TABLE_ASSEMBLY_REF)
+        return 0;
+    const char *assembly = manifest_identity(metadata, scope).name;
+    bool is_framework = text_after(assembly, "System.") || text_equal(assembly, "netstandard");
+    const AddressList *all = loader_modules(runtime);
+    size_t count = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        LoadedModule *other = loader_module(runtime, all->items[i]);
+        Token token = other && (i == 0 ? is_framework : loader_module_matches(runtime, other, assembly))
+                          ? loader_type_token(loader_metadata(runtime, other), name)
+                          : 0;
+        if (token && count++ == 0) {
+            found = token;
+            *module = other;
+        }
+    }
+    return count == 1 ? found : 0;
 }
 
 Address loader_resolve(Runtime *runtime, Address module, Token token)

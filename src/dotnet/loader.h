@@ -36,6 +36,10 @@ Address loader_system_domain(Runtime *runtime);
 /* The definition of a type, named as for loader_find_type. 0 if there is none, or `metadata` is NULL. */
 Token loader_type_token(Metadata *metadata, const char *name);
 
+/* The definition of a type that `*module` defines or refers to. `*module` becomes the one that has it. 0 if that is not
+ * loaded, or if several are that could be it. */
+Token loader_definition(Runtime *runtime, LoadedModule **module, Token type);
+
 /* Visits the methods of the module that have a name such as "Shop.Order.Total", loaded or not. */
 typedef void MethodVisitor(void *context, Address module, Token method);
 void loader_each_method_named(Runtime *runtime, LoadedModule *module, const char *name, MethodVisitor *visit,

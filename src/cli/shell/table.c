@@ -27,6 +27,7 @@
     X(".NET manifests", manifest_commands)            \
     X(".NET objects", object_commands)                \
     X(".NET code", method_commands)                   \
+    X(".NET interop", interop_commands)               \
     X(".NET types", managed_type_commands)            \
     X(".NET generations", collector_commands)         \
     X(".NET handles and finalizers", handle_commands) \

@@ -446,3 +446,57 @@ void write_field_type(Writer *out, Metadata *metadata, Token field)
     cursor_byte(&signature.blob);
     write_type(&signature);
 }
+
+static TypeOutline read_outline(Signature *signature)
+{
+    read_modifiers(signature);
+    TypeOutline outline = {.is_generic = accept(signature, ELEMENT_INSTANCE)};
+    outline.element = cursor_byte(&signature->blob);
+    if (outline.element == ELEMENT_STRUCT || outline.element == ELEMENT_CLASS)
+        outline.type = read_type_token(signature);
+    return outline;
+}
+
+static Declared peek_declared(Signature ahead, Token row)
+{
+    Declared declared = {read_outline(&ahead), .row = row};
+    if (declared.outline.element == ELEMENT_VECTOR)
+        declared.item = read_outline(&ahead);
+    return declared;
+}
+
+DeclaredList method_declared(Metadata *metadata, Token method)
+{
+    char text[MAX_METADATA_STRING];
+    Writer out = WRITER_OVER(text);
+    Signature signature = {&out, metadata, metadata_blob(metadata, method, METHOD_SIGNATURE),
+                           .type = method_type(metadata, method), .method = method};
+    DeclaredList list = {0};
+    if (cursor_byte(&signature.blob) != CONVENTION_MANAGED)
+        return list;
+    uint32_t count = cursor_compressed(&signature.blob);
+    for (uint32_t position = 0; position <= count && !stopped(&signature); position++) {
+        Declared declared = peek_declared(signature, find_parameter(metadata, method, position));
+        write_parameter(&signature, position ? declared.row : 0);
+        declared.text = take_back(&out, 0);
+        *VECTOR_ADD(&list) = declared;
+    }
+    if (stopped(&signature))
+        declared_list_deinit(&list);
+    return list;
+}
+
+void declared_list_deinit(DeclaredList *list)
+{
+    VECTOR_EACH (declared, list)
+        free(declared->text);
+    free(list->items);
+    *list = (DeclaredList){0};
+}
+
+Declared field_declared(Metadata *metadata, Token field)
+{
+    Signature signature = {.metadata = metadata, .blob = metadata_blob(metadata, field, FIELD_SIGNATURE)};
+    cursor_byte(&signature.blob);
+    return peek_declared(signature, field);
+}

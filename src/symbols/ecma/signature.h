@@ -2,6 +2,7 @@
  * metadata's `failed`. */
 #pragma once
 
+#include "base/memory.h"
 #include "base/writer.h"
 #include "symbols/ecma/metadata.h"
 
@@ -23,3 +24,25 @@ void write_token(Writer *out, Metadata *metadata, Token token, Token method);
 
 /* As it is declared, with namespaces. */
 void write_field_type(Writer *out, Metadata *metadata, Token field);
+
+/* The outermost part of a type in a signature. */
+typedef struct {
+    uint8_t element; /* ECMA-335's; of a generic type, whether it is a class or a struct */
+    bool is_generic;
+    Token type; /* of a class or struct */
+} TypeOutline;
+
+typedef struct {
+    TypeOutline outline;
+    TypeOutline item; /* of a vector */
+    Token row;        /* of the field or parameter; a parameter need not have one */
+    char *text;       /* "out int count"; NULL for a field */
+} Declared;
+
+typedef VECTOR(Declared) DeclaredList;
+
+/* The result, and then the parameters. Empty for a method that is generic, or has `this` or `__arglist`. */
+DeclaredList method_declared(Metadata *metadata, Token method);
+void declared_list_deinit(DeclaredList *list);
+
+Declared field_declared(Metadata *metadata, Token field);
