@@ -79,7 +79,7 @@ inquest_folder(footprint USES heap stacks target model base LIBRARIES PkgConfig:
 inquest_folder(diagnose USES heap stacks dotnet symbols target model census unwind layout base LIBRARIES PkgConfig::JANSSON
                ${ZYDIS})
 inquest_folder(analyze USES footprint dotnet diagnose heap waits stacks symbols target model layout base)
-inquest_folder(launch USES diagnose stacks dotnet symbols target model layout base LIBRARIES Threads::Threads)
+inquest_folder(launch USES interop diagnose stacks dotnet symbols target model layout base LIBRARIES Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON PkgConfig::COMPRESSION)
 inquest_folder(logs USES report diagnose symbols model layout base LIBRARIES PkgConfig::JANSSON)
 get_property(ALL_FOLDERS GLOBAL PROPERTY INQUEST_FOLDERS)

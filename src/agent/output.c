@@ -104,7 +104,7 @@ bool output_deliver(const Record *record, Reply *reply)
 {
     if (uplink_ask(record, reply))
         return true;
-    if (record->type != RECORD_SITE) {
+    if (record->type != RECORD_SITE && record->type != RECORD_BINDING) {
         output_keep(record);
         output_console(record);
     }

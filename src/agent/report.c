@@ -92,12 +92,23 @@ static uint64_t identity_of(const Report *report, const TraceView *access)
     return incident_seen_late(incident) ? identity : hash_word(identity, trace_hash(access, SITE_FRAMES));
 }
 
-static bool report_new(const Report *report, const TraceView *access, Known *entry, uint64_t identity)
+/* Only the launcher can tell whether other managed code is another error, so that is not counted here. */
+static uint64_t key_of(const Report *report, const TraceView *access)
+{
+    uint64_t key = identity_of(report, access);
+    if (report->incident.access != ACCESS_FREE || !options_check(&agent.options, CHECK_INTEROP) || !uplink_is_served())
+        return key;
+    for (size_t i = 0; i < access->depth && i < TELLING_FRAMES; i++)
+        key = access->modules[i] == MODULE_NONE ? hash_word(key, access->pcs[i]) : key;
+    return key;
+}
+
+static bool report_new(const Report *report, const TraceView *access, Known *entry, uint64_t key)
 {
     const Incident *incident = &report->incident;
     Record *record = record_begin(RECORD_FINDING, modules_program_path());
     record->incident = *incident;
-    record->identity = identity;
+    record->identity = identity_of(report, access);
     if (!kind_is_leak(incident->kind))
         record_add_own_stack(record, access);
     for (StackRole role = 0; role < ROLE_COUNT; role++)
@@ -116,7 +127,7 @@ static bool report_new(const Report *report, const TraceView *access, Known *ent
     printed_failure |=
         printed && (kind_is_leak(incident->kind) ? agent.options.leaks == LEAKS_FAIL : kind_fails_run(incident->kind));
     if (reply.answer != ANSWER_DIE && known_count < MAX_DISTINCT * 3 / 4) {
-        *entry = (Known){identity, 1, reply.tally, (uint8_t)incident->kind, printed, incident->block.site};
+        *entry = (Known){key, 1, reply.tally, (uint8_t)incident->kind, printed, incident->block.site};
         known_count++;
     }
     return reply.answer == ANSWER_DIE;
@@ -129,14 +140,14 @@ bool report_finding(const Report *report)
         return true;
     writing = true;
     TraceView access = report->access ? trace_view_of(report->access) : trace_of_thread(report->context);
-    uint64_t identity = identity_of(report, &access);
-    Known *entry = find_known(identity);
+    uint64_t key = key_of(report, &access);
+    Known *entry = find_known(key);
     bool fatal = false;
     if (entry->count) {
         entry->count++;
         uplink_tally(entry->tally);
     } else {
-        fatal = report_new(report, &access, entry, identity);
+        fatal = report_new(report, &access, entry, key);
     }
     writing = false;
     turn.keep = fatal && !agent_in_borrowed_process();
@@ -278,6 +289,18 @@ void report_unchecked(const char *program, Obstacle obstacle)
 bool report_ask_focus(const Stack *allocated)
 {
     return ask(RECORD_SITE, modules_program_path(), OBSTACLE_NONE, allocated) == ANSWER_FOCUS;
+}
+
+void report_binding(const char *symbol, Address function, const Stack *stack)
+{
+    CLEANUP(turn_end) __attribute__((unused)) Turn turn = turn_begin();
+    TraceView trace = trace_view_of(stack);
+    Record *record = record_begin(RECORD_BINDING, modules_program_path());
+    record->message = symbol;
+    record->incident = (Incident){.address = function, .has_address = true};
+    record_add_own_stack(record, &trace);
+    Reply reply;
+    output_deliver(record, &reply);
 }
 
 void report_after_fork(void)

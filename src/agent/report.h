@@ -73,4 +73,7 @@ void report_unchecked(const char *program, Obstacle obstacle);
 /* Asks the launcher whether --focus names a function of this site. */
 bool report_ask_focus(const Stack *allocated);
 
+/* Lets the launcher compare the P/Invoke that this thread is binding with its function. */
+void report_binding(const char *symbol, Address function, const Stack *stack);
+
 void report_after_fork(void);

@@ -39,6 +39,8 @@ const char *crash_advice(const Finding *finding, const Options *options)
 {
     const Incident *incident = &finding->incident;
     const CrashFacts *facts = &finding->crash.facts;
+    if (incident->problem)
+        return problem_facts[incident->problem].advice;
     if (incident->kind == KIND_STACK_OVERFLOW)
         return "if frames repeat, find why the recursion does not end; if not, look for a large local array, or give "
                "the thread more stack";

@@ -6,8 +6,6 @@
 #include "symbols/symbolizer.h"
 #include "target/modules.h"
 
-#define RUNTIME_FILE_NAME "libcoreclr.so"
-
 typedef struct {
     int inner_tid;
     Registers registers;

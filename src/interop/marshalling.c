@@ -208,14 +208,15 @@ Passing marshalled_passing(Runtime *runtime, LoadedModule *module, Token import,
         .is_unicode = (metadata_number(metadata, import, IMPORT_FLAGS) & IMPORT_CHARSET) == IMPORT_UNICODE,
         .fields_left = &(unsigned){MAX_FIELDS}};
     Passing passing = {0};
-    if (declared->count == 0 || find_attribute(metadata, method, INTEROP_NAMESPACE, "LCIDConversionAttribute"))
+    if (find_attribute(metadata, method, INTEROP_NAMESPACE, "LCIDConversionAttribute"))
         return passing;
     VECTOR_EACH (one, declared) {
         Cursor as = marshal_as(metadata, one->row);
         Passed passed = marshal(marshaller, one->outline, cursor_byte(&as));
         *VECTOR_ADD(&passing.operands) = (Operand){metadata->failed ? (Passed){0} : passed, copy_text(one->text)};
     }
-    if (!(metadata_number(metadata, method, METHOD_IMPL_FLAGS) & METHOD_PRESERVES_SIGNATURE))
+    if (passing.operands.count > 0 &&
+        !(metadata_number(metadata, method, METHOD_IMPL_FLAGS) & METHOD_PRESERVES_SIGNATURE))
         move_result(&passing);
     return passing;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "interop/marshalling.h"
 #include "interop/prototype.h"
+#include "layout/environment.h"
 #include "symbols/ecma/method_name.h"
 
 enum { DESCRIPTOR_WORDS = 7, FIRST_WITH_INLINE_TARGET = 9 };
@@ -49,10 +50,18 @@ static Callee callee_in(const Scene *scene, const RecordModule *module, const ch
     return search.callee;
 }
 
+/* It stands in for functions of libc, whose own prototypes are the ones that count. */
+static bool is_agent(const RecordModule *module)
+{
+    return module && text_equal(path_basename(module->path), AGENT_FILE_NAME);
+}
+
 static Callee callee_at(const Scene *scene, Address address, const char *name)
 {
     const RecordModule *module = scene_module_at(scene, address);
-    return module && address != module->bias ? callee_in(scene, module, name, address - module->bias) : (Callee){0};
+    return module && !is_agent(module) && address != module->bias
+               ? callee_in(scene, module, name, address - module->bias)
+               : (Callee){0};
 }
 
 /* Once it is bound, its descriptor holds the function's address, or in .NET 8 points to that. The place varies. */
@@ -134,8 +143,10 @@ Pinvoke pinvoke_examine(const Scene *scene, LoadedModule *module, Token import, 
     Callee callee = function
                         ? callee_at(scene, function, pinvoke.entry)
                         : bound_callee(scene, loader_resolve(runtime, module->data.address, method), pinvoke.entry);
-    if (!callee.start && !function)
-        callee = named_callee(scene, pinvoke.library, pinvoke.entry);
+    if (!callee.start) {
+        Callee named = named_callee(scene, pinvoke.library, pinvoke.entry);
+        callee = !callee.module || named.is_indirect ? named : callee;
+    }
     pinvoke.native = callee.is_ambiguous ? NULL : callee.module;
     pinvoke.reason = copy_text(why_unknown(callee, pinvoke.library));
     if (pinvoke.reason)

@@ -4,9 +4,8 @@
 
 void frame_namer_deinit(FrameNamer *namer)
 {
-    if (namer->target)
-        scene_deinit(&namer->scene);
-    target_close(&namer->target);
+    if (namer->subject.target)
+        subject_deinit(&namer->subject);
     *namer = (FrameNamer){.server = namer->server, .symbolizer = namer->symbolizer};
 }
 
@@ -32,13 +31,14 @@ static bool may_be_managed(const Record *record)
 
 static Error *look_at(FrameNamer *namer, int own_pid)
 {
-    if (namer->target && namer->own_pid == own_pid && !target_has_ended(namer->target))
-        return namer->scene.runtime ? NULL : scene_refresh(&namer->scene);
+    if (namer->subject.target && namer->own_pid == own_pid && !target_has_ended(namer->subject.target))
+        return namer->subject.scene.runtime ? NULL : scene_refresh(&namer->subject.scene);
     frame_namer_deinit(namer);
     namer->own_pid = own_pid;
     int pid = server_find_client(namer->server, own_pid);
-    Error *error = pid ? target_open_process(pid, &namer->target) : NULL;
-    return error || !pid ? error : scene_init(&namer->scene, namer->target, namer->symbolizer);
+    Target *target = NULL;
+    Error *error = pid ? target_open_process(pid, &target) : NULL;
+    return error || !pid ? error : subject_init(&namer->subject, target, namer->symbolizer);
 }
 
 static void name_stack(void *code, RecordStack *stack)
@@ -57,19 +57,37 @@ static uint64_t hash_managed(uint64_t hash, const RecordStack *stack)
 void name_managed_frames(FrameNamer *namer, ParsedRecord *parsed, TextList *notes)
 {
     Record *record = &parsed->record;
-    if (!may_be_managed(record))
+    if (record->type == RECORD_BINDING || !may_be_managed(record))
         return;
     error_destroy(look_at(namer, record->pid)); /* it need not be .NET at all */
-    if (!namer->scene.managed)
+    if (!namer->subject.scene.managed)
         return;
-    managed_code_age(namer->scene.managed);
+    managed_code_age(namer->subject.scene.managed);
     for (StackRole role = 0; role < ROLE_COUNT; role++)
-        name_stack(namer->scene.managed, &record->stacks[role]);
+        name_stack(namer->subject.scene.managed, &record->stacks[role]);
     for (size_t i = 0; i < record->evidence_count; i++)
-        name_stack(namer->scene.managed, &record->evidence[i].stack);
+        name_stack(namer->subject.scene.managed, &record->evidence[i].stack);
     parsed->amend_stack = name_stack;
-    parsed->amend_context = namer->scene.managed;
+    parsed->amend_context = namer->subject.scene.managed;
     if (record->type == RECORD_FINDING && record->incident.kind == KIND_LEAK)
         record->identity = hash_managed(record->identity, &record->stacks[ROLE_ALLOCATED]);
-    scene_gather_notes(&namer->scene, notes);
+    scene_gather_notes(&namer->subject.scene, notes);
+}
+
+Error *frame_namer_subject(FrameNamer *namer, const Record *record, Subject **subject)
+{
+    *subject = NULL;
+    if (!may_be_managed(record))
+        return NULL;
+    Error *error = look_at(namer, record->pid);
+    if (error || !namer->subject.target)
+        return error ? error : error_create(0, "process %d has ended, or may not be read", record->pid);
+    Runtime *runtime = namer->subject.scene.runtime;
+    if (!runtime)
+        return NULL;
+    runtime_forget(runtime);
+    if ((error = scene_refresh(&namer->subject.scene)) || (error = runtime_ready(runtime)))
+        return error;
+    *subject = &namer->subject;
+    return NULL;
 }

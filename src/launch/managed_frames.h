@@ -3,15 +3,14 @@
 
 #include "diagnose/record_reader.h"
 #include "launch/server.h"
-#include "stacks/scene.h"
+#include "stacks/subject.h"
 
 /* Set the first two, and the rest to zero. It keeps the process that it has looked at last. */
 typedef struct {
     const Server *server;
     Symbolizer *symbolizer;
     int own_pid; /* as that process knows it */
-    Target *target;
-    Scene scene;
+    Subject subject;
 } FrameNamer;
 
 void frame_namer_deinit(FrameNamer *namer);
@@ -19,3 +18,7 @@ void frame_namer_deinit(FrameNamer *namer);
 /* A crash's threads get their names as they are read, so the namer must outlive the record. Leaks that differ only in
  * their managed frames get identities of their own. Adds what stands in the way to `notes`. */
 void name_managed_frames(FrameNamer *namer, ParsedRecord *parsed, TextList *notes);
+
+/* The record's process as it is now, with its runtime ready. NULL without an error if no managed code is in the record.
+ */
+Error *frame_namer_subject(FrameNamer *namer, const Record *record, Subject **subject);

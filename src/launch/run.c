@@ -7,6 +7,7 @@
 
 #include "diagnose/focus.h"
 #include "diagnose/record_reader.h"
+#include "launch/interop_records.h"
 #include "launch/ledger.h"
 #include "launch/managed_frames.h"
 #include "launch/prepare.h"
@@ -22,6 +23,7 @@ typedef struct {
     const Server *server;
     FrameNamer namer;
     TextList naming_notes; /* for the next new finding */
+    TextList gaps;         /* in what is checked, that have been told */
     int failure;           /* the status that the first error or leak asks for, or 0 */
     bool lost_record;      /* a process had something to report, and we could not read it */
 } Session;
@@ -30,6 +32,18 @@ static void tell(const Session *session, Error *error)
 {
     session->observer->message(error->message, session->observer->context);
     error_destroy(error);
+}
+
+/* `error` may be NULL. */
+static void tell_once(Session *session, Error *error)
+{
+    size_t count = session->gaps.count;
+    if (error)
+        text_list_add_once(&session->gaps, copy_text(error->message));
+    if (session->gaps.count > count)
+        tell(session, error);
+    else
+        error_destroy(error);
 }
 
 static void tell_lines(const Session *session, const char *text)
@@ -110,8 +124,10 @@ static Reply handle_request(const char *json, size_t size, void *context)
         tell(session, error);
         return (Reply){session->options->keep_going ? ANSWER_CONTINUE : ANSWER_DIE, NO_TALLY};
     }
-    name_managed_frames(&session->namer, parsed, &session->naming_notes);
     const Record *record = &parsed->record;
+    if (record->type == RECORD_BINDING)
+        tell_once(session, judge_binding(&session->namer, parsed));
+    name_managed_frames(&session->namer, parsed, &session->naming_notes);
     char storage[MAX_CONFIG_BYTES];
     Options own = options_of_program(session->options, record, storage);
     Reply reply = {ANSWER_CONTINUE, NO_TALLY};
@@ -126,7 +142,9 @@ static Reply handle_request(const char *json, size_t size, void *context)
         tell_lines(session, record->message);
     } else if (record->type == RECORD_STATISTICS) {
         ledger_enter_statistics(&session->ledger, record);
-    } else {
+    } else if (record->type == RECORD_FINDING) {
+        if (options_check(&own, CHECK_INTEROP))
+            tell_once(session, explain_finding(&session->namer, parsed));
         reply = note_finding(session, record, &own);
     }
     parsed_record_destroy(parsed);
@@ -182,6 +200,7 @@ static void session_deinit(Session *session)
 {
     frame_namer_deinit(&session->namer);
     text_list_deinit(&session->naming_notes);
+    text_list_deinit(&session->gaps);
     ledger_deinit(&session->ledger);
 }
 

@@ -25,6 +25,8 @@ typedef enum {
     KIND_UNSAFE_UNLOAD,
     KIND_DUPLICATE_LIBRARY,
     KIND_LOAD_FAILURE,
+    KIND_PINVOKE_MISMATCH,
+    KIND_MARSHAL_MISUSE,
     KIND_END_OF_RECORDED, /* no kind: the rest are found only from outside, and no record has them */
     KIND_ORPHANED_LOCK,
     KIND_CONTENTION,
@@ -176,7 +178,7 @@ static inline bool incident_seen_late(const Incident *incident)
 /* Whether the error ends its process. There is no way on from following poison, or into code that is gone. */
 static inline bool incident_is_fatal(const Incident *incident, bool keep_going)
 {
-    if (incident->problem)
+    if (kind_is_of_check(incident->kind))
         return incident->problem == PROBLEM_USE_AFTER_UNLOAD;
     bool stuck = incident->noticed == NOTICED_BY_POISON && incident->access != ACCESS_FREE;
     return incident->kind != KIND_MISMATCHED_FREE && incident->kind != KIND_LEAK &&

@@ -3,6 +3,8 @@
 
 #include "base/compiler.h"
 
+#define RUNTIME_FILE_NAME "libcoreclr.so"
+
 enum { MVID_BYTES = 16 };
 
 typedef struct {

@@ -9,8 +9,8 @@ typedef enum { OOM_NULL, OOM_ABORT, OOM_ABORT_AT_LIMIT } OomMode;
 typedef enum { GUARD_BY_BEST, GUARD_BY_MPROTECT } GuardMethod;
 
 /* The bits of --check, in the order of these names. */
-typedef enum { CHECK_LOCKS, CHECK_FDS, CHECK_LOADER, CHECK_COUNT } CheckId;
-#define CHECK_NAMES "locks|fds|loader"
+typedef enum { CHECK_LOCKS, CHECK_FDS, CHECK_LOADER, CHECK_INTEROP, CHECK_COUNT } CheckId;
+#define CHECK_NAMES "locks|fds|loader|interop"
 
 enum { MAX_FRAMES = 256, MAX_LOG_BUDGET = 192 * KIB, NO_FILL = 256, STATUS_OWN_FAILURE = 125 };
 

@@ -36,7 +36,26 @@
     X(DUPLICATE_LIBRARY, "duplicate", KIND_DUPLICATE_LIBRARY, "loaded",                                                \
       "load it by one path only; each copy has its own variables, and calls may bind to either")                       \
     X(DLOPEN_FAILED, "dlopen-failed", KIND_LOAD_FAILURE, "requested",                                                  \
-      "this is harmless if the program can do without it; LD_DEBUG=libs shows where the loader looks")
+      "this is harmless if the program can do without it; LD_DEBUG=libs shows where the loader looks")                 \
+    X(LIBRARY_NOT_FOUND, "library-not-found", KIND_LOAD_FAILURE, "requested",                                          \
+      "put the library beside the assembly, or where the loader looks; ldd shows what else it needs")                  \
+    X(ENTRY_NOT_FOUND, "entry-point-not-found", KIND_LOAD_FAILURE, "requested",                                        \
+      "compare EntryPoint with what nm -D lists; a C++ function needs extern \"C\", and default visibility")           \
+    X(PINVOKE_MISMATCH, "declaration", KIND_PINVOKE_MISMATCH, "bound",                                                 \
+      "make the declaration agree: C's long is CLong, size_t is nuint, and bool needs MarshalAs(UnmanagedType.U1)")    \
+    X(FREED_RETURNED, "freed-returned", KIND_MARSHAL_MISUSE, "released",                                               \
+      "declare the result or out argument as IntPtr, and copy it with Marshal.PtrToStringUTF8")                        \
+    X(FREED_LENT, "freed-lent", KIND_MARSHAL_MISUSE, "released",                                                       \
+      "if the function takes ownership, pass an IntPtr from Marshal.StringToCoTaskMemUTF8 or NativeMemory.Alloc")      \
+    X(FREED_TWICE, "freed-twice", KIND_MARSHAL_MISUSE, "freed again",                                                  \
+      "decide which side owns the memory, and free it only there; a SafeHandle frees it once")                         \
+    X(FREED_FOREIGN, "freed-foreign", KIND_MARSHAL_MISUSE, "released",                                                 \
+      "leave it to its owner, or call the library's own function for freeing it")                                      \
+    X(COLLECTED_DELEGATE, "collected-delegate", KIND_CRASH, "crashed",                                                 \
+      "keep the delegate in a field for as long as native code may call it, or use [UnmanagedCallersOnly]")            \
+    X(MANAGED_DAMAGE, "managed-heap-damage", KIND_CRASH, "crashed",                                                    \
+      "find the P/Invoke or unsafe code that was given that memory; check the length that it was told, and that it "   \
+      "keeps no pointer after the call")
 
 #define AS_PROBLEM(id, ...) PROBLEM_##id,
 typedef enum { PROBLEM_NONE, PROBLEMS(AS_PROBLEM) PROBLEM_COUNT } Problem;

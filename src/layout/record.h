@@ -28,6 +28,7 @@ typedef enum {
     RECORD_UNCHECKED, /* says that `program` cannot be checked */
     RECORD_STATISTICS,
     RECORD_MESSAGE, /* lines for the user */
+    RECORD_BINDING, /* .NET has asked for the symbol in `message`, which is at the incident's address */
 } RecordType;
 
 /* In the order of a report. */

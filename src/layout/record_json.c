@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "layout/output_file.h"
 
-const char *const record_type_names[] = {"finding", "site", "unchecked", "statistics", "message", NULL};
+const char *const record_type_names[] = {"finding", "site", "unchecked", "statistics", "message", "binding", NULL};
 const char *const role_names[] = {"access", "locked", "closed",    "opened",    "unloaded",
                                   "loaded", "freed",  "allocated", "neighbour", NULL};
 const char *const stack_end_names[] = {"whole", "too-deep", "cut", NULL};
@@ -215,7 +215,7 @@ void record_write_json(Writer *writer, const Record *record)
         write_string(writer, "message", record->message);
     if (record->type == RECORD_STATISTICS)
         write_statistics(writer, &record->statistics);
-    if (record->type == RECORD_FINDING) {
+    if (record->type == RECORD_FINDING || record->type == RECORD_BINDING) {
         writer_format(writer, ",\n\"identity\":\"0x%lx\"", record->identity);
         write_incident(writer, &record->incident);
         if (kind_is_crash(record->incident.kind))

@@ -88,7 +88,8 @@ void text_write_evidence(TextOutput out, const Finding *finding)
         columns_fit(&columns, &evidence->stack);
     for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
         columns_fit(&columns, &finding->stacks[role]);
-    bool is_cycle = incident_is_cycle(&finding->incident), leads = is_cycle || !finding->incident.problem;
+    bool is_cycle = incident_is_cycle(&finding->incident),
+         leads = is_cycle || !kind_is_of_check(finding->incident.kind);
     if (leads)
         write_evidence(out, finding, columns);
     for (StackRole role = 0; role < ROLE_NEIGHBOUR && !is_cycle; role++)
@@ -186,7 +187,8 @@ static void write_checks(TextOutput out, const RunResult *result, bool hides_lea
     Writer writer = WRITER_OVER(line);
     uint64_t errors = 0, descriptors = 0;
     VECTOR_EACH (finding, &result->findings) {
-        errors += kind_is_of_check(finding->incident.kind) && kind_fails_run(finding->incident.kind);
+        Kind kind = finding->incident.kind;
+        errors += finding->incident.problem && (kind_fails_run(kind) || kind_is_crash(kind));
         descriptors += finding->incident.kind == KIND_FD_LEAK ? finding->incident.leak.blocks : 0;
     }
     writer_text(&writer, "--check ");

@@ -6,6 +6,10 @@ using System.Text;
 using Microsoft.Win32.SafeHandles;
 using static Library;
 
+#if RAW
+[assembly: DisableRuntimeMarshalling]
+#endif
+
 static class Library { public const string Name = "interop_native"; }
 
 struct Point { public int X, Y; }
@@ -79,8 +83,10 @@ static unsafe class Match
     [DllImport(Name)] public static extern string fresh_name();
     [DllImport(Name)] public static extern string kept_name();
     [DllImport(Name)] public static extern void consume(string text);
+    [DllImport(Name)] public static extern void consume(byte[] text);
     [DllImport(Name)] public static extern void consume(IntPtr text);
     [DllImport(Name)] public static extern void free_twice();
+    [DllImport(Name)] public static extern void free_local();
     [DllImport(Name)] public static extern void remember(Transform function);
     [DllImport(Name)] public static extern int call_back(int value);
     [DllImport(Name)] public static extern void fill(byte[] buffer, nuint size);
@@ -120,6 +126,13 @@ static class Unknown
     [DllImport("no_such_library")] public static extern int absent();
     [DllImport("needy")] public static extern int needy();
     [DllImport("libc")] public static extern nuint strlen(string text);
+}
+
+// The agent replaces these. Their verdict depends on whether libc's debug file is installed.
+static class Libc
+{
+    [DllImport("libc")] public static extern int open(string path, int flags);
+    [DllImport("libc")] public static extern int close(int descriptor);
 }
 
 static class Program
@@ -171,6 +184,7 @@ static class Program
         Match.Resolved(1, 2);
         Match.take_label(new Label { Name = "a", Codes = new short[3] });
         Unknown.strlen("four");
+        Libc.close(Libc.open("/dev/null", 0));
         Match.fresh_name();
         Marshal.PtrToStringUTF8(Match.StaticPointer());
         Match.consume(Marshal.StringToCoTaskMemUTF8("given"));
@@ -209,10 +223,18 @@ static class Program
             Match.static_name(); // STATIC
             Match.consume("short"); // STACK
             Match.consume(new string('x', 1000)); // LONG
-            Match.kept_name(); // KEPT_FIRST
+            Marshal.FreeHGlobal(Match.StaticPointer()); // FOREIGN
+            Match.consume(new byte[8]); // PINNED
             IntPtr block = Marshal.AllocHGlobal(8);
             Marshal.FreeHGlobal(block); // ONCE
             Marshal.FreeHGlobal(block); // TWICE
+            break;
+        case "kept":
+            Match.kept_name(); // KEPT_FIRST
+            Match.kept_name(); // KEPT_AGAIN
+            break;
+        case "own-stack":
+            Match.free_local();
             break;
         case "native":
             Match.free_twice();

@@ -78,7 +78,7 @@ int take_pointer(const void *pointer)
 }
 int take_color(enum color color)
 {
-    return color + 5;
+    return (int)color + 5;
 }
 void nothing(void)
 {
@@ -131,7 +131,7 @@ int take_bits(Bits bits)
 }
 int take_guid(Guid guid)
 {
-    return guid.a + 9;
+    return (int)guid.a + 9;
 }
 long double precise(void)
 {
@@ -140,7 +140,7 @@ long double precise(void)
 int old_style(value)
 float value;
 {
-    return value;
+    return (int)value;
 }
 int other_name(int a, int b) __attribute__((alias("add")));
 __asm__(".text\n .globl in_assembly\n .type in_assembly, @function\n in_assembly: ret\n .size in_assembly, 1");
@@ -171,6 +171,12 @@ void free_twice(void)
     free(block);
 }
 
+void free_local(void)
+{
+    char local[8];
+    free(local);
+}
+
 static int (*callback)(int);
 void remember(int (*function)(int))
 {
@@ -183,7 +189,7 @@ int call_back(int value)
 
 void fill(void *buffer, size_t size)
 {
-    memset(buffer, 'A', size);
+    memset(buffer, 'B', size);
 }
 void crash(void)
 {

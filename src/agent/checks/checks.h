@@ -25,3 +25,6 @@ void checks_start(void);
 void checks_tell(CheckEvent event);
 void checks_block_ends(Range block, const Stack *stack);
 bool checks_claim_fault(int number, const siginfo_t *info, ucontext_t *context);
+
+/* Whether the call that has this stack came from the .NET runtime itself. */
+bool checks_caller_is_dotnet(const Stack *stack);

@@ -122,13 +122,14 @@ static void describe_failure(Record *record, Writer *verdict, const void *facts)
 {
     (void)record;
     const Failure *failure = facts;
-    const char *rest = text_after(failure->reason, failure->name);
-    rest = rest ? text_after(rest, ": ") : NULL;
-    writer_format(verdict, "%s could not be loaded: %s", failure->name, rest ? rest : failure->reason);
+    writer_format(verdict, "%s could not be loaded: %s", failure->name, load_reason(failure->name, failure->reason));
 }
 
 static void report_failure(const Load *load, const char *reason)
 {
+    if (options_check(&agent.options, CHECK_INTEROP) &&
+        checks_caller_is_dotnet(load->stack)) /* it may be only a probe */
+        return;
     Report report = report_of_problem(PROBLEM_DLOPEN_FAILED);
     report.access = load->stack;
     report.identity = hash_text(hash_text(0, load->name), reason);

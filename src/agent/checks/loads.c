@@ -1,12 +1,14 @@
 #include "agent/checks/loads.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
 #include "agent/agent.h"
 #include "agent/checks/hook.h"
+#include "base/text.h"
 
-#define HOOKED_FOR (1 << CHECK_LOADER)
+#define HOOKED_FOR (1 << CHECK_LOADER | 1 << CHECK_INTEROP)
 
 bool loads_are_watched;
 
@@ -63,7 +65,25 @@ void loads_begin(LoadKind kind, void *handle, const char *name, const Stack *sta
 HOOK_BY_JUMP(void *, dlsym, void *handle, const char *name)
 {
     loads_begin(LOAD_SYMBOL, handle, name, JUMPER_STACK(API_dlsym));
+    Load load = latest;
+    load.kind = LOAD_SEEKING;
+    if (name)
+        tell(&load, NULL);
     return REAL(dlsym);
+}
+
+void *load_foresee(const Load *seeking)
+{
+    return seeking->handle == RTLD_DEFAULT || seeking->handle == RTLD_NEXT
+               ? NULL
+               : REAL(dlsym)(seeking->handle, seeking->name);
+}
+
+const char *load_reason(const char *name, const char *failure)
+{
+    const char *rest = text_after(failure, name);
+    rest = rest ? text_after(rest, ": ") : NULL;
+    return rest ? rest : failure;
 }
 
 HOOK_BY_JUMP(void *, dlvsym, void *handle, const char *name, const char *version)

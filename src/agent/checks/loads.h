@@ -6,8 +6,9 @@
 
 #include "layout/stack.h"
 
-/* The last two are told before and after each dlclose, which need not unload anything. */
-typedef enum { LOAD_NOTHING, LOAD_LIBRARY, LOAD_SYMBOL, LOAD_UNLOADING, LOAD_UNLOADED } LoadKind;
+/* LOAD_SEEKING is told before each dlsym; the last two before and after each dlclose, which need not unload anything.
+ */
+typedef enum { LOAD_NOTHING, LOAD_LIBRARY, LOAD_SYMBOL, LOAD_SEEKING, LOAD_UNLOADING, LOAD_UNLOADED } LoadKind;
 
 typedef struct {
     LoadKind kind;
@@ -29,3 +30,9 @@ void loads_begin(LoadKind kind, void *handle, const char *name, const Stack *sta
 
 /* For CHECK_SETTLE. */
 void loads_settle(void);
+
+/* At LOAD_SEEKING: what dlsym will find. NULL too if that depends on its caller. */
+void *load_foresee(const Load *seeking);
+
+/* dlerror's text, without the library's own name before it. */
+const char *load_reason(const char *name, const char *failure);

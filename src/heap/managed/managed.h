@@ -16,5 +16,8 @@
 /* NULL for any other heap. */
 const GcLayout *managed_layout(const HeapProvider *provider);
 
+/* The places where the walk met something else than an object or zeros, but that may be in flux. Returns how many. */
+size_t managed_doubts(const HeapProvider *provider, const HeapDamage **doubts);
+
 /* The word before an object, with its lock or hash. It is quick in order of address. */
 uint32_t managed_header(HeapProvider *provider, Address object);

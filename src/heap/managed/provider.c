@@ -226,6 +226,9 @@ static void close_provider(HeapProvider *provider)
     managed_drop_roots(heap);
     VECTOR_EACH (type, &heap->types)
         free(type->pattern.runs.items);
+    VECTOR_EACH (doubt, &heap->doubts)
+        heap_damage_deinit(doubt);
+    free(heap->doubts.items);
     free(heap->strips);
     index_deinit(&heap->rare_shapes);
     gc_layout_deinit(&heap->layout);
@@ -241,6 +244,13 @@ static void close_provider(HeapProvider *provider)
 const GcLayout *managed_layout(const HeapProvider *provider)
 {
     return provider->close == close_provider ? &((const ManagedHeap *)provider)->layout : NULL;
+}
+
+size_t managed_doubts(const HeapProvider *provider, const HeapDamage **doubts)
+{
+    const ManagedHeap *heap = (const ManagedHeap *)provider;
+    *doubts = heap->doubts.items;
+    return heap->doubts.count;
 }
 
 uint32_t managed_header(HeapProvider *provider, Address object)

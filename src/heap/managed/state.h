@@ -56,6 +56,7 @@ typedef struct {
     Subject *subject;
     Runtime *runtime;
     GcLayout layout;
+    VECTOR(HeapDamage) doubts;
 
     WordSource words;
     Range held;

@@ -123,9 +123,10 @@ static COLD void report_stop(Walk *walk, Address at)
     if (passing) {
         text_list_add_once(&heap->provider.notes, copy_text(passing));
         heap->provider.why_unjudged = "not all objects are known";
-        return;
     }
-    *VECTOR_ADD(&heap->provider.damage) =
+    if (passing && !word)
+        return;
+    *(passing ? VECTOR_ADD(&heap->doubts) : VECTOR_ADD(&heap->provider.damage)) =
         (HeapDamage){at, walk->previous,
                      type_at(heap->runtime, method_table_of(word))
                          ? format_text("the object at 0x%lx is too long for its place", at)
