@@ -293,10 +293,12 @@ HOOK(void, closefrom, int first)
 
 /* Leaks. */
 
+/* The .NET runtime keeps each assembly open for good. */
 static bool is_left_open(int fd)
 {
     const Descriptor *entry = entry_of(fd);
-    return entry->opened && !entry->closed && entry->pid == agent.pid && entry->inode == inode_of(fd);
+    return entry->opened && !entry->closed && entry->pid == agent.pid && entry->inode == inode_of(fd) &&
+           !checks_caller_is_dotnet(actor_of(entry->opened).stack);
 }
 
 static void describe_leak(Record *record, Writer *verdict, const void *fd)

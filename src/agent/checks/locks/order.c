@@ -1,9 +1,11 @@
 #include "agent/checks/locks/order.h"
 
 #include "agent/agent.h"
+#include "agent/checks/checks.h"
 #include "agent/checks/locks/cycle.h"
 #include "agent/lock.h"
 #include "agent/region.h"
+#include "agent/stacks/depot.h"
 
 enum { MAX_BYTES = 64 * MIB, FIRST_SWEEP_BYTES = 256 * KIB, BUCKETS = 1 << 16 };
 
@@ -223,6 +225,9 @@ void order_add(const Hold *holds, size_t count)
     uint64_t key = order_key(holds, count);
     atomic_store_explicit(&seen_orders[key % SEEN_ORDERS], key, memory_order_relaxed);
     if (!is_mark(holds[count - 1].mark)) /* nothing tells when such a lock ends */
+        return;
+    /* .NET takes an entry's lock under its table's while no other thread can have that, and later the reverse. */
+    if (checks_caller_is_dotnet(depot_get(holds[count - 1].stack)))
         return;
     Cycle cycle;
     cycle.length = cycle.identity = 0;
