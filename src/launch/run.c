@@ -96,7 +96,7 @@ static Reply note_finding(Session *session, const Record *record, const Options 
     int stored = entry.is_new && options->out ? record_store(options->out, record) : 0;
     if (entry.is_new && !kind_is_leak(incident->kind)) /* leaks are told together, at the end */
         session->observer->finding(entry.finding, session->observer->context);
-    if (entry.is_new && !kind_is_leak(incident->kind) && !kind_is_note(incident->kind) &&
+    if (entry.is_new && entry.finding && !kind_is_leak(incident->kind) && !kind_is_note(incident->kind) &&
         (options->dump || options->gdb))
         offer_process(session, entry.finding);
     if (stored < 0)

@@ -314,8 +314,9 @@ static void report_leaks(void)
             continue;
         Report report = report_of_problem(PROBLEM_LEFT_OPEN);
         Actor opener = report.actors[ROLE_OPENED] = actor_of(entry_of(fd)->opened);
+        StackId site = (StackId)entry_of(fd)->opened;
         for (int other = fd; entry_of(other); other++) {
-            if ((StackId)entry_of(other)->opened == opener.stack->id && is_left_open(other)) {
+            if ((StackId)entry_of(other)->opened == site && is_left_open(other)) {
                 report.incident.leak.blocks++;
                 entry_of(other)->opened = 0;
             }
