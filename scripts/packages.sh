@@ -12,7 +12,7 @@ for group; do
         libdeflate-dev liblzma-dev libzstd-dev libdebuginfod-dev libzydis-dev libedit-dev" ;;
     test) more="$workloads python3-pytest python3-pytest-xdist python3-pytest-timeout libcmocka-dev clang llvm
         binutils gdb valgrind util-linux mariadb-server-core mariadb-client-core sysbench redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless
-        debuginfod dwz zstd lld lldb elfutils strace libc6-dbg chromium golang-go libmimalloc-dev musl-tools curl graphviz" ;;
+        debuginfod dwz zstd lld lldb elfutils strace libc6-dbg chromium golang-go libmimalloc-dev musl-tools curl git graphviz" ;;
     fuzz) more="libclang-rt-dev" ;;
     lint) more="clang-format clang-tidy clang libcmocka-dev libjemalloc-dev g++ flake8 mypy shellcheck" ;;
     bench) more="$workloads valgrind llvm clang binutils gdb elfutils libc6-dbg

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import INQUEST, SANITIZED, build, cases_of, execute, functions, line_in, marked_line, run, run_bare
+from harness import INQUEST, ROOT, SANITIZED, build, cases_of, execute, functions, line_in, marked_line, run, run_bare
 
 
 def checked(source, case, *words, check="all", options=(), flags=(), **more):
@@ -124,7 +124,8 @@ def test_a_deadlock_is_reported_when_it_forms(tmp_path, count):
     finding = stuck(tmp_path, "deadlock", str(count))
     assert (finding["kind"], finding["count"], finding["verdict"].split()[0]) == ("deadlock", 1, str(count))
     assert len({step["tid"] for step in steps(finding)}) == min(count, 64)
-    assert {line_in(step["frames"], "locking.c") for step in steps(finding)} == {marked_line("locking.c", None, "hungry")}
+    assert {line_in(step["frames"], "locking.c") for step in steps(finding)} == {marked_line("locking.c", None,
+                                                                                             "hungry")}
 
 
 def test_a_deadlock_through_a_join(tmp_path):
@@ -137,7 +138,8 @@ def test_a_deadlock_through_a_join(tmp_path):
     ("close_after_fclose", "double-close", "close fclose fopen"),
     ("close_twice_and_crash", "double-close", "close close dup"),
     ("write_after_close", "use-after-close", "write close socket"),
-    ("watch_after_close", "use-after-close", "epoll_ctl close fcntl"), ("close_under_a_stream", "close-owned", "close fdopen")])
+    ("watch_after_close", "use-after-close", "epoll_ctl close fcntl"), ("close_under_a_stream", "close-owned",
+                                                                        "close fdopen")])
 def test_misuse_of_a_descriptor(case, problem, functions_used):
     result = checked("descriptors.c", case, mode="sanitized", prefix=["prlimit", "--core=0"])
     finding, *rest = result.findings
@@ -165,7 +167,8 @@ def lodge(tmp_path):
                                                 check="loader", mode="sanitized", **more)
 
 
-@pytest.mark.parametrize("case, verdict", [("call", "call to lodger_callback ("), ("variable", "read of lodger_count (")])
+@pytest.mark.parametrize("case, verdict", [("call", "call to lodger_callback ("), ("variable",
+                                                                                   "read of lodger_count (")])
 def test_a_use_of_an_unloaded_library(lodge, case, verdict):
     result = lodge(case)
     finding = result.finding
@@ -213,14 +216,16 @@ GUILTY = [("locking.c", "inversion"), ("locking.c", "free_held"), ("descriptors.
 
 @pytest.mark.parametrize("source, case", GUILTY)
 def test_generated_suppressions_and_raw_reports(tmp_path, source, case):
-    findings = checked(source, case, options=["--gen-suppressions", tmp_path / "supp", "--out", tmp_path / "out"]).findings
+    findings = checked(source, case, options=["--gen-suppressions", tmp_path / "supp", "--out",
+                                              tmp_path / "out"]).findings
     checked(source, case, options=["--suppressions", tmp_path / "supp", "--leaks=fail"]).assert_clean()
     bare = run_bare(build(source), case, options="--check=all --leaks=fail")
     assert bare.returncode == 99
     records = json.loads(execute([SANITIZED, "symbolize", "--json", "-", *(tmp_path / "out").iterdir()]).stdout)
     log = json.loads(execute([SANITIZED, "symbolize", "--json", "-"], input=bare.stderr).stdout)
     assert sorted(one["verdict"] for one in records["findings"]) == sorted(one["verdict"] for one in findings)
-    assert sorted((one["kind"], *map(str, map(functions, one["stacks"].values()))) for one in log["findings"]) == sorted(
+    assert sorted((one["kind"], *map(str, map(functions, one["stacks"].values())))
+                  for one in log["findings"]) == sorted(
         (one["kind"], *map(str, map(functions, one["stacks"].values()))) for one in findings)
 
 
@@ -231,6 +236,12 @@ def test_the_suppressions_of_other_tools(tmp_path, text, is_suppressed):
     (tmp_path / "supp").write_text(text)
     assert checked("locking.c", "inversion", options=["--suppressions", tmp_path / "supp"]).status == (
         0 if is_suppressed else 99)
+
+
+def test_a_stored_record_of_a_cycle_opens():
+    done = execute([SANITIZED, "symbolize", "--json", "-", ROOT / "tests" / "samples" / "record-1-check.json"])
+    (finding,) = json.loads(done.stdout)["findings"]
+    assert (finding["kind"], finding["problem"], len(steps(finding))) == ("lock-order", "cycle", 2)
 
 
 def test_a_dump_at_a_finding(tmp_path):

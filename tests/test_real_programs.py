@@ -21,7 +21,7 @@ CACHE = {"WORKLOAD_CACHE": str(ROOT / "build" / "workloads")}
 
 
 def errors_in(result):
-    return [finding for finding in result["findings"] if finding["kind"] != "leak"]
+    return [finding for finding in result["findings"] if finding["kind"] not in ("leak", "fd-leak")]
 
 
 def program(name):
@@ -66,7 +66,7 @@ def assert_ended_clean(process, folder):
 def test_mariadb_under_sysbench_and_a_leak_planted_in_it(folder):
     program("mariadbd")
     database = MariaDB(folder)
-    with database.running(checked(folder)) as server:
+    with database.running(checked(folder, "--check=all")) as server:
         assert re.search(r"transactions: +3000 ", database.load(64, 3000))
         assert leaks(server.pid, "--lost")["findings"] == []
         database.plant_leak()
@@ -82,7 +82,7 @@ def test_mariadb_under_sysbench_and_a_leak_planted_in_it(folder):
     assert_ended_clean(server, folder)
 
 
-@pytest.mark.parametrize("options", [[], ["--production"]])
+@pytest.mark.parametrize("options", [["--check=all"], ["--production"]])
 def test_redis_under_its_benchmark(options, folder):
     socket = folder / "socket"
 
@@ -97,6 +97,14 @@ def test_redis_under_its_benchmark(options, folder):
         assert ask("eval", "return cjson.encode({redis.call('llen', 'mylist')})", "0") == "[5000]"
         assert ask("bgsave") == "Background saving started"
     assert_ended_clean(server, folder)
+
+
+def test_git_passes_every_check(tmp_path):
+    script = ("git init -q . && seq 9999 >a && git add a && git commit -qm one && seq 5 9999 >a && git commit -qam two"
+              " && git gc -q && git clone -q --no-local . copy && git -C copy grep -c 99 && git fsck")
+    names = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    result = run("sh", "-c", script, options=["--check=all"], cwd=tmp_path, env={**names, "HOME": str(tmp_path)})
+    assert (result.status, errors_in(result.json), result.stdout) == (0, [], "a:280\n"), result.stderr
 
 
 WAYS = [{}, {"verb": "catch"}, {"options": ["--production"]}]

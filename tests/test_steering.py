@@ -57,7 +57,8 @@ def test_lines_inlined_calls_and_signals(tmp_path):
 
 
 def test_finish_passes_over_deeper_returns(tmp_path):
-    answers = launch(tmp_path, [build("steered.c", "-O0"), "plain"], "break descend", "g", "g", "delete", "finish", "up",
+    answers = launch(tmp_path, [build("steered.c", "-O0"), "plain"], "break descend", "g", "g", "delete", "finish",
+                     "up",
                      "bt")
     assert stops(answers)[-1]["result"] == hex(102) and functions(answers[-1]["frames"]).count("descend") == 1
 
@@ -72,7 +73,8 @@ def test_a_library_that_is_loaded_later_and_a_restart(tmp_path):
 
 
 def test_a_script_that_starts_the_program(tmp_path):
-    answers = launch(tmp_path, ["sh", "-c", f"exec {build('steered.c')} plain"], "break -pending add", "g", "print left")
+    answers = launch(tmp_path, ["sh", "-c", f"exec {build('steered.c')} plain"], "break -pending add", "g",
+                     "print left")
     assert values(answers) == ["2"]
 
 
@@ -114,7 +116,8 @@ def test_a_program_that_is_not_there_and_a_core(tmp_path):
 
 @pytest.mark.parametrize("flags", [[], ["-static-libstdc++"]])
 def test_exceptions_by_type_or_base(tmp_path, flags):
-    answers = launch(tmp_path, [build("thrower.cc", *flags)], "sxe std::runtime_error", "sxe logic_error", "g", "g", "g")
+    answers = launch(tmp_path, [build("thrower.cc", *flags)], "sxe std::runtime_error", "sxe logic_error", "g", "g",
+                     "g")
     assert [(stop.get("breakpoint"), stop.get("type")) for stop in stops(answers)] == [
         (2, "std::logic_error"), (1, "shop::SoldOut"), (None, None)]
     assert line_in(stops(answers)[1]["frames"], "thrower.cc") == marked_line("thrower.cc", None, "thrown")
@@ -183,7 +186,8 @@ def test_ctrl_c_at_a_terminal_stops_the_program_and_does_not_end_it():
 
 def test_a_process_at_a_breakpoint_survives_the_shells_death():
     with waiting("busy", program=build("steered.c"), rests=False) as process, subprocess.Popen(
-            [SANITIZED, "inspect", str(process.pid)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
+            [SANITIZED, "inspect", str(process.pid)], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            text=True) as shell:
         print("break add\ng", file=shell.stdin, flush=True)
         while "is at breakpoint 1" not in shell.stdout.readline():
             assert shell.poll() is None
@@ -204,15 +208,18 @@ def test_a_dump_at_an_exception(tmp_path):
 
 
 def test_dumps_at_the_exceptions_of_a_program(tmp_path):
-    done = command("dump", "--on", "exception=std::exception", "--count=5", "--cool-down=0", "--mini", "--out", tmp_path,
+    done = command("dump", "--on", "exception=std::exception", "--count=5", "--cool-down=0", "--mini", "--out",
+                   tmp_path,
                    "--json", tmp_path / "json", "--", build("thrower.cc"))
-    assert done.returncode == 0 and [dump["reason"] for dump in json.loads((tmp_path / "json").read_text())["dumps"]] == [
+    assert done.returncode == 0 and [dump["reason"]
+                                     for dump in json.loads((tmp_path / "json").read_text())["dumps"]] == [
         "it throws std::logic_error", "it throws shop::SoldOut"]
 
 
 @pytest.mark.parametrize("major", MAJORS)
 def test_managed_methods_and_exceptions_from_the_start(tmp_path, major):
-    answers = launch(tmp_path, [*program("Steered.cs", major), "once"], "bpmd Shop.Till.Ring", "bpmd Steered.dll Shop.Till.Echo",
+    answers = launch(tmp_path, [*program("Steered.cs", major), "once"], "bpmd Shop.Till.Ring",
+                     "bpmd Steered.dll Shop.Till.Echo",
                      "sxe System.InvalidOperationException", "sxe NullReferenceException", "g", "clrstack -p", "finish",
                      *["g"] * (3 + (major > 8)), env=ONLY_PROGRAM)
     ring, back, echo, *thrown, end = stops(answers)

@@ -371,4 +371,4 @@ def test_damaged_input_never_crashes(tmp_path):
     fuzz("log", 40, SAMPLES / "forms.log")  # a search for an assembly is slow, so most rounds go without tokens
     (tmp_path / "log").write_text((SAMPLES / "forms.log").read_text().replace("0x600000", "0x10"))
     fuzz("log", 500, tmp_path / "log")
-    fuzz("record", 500, SAMPLES / "record-1.json")
+    fuzz("record", 400, SAMPLES / "record-1.json", SAMPLES / "record-1-check.json")
