@@ -285,7 +285,8 @@ def test_the_children_of_a_skipped_program_are_checked(tmp_path):
 
 
 def test_the_launcher_follows_a_programs_settings(tmp_path):
-    text = "check=all\n[descriptors]\nleaks=fail\nerror-exitcode 7\n[locking]\nlog 'own log'\nout=records\nerror-exitcode=0"
+    text = ("check=all\n[descriptors]\nleaks=fail\nerror-exitcode 7\n"
+            "[locking]\nlog 'own log'\nout=records\nerror-exitcode=0")
     result = configured(tmp_path, text, "cd /; locking inversion; descriptors leak")
     assert result.status == 7 and "inquest: lock-order" not in result.stderr
     assert "lock-order" in (tmp_path / "own log").read_text() and len(list((tmp_path / "records").iterdir())) == 1

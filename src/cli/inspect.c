@@ -1,6 +1,7 @@
 /* inquest inspect */
 #include "cli/commands.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -137,9 +138,21 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
     return error ? error : result_commit(&json);
 }
 
+/* "--" may also just end the options, before a process ID or a file that cannot be run. */
+static bool ends_in_target(char **words)
+{
+    while (*words && !text_equal(*words, "--"))
+        words++;
+    char path[PATH_MAX];
+    uint64_t pid;
+    const char *word = *words ? words[1] : NULL, *end = word ? text_number(word, 10, &pid) : NULL;
+    return word && !words[2] && ((end && !*end) || access(word, F_OK) == 0) &&
+           !(program_find(word, getenv("PATH"), path, sizeof path) && access(path, X_OK) == 0);
+}
+
 int command_inspect(char **words)
 {
-    Settings settings = {.program = arguments_split_program(words)};
+    Settings settings = {.program = ends_in_target(words) ? NULL : arguments_split_program(words)};
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
     if (arguments.helped || error ||

@@ -137,7 +137,8 @@ static void note_open(int fd, FILE *owner, const Stack *stack)
 static void note_refusal(int fd, const Stack *stack)
 {
     const Descriptor *entry = errno == EBADF ? entry_of(fd) : NULL;
-    if (entry && entry->closed && !inode_of(fd) && !agent_in_borrowed_process())
+    bool is_question = stack->api == API_fstat && fd < STANDARD_STREAMS; /* has somebody closed standard output? */
+    if (entry && entry->closed && !is_question && !inode_of(fd) && !agent_in_borrowed_process())
         report_misuse(&(Misuse){PROBLEM_USE_AFTER_CLOSE, fd, entry->opened, entry->closed, stack});
 }
 
