@@ -1,9 +1,14 @@
 """What the benchmarks share."""
+import contextlib
+import os
 import statistics
 import subprocess
+import sys
+import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, TypeVar
+from typing import Callable, Iterator, Optional, Sequence, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
 INQUEST = str(ROOT / "build" / "inquest")
@@ -29,17 +34,53 @@ def timed(work: Callable[[], Answer]) -> tuple[float, Answer]:
     return time.monotonic() - start, answer
 
 
+def spread(runs: list[float], unit: str, digits: int = 2) -> str:
+    """The median, and the range if there are several."""
+    middle = f"{statistics.median(runs):,.{digits}f}{unit}"
+    return middle if len(runs) == 1 else f"{middle} ({min(runs):,.{digits}f}-{max(runs):,.{digits}f})"
+
+
 def seconds_cell(runs: list[float]) -> str:
-    return f"{statistics.median(runs):.2f} s ({min(runs):.2f}-{max(runs):.2f})"
+    return spread(runs, " s")
 
 
-def print_rows(rows: list[list[str]]) -> None:
-    """As a Markdown table; the first row is its head."""
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
-        print("| " + " | ".join(text.ljust(width) for text, width in zip(row, widths)) + " |")
-    print()
+def milliseconds_cell(runs: list[float]) -> str:
+    return spread([1000 * run for run in runs], " ms", 1)
 
 
-def print_target(name: str, value: float, limit: float, unit: str) -> None:
-    print(f"{name}: {value:.2f}{unit}, target {limit}{unit}: {'met' if value <= limit else 'MISSED'}")
+@dataclass
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # the peak of the largest process
+    output: str
+
+
+def cost_of(command: Sequence[object], env: Optional[dict[str, str]] = None, text: str = "") -> Cost:
+    """It must succeed. `text` is its input."""
+    words = [str(word) for word in command]
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        given.write(text.encode())
+        given.seek(0)
+        start = time.monotonic()
+        process = subprocess.Popen(words, stdin=given, stdout=output, stderr=errors, env={**os.environ, **(env or {})})
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            sys.exit(f"{' '.join(words)} failed:\n{errors.read().decode(errors='replace')[-2000:]}")
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read().decode("latin-1"))
+
+
+@contextlib.contextmanager
+def started(command: Sequence[object]) -> Iterator[tuple["subprocess.Popen[str]", str]]:
+    """A program that prints a line when it is ready, and ends with its input."""
+    with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as process:
+        yield process, process.stdout.readline().strip() if process.stdout else ""
+
+
+def progress(what: str) -> None:
+    print(f"measuring {what}", file=sys.stderr)

@@ -1,13 +1,13 @@
 """Measures the shell's questions about a large heap, from the command's start to its answer, live and in a core."""
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 from typing import Any, Callable
 
-from common import INQUEST, compiled, print_rows, print_target, seconds_cell, timed
+from common import INQUEST, compiled, cost_of, progress, seconds_cell, started, timed
+from report import Report
 
 COUNT = 10_000_000
 LOST_BYTES = 12345
@@ -20,12 +20,8 @@ Answer = dict[str, Any]
 
 def ask(target: str, line: str) -> tuple[Answer, int]:
     """Also gives the peak of resident memory, in bytes."""
-    with subprocess.Popen([INQUEST, "inspect", target, "--json", "-", "-c", line], stdout=subprocess.PIPE) as process:
-        text = process.stdout.read() if process.stdout else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"{line} failed")
-    return json.loads(text)["commands"][0], usage.ru_maxrss * 1024
+    cost = cost_of([INQUEST, "inspect", target, "--json", "-", "-c", line])
+    return json.loads(cost.output)["commands"][0], int(cost.megabytes * 2 ** 20)
 
 
 def questions(target: str) -> dict[str, tuple[str, Callable[[Answer], Any]]]:
@@ -42,7 +38,7 @@ def questions(target: str) -> dict[str, tuple[str, Callable[[Answer], Any]]]:
 
 
 def measure(name: str, target: str, rounds: int) -> dict[str, tuple[list[float], float]]:
-    print(f"measuring {name}", file=sys.stderr)
+    progress(name)
     results = {}
     for job, (line, is_right) in questions(target).items():
         runs = [timed(lambda: ask(target, line)) for _ in range(rounds)]
@@ -52,21 +48,19 @@ def measure(name: str, target: str, rounds: int) -> dict[str, tuple[list[float],
     return results
 
 
-def main(rounds: int) -> None:
+def main(report: Report, rounds: int) -> None:
     program = compiled("hold.c", "hold")
     results = {}
     for allocator, prefix in ALLOCATORS.items():
-        command = [*prefix, str(program), str(COUNT)]
-        with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-            pid = process.stdout.readline().strip() if process.stdout else ""
+        with tempfile.TemporaryDirectory() as folder, started([*prefix, program, COUNT]) as (_, pid):
             subprocess.run([INQUEST, "dump", pid, "-o", f"{folder}/core"], check=True, capture_output=True)
             for name, target in (f"{allocator}, live", pid), (f"{allocator}, core", f"{folder}/core"):
                 results[name] = measure(name, target, rounds)
-    print_rows([["heap", "command", "time", "bytes a block"],
-                *([name, job, seconds_cell(times), f"{peak:.0f}"]
-                  for name, jobs in results.items() for job, (times, peak) in jobs.items())])
+    report.table([["command", *results],
+                  *([f"`{job}`", *(f"{seconds_cell(jobs[job][0])}, {jobs[job][1]:.0f} B" for jobs in results.values())]
+                    for job in next(iter(results.values())))])
     for job, limit in SECONDS.items():
-        slowest = max(statistics.median(jobs[job][0]) for jobs in results.values())
-        print_target(f"{job}, the slowest", slowest, limit, " s")
-        print_target(f"{job}, the largest", max(jobs[job][1] for jobs in results.values()), BYTES_A_BLOCK, " B a block")
+        report.at_most(f"`{job}`, the slowest", max(statistics.median(jobs[job][0]) for jobs in results.values()),
+                       limit, " s")
+        report.at_most(f"`{job}`, the largest", max(jobs[job][1] for jobs in results.values()), BYTES_A_BLOCK,
+                       " B a block")

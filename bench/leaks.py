@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from common import INQUEST, compiled, gcc_library, print_rows, print_target, seconds_cell, timed
+from common import INQUEST, compiled, gcc_library, progress, seconds_cell, timed
 from mariadb import MariaDB
+from report import Report
 
 COUNTS = [5_000_000, 50_000_000]
 EXIT, PEER, ORDERED = "exit, with its check", "the same under LeakSanitizer", "exit, with pointers in order"
@@ -40,7 +41,7 @@ def measure(program: Path, count: int, job: str, times: dict[str, list[float]]) 
         times[job].append(seconds)
 
 
-def find_planted_leak() -> None:
+def find_planted_leak(report: Report) -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as background:
         database = MariaDB(Path(folder))
         with database.running([INQUEST, "run", "--"]) as server:
@@ -52,22 +53,23 @@ def find_planted_leak() -> None:
             seconds, result = timed(lambda: leaks(server.pid, "--since", f"{folder}/before"))
             load.result()
     ranks = [finding["stacks"]["allocated"][1].get("function") for finding in result["findings"]]
-    print(f"a leak planted in MariaDB under sysbench heads the --since list of {result['summary']['stacks']} stacks, "
-          f"in {seconds:.2f} s: {'met' if ranks[0] == 'leaky' else 'MISSED'}\n")
+    report.verdict("a leak planted in MariaDB under sysbench, in `--since`",
+                   f"{ranks[0]} is first of {result['summary']['stacks']}, in {seconds:.2f} s", "leaky is first",
+                   ranks[0] == "leaky")
 
 
-def main(rounds: int) -> None:
+def main(report: Report, rounds: int) -> None:
     program = compiled("hold.c", "hold")
     times: dict[int, dict[str, list[float]]] = {count: defaultdict(list) for count in COUNTS}
     for count in COUNTS:
-        print(f"measuring {count:,} blocks", file=sys.stderr)
+        progress(f"{count:,} blocks")
         for _ in range(rounds if count == COUNTS[0] else 1):
             for job in EXIT, PEER, ORDERED:
                 measure(program, count, job, times[count])
     small, large = ({job: statistics.median(runs) for job, runs in times[count].items()} for count in COUNTS)
-    print_rows([["job", *(f"{count:,} blocks" for count in COUNTS), "growth"],
-                *([job, seconds_cell(times[COUNTS[0]][job]), f"{large[job]:.2f} s", f"{large[job] / small[job]:.1f}x"]
-                  for job in (EXIT, PEER, ORDERED, LIVE, PAUSE))])
-    print_target(EXIT, small[EXIT], 1, " s")
-    print_target(LIVE, small[LIVE], 0.5, " s")
-    find_planted_leak()
+    report.table([["job", *(f"{count:,} blocks" for count in COUNTS), "growth"],
+                  *([job, seconds_cell(times[COUNTS[0]][job]), f"{large[job]:.2f} s", f"{large[job] / small[job]:.1f}x"]
+                    for job in (EXIT, PEER, ORDERED, LIVE, PAUSE))])
+    report.at_most(EXIT, small[EXIT], 1, " s")
+    report.at_most(LIVE, small[LIVE], 0.5, " s")
+    find_planted_leak(report)

@@ -35,12 +35,13 @@ class MariaDB:
                        capture_output=True)
 
     @contextlib.contextmanager
-    def running(self, prefix: list[str]) -> Iterator["subprocess.Popen[str]"]:
+    def running(self, prefix: list[str], *options: str) -> Iterator["subprocess.Popen[str]"]:
         server = shutil.which("mariadbd", path=os.environ["PATH"] + ":/usr/sbin") or "mariadbd"
-        with serving([*prefix, server, *self.settings, f"--socket={self.socket}", "--skip-networking",
+        with serving([*prefix, server, *self.settings, *options, f"--socket={self.socket}", "--skip-networking",
                       f"--plugin-dir={self.folder}"], "ready for connections") as process:
-            self.query("create database sbtest")
-            self.sysbench("prepare")
+            if not self.query("show databases like 'sbtest'"):
+                self.query("create database sbtest")
+                self.sysbench("prepare")
             yield process
 
     def query(self, text: str) -> str:

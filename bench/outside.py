@@ -1,4 +1,8 @@
-"""Measures `inquest stacks` and `inquest dump` beside gdb, eu-stack and gcore. The target itself times its pauses."""
+"""Measures `inquest stacks` and `inquest dump` beside gdb, eu-stack, gcore and createdump.
+
+The target itself times its pauses.
+"""
+import contextlib
 import json
 import statistics
 import subprocess
@@ -6,12 +10,20 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
-from common import INQUEST, compiled, print_rows, print_target, timed
+import dotnets
+from common import INQUEST, compiled, milliseconds_cell, progress, started, timed
+from report import Report
 
 GDB = "gdb -nx -batch -iex 'set debuginfod enabled off'"
 Check = Callable[[str, Path, int], bool]
+
+
+@contextlib.contextmanager
+def idling(threads: int, megabytes: int) -> Iterator["subprocess.Popen[str]"]:
+    with started([compiled("idle.c", "idle", "-D_GNU_SOURCE"), threads, megabytes]) as (process, _):
+        yield process
 
 
 def lists_all(output: str, core: Path, threads: int) -> bool:
@@ -27,11 +39,9 @@ def holds_all(output: str, core: Path, threads: int) -> bool:
 def measure(job: str, threads: int, megabytes: int, tools: dict[str, str], check: Check, rounds: int,
             rows: list[list[str]]) -> dict[str, tuple[float, float]]:
     """Gives each tool's median time and pause. A tool's command gets the process as $1 and a file's name as $2."""
-    print(f"measuring {job}", file=sys.stderr)
+    progress(job)
     samples: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    program = compiled("idle.c", "idle", "-D_GNU_SOURCE")
-    with subprocess.Popen([str(program), str(threads), str(megabytes)], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, text=True) as target, tempfile.TemporaryDirectory() as folder:
+    with idling(threads, megabytes) as target, tempfile.TemporaryDirectory() as folder:
         def pause() -> float:
             print(file=target.stdin, flush=True)
             return float(target.stdout.readline() if target.stdout else "")
@@ -47,11 +57,11 @@ def measure(job: str, threads: int, megabytes: int, tools: dict[str, str], check
             core.unlink(missing_ok=True)
     medians = {tool: (statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs))
                for tool, runs in samples.items()}
-    rows += [[job, tool, *(f"{1000 * value:,.1f} ms" for value in medians[tool])] for tool in tools]
+    rows += [[job, tool, *(milliseconds_cell(list(runs)) for runs in zip(*samples[tool]))] for tool in tools]
     return medians
 
 
-def main(rounds: int) -> None:
+def main(report: Report, rounds: int) -> None:
     rows = [["job", "tool", "time", "longest pause"]]
     gcore = f'{GDB} -p $1 -ex "gcore $2"'
     stacks = measure("stacks of 2,000 threads", 2000, 0, {
@@ -61,12 +71,14 @@ def main(rounds: int) -> None:
         "inquest dump --mini": f"'{INQUEST}' dump $1 --mini -o \"$2\"", "gcore": gcore}, holds_all, rounds, rows)
     large = measure("dump of 1 GB", 1, 1024, {
         "inquest dump": f"'{INQUEST}' dump $1 -o \"$2\"",
-        "inquest dump --fork": f"'{INQUEST}' dump $1 --fork -o \"$2\"", "gcore": gcore}, holds_all, rounds, rows)
-    print_rows(rows)
-    for peer, factor in ("eu-stack", 10), ("gdb", 30):
-        print_target(f"stacks, as a share of {peer}'s time", 100 * stacks["inquest stacks"][0] / stacks[peer][0],
-                     round(100 / factor, 1), "%")
-    print_target("pause of a mini dump", 1000 * mini["inquest dump --mini"][1], 10, " ms")
-    print_target("pause of --fork, as a share of gcore's", 100 * large["inquest dump --fork"][1] / large["gcore"][1],
-                 10, "%")
-    print()
+        "inquest dump --fork": f"'{INQUEST}' dump $1 --fork -o \"$2\"", "gcore": gcore,
+        "createdump": f"'{dotnets.framework(dotnets.MAJORS[-1])}/createdump' --full -f \"$2\" $1"}, holds_all, rounds,
+                    rows)
+    report.table(rows)
+    for peer, factor in ("eu-stack", 15), ("gdb", 50):
+        report.at_least(f"`stacks` against {peer}", stacks[peer][0] / stacks["inquest stacks"][0], factor, "x")
+    report.at_most("pause of a mini dump", 1000 * mini["inquest dump --mini"][1], 10, " ms")
+    for peer in "gcore", "createdump":
+        report.at_least(f"`dump` against {peer}", large[peer][0] / large["inquest dump"][0], 1, "x")
+    report.at_most("pause of `--fork`, as a share of gcore's",
+                   100 * large["inquest dump --fork"][1] / large["gcore"][1], 5, "%")

@@ -13,9 +13,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Callable, ContextManager, Iterator
 
-from common import INQUEST, print_rows, print_target
+from common import INQUEST, progress
 from mariadb import MariaDB
 from outside import GDB
+from report import Report
 
 CLIENTS = 16
 SLICE_SECONDS = 1.0
@@ -52,8 +53,8 @@ def rate_during(server: MariaDB, tool: ContextManager[None]) -> float:
     return (last - first) / (end - start)
 
 
-def main(rounds: int) -> None:
-    print("measuring the profiling of MariaDB", file=sys.stderr)
+def main(report: Report, rounds: int) -> None:
+    progress("the profiling of MariaDB")
     costs = defaultdict(list)
     rates: dict[int, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
@@ -70,10 +71,9 @@ def main(rounds: int) -> None:
                 rate, after = rate_during(server, tools[name]()), rate_during(server, contextlib.nullcontext())
                 costs[name].append(100 * (1 - 2 * rate / (before + after)))
                 before = after
-    print_rows([["profiler", "throughput lost", "standard error"],
-                *([name, f"{statistics.mean(runs):.1f}%", f"{statistics.pstdev(runs) / len(runs) ** 0.5:.1f}%"]
-                  for name, runs in costs.items())])
+    report.table([["profiler", "throughput lost", "standard error"],
+                  *([name, f"{statistics.mean(runs):.1f}%", f"{statistics.pstdev(runs) / len(runs) ** 0.5:.1f}%"]
+                    for name, runs in costs.items())])
     for asked, reached in rates.items():
-        print_target(f"at {statistics.mean(reached):.0f} probes a second",
-                     statistics.mean(costs[f"inquest, {asked} a second"]), 3, "%")
-    print()
+        report.at_most(f"throughput lost at {asked} samples a second ({statistics.mean(reached):.0f} were reached)",
+                       statistics.mean(costs[f"inquest, {asked} a second"]), 3, "%")

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Measures each of inquest's jobs beside its peers, and checks every answer."""
+"""Measures each of inquest's jobs beside its peers, checks every answer, and rewrites docs/performance.md."""
 import argparse
 
 import heap
@@ -9,28 +9,44 @@ import managed_heap
 import outside
 import production
 import profiler
+import scale
+import server
+import startup
+import steady
 import symbolize
+from common import ROOT
+from report import TARGETS_HEAD, Report, print_rows
 
-JOBS = {"leaks": leaks.main, "production": production.main, "symbolize": symbolize.main, "outside": outside.main,
-        "profile": profiler.main, "inspect": inspector.main, "dotnet-heap": managed_heap.main}
+PAGE = ROOT / "docs" / "performance.md"
+JOBS = {"heap": heap.main, "steady": steady.main, "server": server.main, "startup": startup.main,
+        "production": production.main, "leaks": leaks.main, "symbolize": symbolize.main, "outside": outside.main,
+        "profile": profiler.main, "inspect": inspector.main, "dotnet-heap": managed_heap.main, "scale": scale.main}
 
 
 def main() -> None:
     workloads = heap.workloads()
-    known = [*workloads, *JOBS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(known)} (default: all)")
+    parser.add_argument("names", nargs="*", metavar="NAME",
+                        help=f"jobs, of {', '.join(JOBS)} (default: all); or workloads, of {', '.join(workloads)}, "
+                             "which get a quick look beside ASan that is not written down")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--without", action="append", default=[], choices=["asan", "valgrind"])
+    parser.add_argument("--no-write", action="store_true", help="only print the results")
     arguments = parser.parse_args()
-    if arguments.rounds < 1 or not set(arguments.names) <= set(known):
-        parser.error(f"give at least one round, and names from: {' '.join(known)}")
-    chosen = arguments.names or known
-    if set(chosen) & set(workloads):
-        heap.main([name for name in chosen if name in workloads], arguments.without, arguments.rounds)
-    for name, job in JOBS.items():
-        if name in chosen:
-            job(arguments.rounds)
+    if arguments.rounds < 1 or not set(arguments.names) <= {*workloads, *JOBS}:
+        parser.error(f"give at least one round, and names from: {' '.join([*JOBS, *workloads])}")
+    if set(arguments.names) & set(workloads):
+        print_rows(heap.glance([name for name in arguments.names if name in workloads], arguments.rounds))
+    targets = []
+    for name in (name for name in JOBS if name in (arguments.names or JOBS)):
+        report = Report(name)
+        JOBS[name](report, arguments.rounds)
+        targets += report.targets
+        if not arguments.no_write:
+            PAGE.write_text(report.written_into(PAGE.read_text(), list(JOBS)))
+        if report.chart and not arguments.no_write:
+            PAGE.with_suffix(".svg").write_text(report.chart)
+    if targets:
+        print_rows([TARGETS_HEAD, *targets])
 
 
 if __name__ == "__main__":

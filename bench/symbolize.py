@@ -8,8 +8,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import BUILT, INQUEST, SOURCES, gcc_library, print_rows, print_target, timed
+from common import BUILT, INQUEST, SOURCES, gcc_library, milliseconds_cell, progress, timed
 from oracle import differences, output, sample_addresses
+from report import Report
 
 MANY, UNITS, SINGLES = 10_000, 6, 10
 TOOLS = {"inquest": [INQUEST, "symbolize", "-e"], "llvm-symbolizer": ["llvm-symbolizer", "-e"],
@@ -43,8 +44,8 @@ def binaries() -> dict[str, Path]:
     return found
 
 
-def measure(binary: Path, batches: list[list[str]], rounds: int) -> dict[str, float]:
-    """The median, over the rounds, of the mean time for a batch."""
+def measure(binary: Path, batches: list[list[str]], rounds: int) -> dict[str, list[float]]:
+    """For each round, the mean time for a batch."""
     inputs = ["\n".join(batch) + "\n" for batch in batches]
     times: dict[str, list[float]] = {tool: [] for tool in TOOLS}
     for _ in range(rounds):
@@ -52,7 +53,7 @@ def measure(binary: Path, batches: list[list[str]], rounds: int) -> dict[str, fl
             seconds, _ = timed(lambda: [subprocess.run([*command, str(binary)], input=text, text=True, check=True,
                                                        stdout=subprocess.DEVNULL) for text in inputs])
             times[tool].append(seconds / len(batches))
-    return {tool: statistics.median(runs) for tool, runs in times.items()}
+    return times
 
 
 def check(binary: Path, addresses: list[str]) -> int:
@@ -64,21 +65,21 @@ def check(binary: Path, addresses: list[str]) -> int:
     return sum(len(answer["frames"]) for answer in answers)
 
 
-def main(rounds: int) -> None:
+def main(report: Report, rounds: int) -> None:
     os.environ.pop("DEBUGINFOD_URLS", None)
-    peers = list(TOOLS)[1:]
-    rows = [["binary", "addresses", *TOOLS, *(f"against {peer}" for peer in peers)]]
-    worst = 0.0
+    rows = [["binary", "addresses", *TOOLS]]
+    speedups: dict[str, list[float]] = {"1 address": [], f"{MANY:,} addresses": []}
     for name, binary in binaries().items():
-        print(f"measuring {name}", file=sys.stderr)
+        progress(name)
         addresses = sample_addresses(binary, MANY)
         frames = check(binary, addresses)
         one = measure(binary, [[address] for address in addresses[:SINGLES]], rounds)
         many = measure(binary, [addresses], rounds)
-        worst = max(worst, many["inquest"] / many["llvm-symbolizer"])
-        for count, times in ("1", one), (f"{MANY:,} ({frames:,} frames)", many):
-            rows.append([f"{name}, {binary.stat().st_size / 1e6:.0f} MB", count,
-                         *(f"{seconds * 1000:.0f} ms" for seconds in times.values()),
-                         *(f"{times['inquest'] / times[peer]:.2f}x" for peer in peers)])
-    print_rows(rows)
-    print_target(f"{MANY:,} addresses against llvm-symbolizer, with the same answers, at worst", worst, 1, "x")
+        for count, times, gains in zip(["1", f"{MANY:,} ({frames:,} frames)"], [one, many], speedups.values()):
+            rows.append([f"{name}, {binary.stat().st_size / 1e6:.0f} MB", count, *map(milliseconds_cell,
+                                                                                      times.values())])
+            ours, *peers = (statistics.median(runs) for runs in times.values())
+            gains.append(min(peers) / ours)
+    report.table(rows)
+    for what, gains in speedups.items():
+        report.at_least(f"{what}, against the faster peer, at worst", min(gains), 1, "x")

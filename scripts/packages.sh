@@ -4,7 +4,7 @@
 set -eu
 
 # The servers come from the packages that start no service.
-workloads="sqlite3 python3 perl jq lua5.4 g++ xz-utils"
+workloads="sqlite3 python3 perl jq lua5.4 g++ clang gawk xz-utils"
 wanted=
 for group; do
     case $group in
@@ -15,7 +15,7 @@ for group; do
         debuginfod dwz zstd lld lldb elfutils strace libc6-dbg chromium golang-go libmimalloc-dev musl-tools curl git graphviz" ;;
     fuzz) more="libclang-rt-dev" ;;
     lint) more="clang-format clang-tidy clang libcmocka-dev libjemalloc-dev g++ flake8 mypy shellcheck" ;;
-    bench) more="$workloads valgrind llvm clang binutils gdb elfutils libc6-dbg
+    bench) more="$workloads valgrind heaptrack llvm binutils gdb elfutils libc6-dbg
         mariadb-server-core mariadb-client-core sysbench" ;;
     *)
         echo "packages.sh: unknown group '$group'" >&2

@@ -1,5 +1,5 @@
-/* idle THREADS MEGABYTES: that many waiting threads and that much memory in use. For each line of input it prints the
- * longest time, in seconds, for which it has stood still since the line before. */
+/* idle THREADS MEGABYTES: that many waiting threads and that much memory in use. It says when it is ready. For each
+ * line of input it prints the longest time, in seconds, for which it has stood still since the line before. */
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -44,6 +44,7 @@ int main(int argc, char **argv)
         if (pthread_create(&thread, &attributes, wait_for_lock, NULL) != 0)
             return 1;
     pthread_barrier_wait(&started);
+    dprintf(STDOUT_FILENO, "ready\n");
     double longest = 0, last = now();
     for (char byte;;) {
         int ready = ppoll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, &(struct timespec){0, 200000}, NULL);

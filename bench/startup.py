@@ -1,0 +1,34 @@
+"""Measures what `inquest run` adds to the start and end of a process, in wall time."""
+import json
+import statistics
+import sys
+
+from common import INQUEST, cost_of, milliseconds_cell, progress
+from report import Report
+
+COMMANDS, SINGLE_RUNS_PER_ROUND = 1000, 40
+
+
+def script(commands: int) -> list[str]:
+    return ["sh", "-c", f"i=0; while [ $i -lt {commands} ]; do /bin/echo $i; i=$((i + 1)); done"]
+
+
+def compare(command: list[str], turns: int) -> tuple[list[float], list[float]]:
+    runs = [(cost_of(command), cost_of([INQUEST, "run", "--", *command])) for _ in range(turns)]
+    summary = json.loads(cost_of([INQUEST, "run", "--json", "-", "--",
+                                  *command]).output.lstrip("0123456789\n"))["summary"]
+    if any(native.output != ours.output for native,
+           ours in runs) or summary["leak_checks"] < len(runs[0][0].output.split()):
+        sys.exit(f"{command} gave another answer, or was not checked")
+    return [native.seconds for native, _ in runs], [ours.seconds for _, ours in runs]
+
+
+def main(report: Report, rounds: int) -> None:
+    progress("start-up")
+    jobs = {"`true`": compare(["/bin/true"], rounds * SINGLE_RUNS_PER_ROUND),
+            f"a script of {COMMANDS:,} commands": compare(script(COMMANDS), rounds)}
+    report.table([["program", "native", "`inquest run`"], *([job, *map(milliseconds_cell, runs)] for job,
+                                                            runs in jobs.items())])
+    single, many = (1000 * statistics.median(ours - native for native, ours in zip(*runs)) for runs in jobs.values())
+    report.at_most("added to `true`", single, 3, " ms")
+    report.at_most("added to each process of the script", many / COMMANDS, 1, " ms")
