@@ -169,7 +169,6 @@ namespace Shop
             case "buffers": Riddle(500_000, 4000, pinned: true); break;
             case "assemblies": Emit(); break;
             case "sweep": new Thread(Sweep) { IsBackground = true }.Start(); break;
-            case "collect": new Thread(() => { for (;;) GC.Collect(); }) { IsBackground = true }.Start(); break;
             }
         }
 
@@ -183,6 +182,8 @@ namespace Shop
             Drop<Garbage>(7);
             lock (locked) {
                 Console.WriteLine("ready");
+                while (words[0] == "collect")
+                    GC.Collect();
                 for (string line; (line = Console.ReadLine()) != null; Console.WriteLine("done"))
                     if (line == "grow")
                         Grow();
