@@ -53,7 +53,8 @@ def main(report: Report, rounds: int) -> None:
         if any(json.loads(path.read_text())["summary"]["status"] for path in Path(top).glob("*.json")):
             sys.exit("inquest found an error in MariaDB")
         with contextlib.ExitStack() as stack:
-            database = start(stack, Path(top) / "helgrind", ["valgrind", "--tool=helgrind", "--log-file=/dev/null", "--fair-sched=yes"], "--innodb-use-native-aio=0")  # Valgrind hangs in io_uring
+            helgrind = ["valgrind", "--tool=helgrind", "--log-file=/dev/null", "--fair-sched=yes"]
+            database = start(stack, Path(top) / "helgrind", helgrind, "--innodb-use-native-aio=0")  # or it hangs
             rates["Helgrind"] = [throughput(database, 5 * SLICE_SECONDS)]
             assert_sound(database)
 
