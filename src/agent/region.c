@@ -58,7 +58,8 @@ bool region_reach(RegionId id, size_t size)
     size_t mapped = regions[id].mapped;
     if (size <= mapped)
         return true;
-    bool huge = id == REGION_DEPOT && mapped >= HUGE_PAGE_BYTES; /* it is read at random, at every allocation */
+    /* These are read at random, at every allocation. */
+    bool huge = (id == REGION_DEPOT || id == REGION_PACKED_SLOTS) && mapped >= HUGE_PAGE_BYTES;
     size_t growth = align_up(size - mapped, huge ? HUGE_PAGE_BYTES : MIN_GROWTH);
     if (size > limit_of(id) || memory_map_at(regions[id].base + mapped, growth) < 0)
         return false;

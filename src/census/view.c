@@ -52,11 +52,10 @@ bool view_span(const HeapView *view, const Zone *zone, size_t index, bool keep, 
             return true;
         size_t size = zone->paged ? PAGE_BYTES : offsetof(SpanSlots, slots) + span->count * sizeof(Slot);
         Span after;
-        if (!(span->slots =
-                  view->fetch(view->context, (Address)zone->slots + index * zone->slots_stride, size, keep)) ||
+        if (!(span->slots = view->fetch(view->context, (Address)span->span.slots, size, keep)) ||
             !FETCH(view, address, &after))
             return false;
-        if (after.slot_size == span->span.slot_size && after.kind == span->span.kind)
+        if (after.slots == span->span.slots && after.slot_size == span->span.slot_size && after.kind == span->span.kind)
             return true;
     }
     span->count = 0;

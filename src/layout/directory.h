@@ -8,7 +8,7 @@
 #define DIRECTORY_MAGIC "inquest tables\0\1"
 
 /* Covers every struct that the directory leads to. */
-enum { DIRECTORY_VERSION = 2, DIRECTORY_MAGIC_BYTES = 16 };
+enum { DIRECTORY_VERSION = 3, DIRECTORY_MAGIC_BYTES = 16 };
 
 /* Roomy, because a handler of the program's that asks for an alternate stack, and has none, runs on the agent's. */
 enum { ALTERNATE_STACK_BYTES = 252 * KIB, ALTERNATE_STACK_STRIDE = PAGE_BYTES + ALTERNATE_STACK_BYTES };

@@ -47,10 +47,11 @@ typedef enum {
 } SpanKind;
 
 typedef struct {
-    uint32_t slot_size;  /* a paged slot includes the guard after it */
-    uint32_t reciprocal; /* offset * reciprocal >> RECIPROCAL_SHIFT is offset / slot_size */
-    uint16_t slot_count; /* 0 unless the span is packed or paged */
-    uint16_t available;  /* slots that are in no block, cache or quarantine */
+    struct SpanSlots *slots; /* once set it is never cleared, but it is the span's only while that has slots */
+    uint32_t slot_size;      /* a paged slot includes the guard after it */
+    uint32_t reciprocal;     /* offset * reciprocal >> RECIPROCAL_SHIFT is offset / slot_size */
+    uint16_t slot_count;     /* 0 unless the span is packed or paged */
+    uint16_t available;      /* slots that are in no block, cache or quarantine */
     uint8_t kind;
     uint8_t size_class;
     uint32_t run_first; /* the first span of the large or free run */
@@ -103,11 +104,10 @@ typedef struct {
     uint8_t sealed;  /* it is not, but keeps its contents */
 } Extent;
 
-/* Each span has one of these, in a parallel array; in the paged zone, only its first page. */
-typedef struct {
+/* Each span that has slots has as much of one of these as it needs; in the paged zone, a page. */
+typedef struct SpanSlots {
     uint64_t available[MAX_SLOTS_IN_SPAN / 64]; /* a bit for each slot */
     union {
-        char whole_pages[MAX_SLOTS_IN_SPAN * sizeof(Slot) + PAGE_BYTES - MAX_SLOTS_IN_SPAN / 8];
         Slot slots[MAX_SLOTS_IN_SPAN];
         struct {
             Slot paged_slots[MAX_PAGED_SLOTS_IN_SPAN];
@@ -115,7 +115,6 @@ typedef struct {
         };
     };
 } SpanSlots;
-static_assert(sizeof(SpanSlots) % PAGE_BYTES == 0, "they are mapped span by span");
 static_assert(offsetof(SpanSlots, extents) + MAX_PAGED_SLOTS_IN_SPAN * sizeof(Extent) <= PAGE_BYTES,
               "paged slots need one page");
 
@@ -123,15 +122,8 @@ typedef struct {
     Address base;
     _Atomic uint64_t size; /* grows only */
     Span *spans;
-    char *slots;
-    size_t slots_stride;
     bool paged;
 } Zone;
-
-ALWAYS_INLINE SpanSlots *zone_slots(const Zone *zone, size_t span)
-{
-    return (SpanSlots *)(zone->slots + span * zone->slots_stride);
-}
 
 ALWAYS_INLINE Address zone_span_address(const Zone *zone, size_t span)
 {

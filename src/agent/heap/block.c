@@ -6,7 +6,7 @@
 Block block_in_span(Zone *zone, uint32_t span, uint32_t index)
 {
     Span shape = zone->spans[span];
-    return block_in_slots(zone, span, &shape, zone_slots(zone, span), index);
+    return block_in_slots(zone, span, &shape, shape.slots, index);
 }
 
 bool block_at(Address address, Block *block)
@@ -18,7 +18,9 @@ bool block_at(Address address, Block *block)
     Span span = zone->spans[index];
     if (!span_locate(zone, &span, address, &index, &slot))
         return false;
-    *block = block_in_span(zone, (uint32_t)index, (uint32_t)slot);
+    if (span.kind == SPAN_LARGE)
+        span = zone->spans[index];
+    *block = block_in_slots(zone, (uint32_t)index, &span, span.slots, (uint32_t)slot);
     return true;
 }
 

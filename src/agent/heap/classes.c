@@ -5,6 +5,7 @@
 #include "agent/heap/damage.h"
 #include "agent/heap/guards.h"
 #include "agent/heap/patterns_x86_64.h"
+#include "agent/heap/slot_tables.h"
 
 /* Programs drop their data and build it again, and getting pages back from the kernel is slow. */
 enum { KEPT_EMPTY_SPANS = 48 * MIB / SPAN_BYTES };
@@ -31,7 +32,7 @@ static size_t first_slot_offset(unsigned size_class)
 static void clear_span(uint32_t index)
 {
     Span *span = &packed_zone.spans[index];
-    Slot *slots = zone_slots(&packed_zone, index)->slots;
+    Slot *slots = span->slots->slots;
     Address start = zone_span_address(&packed_zone, index) + FIRST_PACKED_SLOT;
     for (uint32_t i = 0; i < span->slot_count; i++, start += span->slot_size) {
         uint64_t head = atomic_load_explicit(&slots[i].head, memory_order_relaxed);
@@ -45,6 +46,7 @@ static void clear_span(uint32_t index)
             pattern_fill(start, span->slot_size, 0);
     }
     span->slot_count = 0;
+    slot_table_give(span->size_class, span->slots);
 }
 
 static uint32_t pop_empty(unsigned size_class)
@@ -94,11 +96,17 @@ static uint32_t new_span(unsigned size_class)
 
     uint32_t slot_size = packed ? size_class_bytes(size_class) : (size_class - PACKED_CLASSES + 1) * PAGE_BYTES;
     uint16_t count = (uint16_t)((SPAN_BYTES - first_slot_offset(size_class)) / slot_size);
-    uint64_t *available = zone_slots(zone_of(size_class), index)->available;
+    Span *span = &zone_of(size_class)->spans[index];
+    SpanSlots *slots = packed ? slot_table_take(size_class) : span->slots;
+    if (!slots) {
+        zone_give(&packed_zone, index, 1);
+        return 0;
+    }
+    uint64_t *available = slots->available;
     memset(available, 0xff, count / 64 * sizeof *available);
     available[count / 64] = (1UL << count % 64) - 1;
-    Span *span = &zone_of(size_class)->spans[index];
-    *span = (Span){.slot_size = slot_size,
+    *span = (Span){slots,
+                   .slot_size = slot_size,
                    .reciprocal = span_reciprocal(slot_size),
                    .available = count,
                    .kind = packed ? SPAN_PACKED : SPAN_PAGED,
@@ -112,8 +120,7 @@ static size_t take_from(unsigned size_class, uint32_t index, SlotRef *refs, size
     Zone *zone = zone_of(size_class);
     Span *span = &zone->spans[index];
     size_t count = min_u64(wanted, span->available);
-    uint64_t *word = zone_slots(zone, index)->available,
-             first = ((uint64_t)index << SPAN_SHIFT) + first_slot_offset(size_class);
+    uint64_t *word = span->slots->available, first = ((uint64_t)index << SPAN_SHIFT) + first_slot_offset(size_class);
     for (size_t left = count, base = 0; left > 0; word++, base += 64) {
         uint64_t bits = *word;
         for (; bits && left > 0; bits &= bits - 1) {
@@ -155,7 +162,7 @@ void class_give(const SlotRef *refs, size_t count)
     for (size_t i = 0; i < count; i++) {
         uint32_t index = ref_span(refs[i]), slot = ref_index(refs[i]);
         Span *span = &zone->spans[index];
-        zone_slots(zone, index)->available[slot / 64] |= 1UL << slot % 64;
+        span->slots->available[slot / 64] |= 1UL << slot % 64;
         if (span->available++ == 0)
             span_list_push(zone, &stock->partial, index);
         if (span->available == span->slot_count && zone == &packed_zone) {

@@ -6,7 +6,7 @@
 
 ALWAYS_INLINE Slot *ref_packed_slot(SlotRef ref)
 {
-    return &((SpanSlots *)packed_zone.slots)[ref_span(ref)].slots[ref_index(ref)];
+    return &packed_zone.spans[ref_span(ref)].slots->slots[ref_index(ref)];
 }
 
 /* The class of paged slots with this many accessible pages, from 1 to PAGED_CLASSES - 1. */

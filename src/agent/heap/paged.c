@@ -7,12 +7,20 @@
 #include "agent/heap/patterns_x86_64.h"
 #include "base/system.h"
 
-enum { UNGUARDED_MARGIN = 64 };
+enum { UNGUARDED_MARGIN = 64, MAX_LISTED_PAGES = 64 * KIB };
 
 static void fill_range(Range range, uint64_t word)
 {
     if (range.end > range.start)
         pattern_fill(range.start, range.end - range.start, word);
+}
+
+static void list_pages(const Block *block, const Extent *extent)
+{
+    const Extent **pages = &page_extents[(block->area.start - paged_zone.base) / PAGE_BYTES];
+    for (size_t i = 0, count = min_u64((block->area.end - block->area.start) / PAGE_BYTES, MAX_LISTED_PAGES); i < count;
+         i++)
+        __atomic_store_n(&pages[i], extent, __ATOMIC_RELEASE);
 }
 
 static void *publish(Block *block, const Request *request, Address start)
@@ -25,6 +33,7 @@ static void *publish(Block *block, const Request *request, Address start)
     canary_fill(tail.start, tail.end);
     atomic_store_explicit(&block->slot->history, self.number, memory_order_relaxed);
     atomic_store_explicit(&block->slot->head, live_head(request->flags, request->stack), memory_order_release);
+    list_pages(block, block->extent);
     return (void *)start;
 }
 
@@ -80,7 +89,8 @@ static bool take_run(size_t bytes, Block *block, Range *run)
     if (!first)
         return false;
     for (uint32_t i = first; i < first + count; i++)
-        paged_zone.spans[i] = (Span){.kind = SPAN_LARGE, .run_first = first, .run_length = count};
+        paged_zone.spans[i] =
+            (Span){paged_zone.spans[i].slots, .kind = SPAN_LARGE, .run_first = first, .run_length = count};
     *block = block_in_span(&paged_zone, first, 0);
     *run = (Range){zone_span_address(&paged_zone, first), zone_span_address(&paged_zone, first + count)};
     return true;
@@ -145,6 +155,7 @@ void paged_retire(Block *block)
 {
     Extent *extent = block->extent;
     size_t bytes = block->area.end - block->area.start;
+    list_pages(block, NULL);
     extent->open = false;
     if (is_large(block) && agent.options.quarantine == 0) { /* its run is about to be wiped */
         if (extent->guarded)

@@ -172,7 +172,7 @@ ALWAYS_INLINE bool release_quickly(Address address, Family family, size_t declar
     if (unlikely(index >= span->slot_count || index * slot_size != within))
         return false;
     SlotRef ref = ref_make(offset - FRONT_CANARY, index, span->size_class);
-    Slot *slot = &((SpanSlots *)packed_zone.slots)[offset >> SPAN_SHIFT].slots[index];
+    Slot *slot = &span->slots->slots[index];
     uint64_t head = atomic_load_explicit(&slot->head, memory_order_relaxed);
     size_t size = slot_size - FRONT_CANARY - slot_slack(head);
     if (unlikely((uint16_t)(head & ~(uint64_t)SLOT_RESIZED) != (SLOT_LIVE | family_flags(family)) ||

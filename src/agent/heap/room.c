@@ -5,35 +5,13 @@
 #include "agent/heap/faults.h"
 #include "agent/heap/heap.h"
 
-/* Large blocks and a program's first ones are paged, and often its busiest. Returns 0 for "look closer". */
-ALWAYS_INLINE size_t paged_room(Address address)
-{
-    Address offset = address - paged_zone.base;
-    if (offset >= zone_size(&paged_zone))
-        return 0;
-    const Span *span = &paged_zone.spans[offset >> SPAN_SHIFT];
-    if (span->kind < SPAN_PAGED)
-        return 0;
-    size_t index = span_slot_index(span, offset % SPAN_BYTES - PAGE_BYTES) % MAX_PAGED_SLOTS_IN_SPAN;
-    const SpanSlots *slots = zone_slots(&paged_zone, span->kind == SPAN_LARGE ? span->run_first : offset >> SPAN_SHIFT);
-    const Extent *extent = &slots->extents[index];
-    bool live = slot_state(atomic_load_explicit(&slots->paged_slots[index].head, memory_order_acquire)) == SLOT_LIVE;
-    return live && address - extent->start < extent->size ? extent->start + extent->size - address : 0;
-}
-
-static NOINLINE size_t room_anywhere(Address address)
+size_t heap_room_slowly(Address address)
 {
     Block block;
     if (block_at(address, &block))
         return block_is(&block, SLOT_LIVE) && address - block.start < block.size ? block_end(&block) - address : 0;
     /* Between the paged zone's runs the program may have mapped something. */
     return is_poison(address) || (address < paged_zone.base && heap_owns((void *)address)) ? 0 : UNLIMITED_ROOM;
-}
-
-size_t heap_room_slowly(Address address)
-{
-    size_t room = paged_room(address);
-    return likely(room) ? room : room_anywhere(address);
 }
 
 bool heap_owns(const void *pointer)

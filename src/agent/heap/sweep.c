@@ -43,12 +43,12 @@ static bool sweep_span(Zone *zone, uint32_t index, Noticed noticed, const uconte
     size_t count = span_own_slots(&span, index);
     if (zone == &packed_zone && count * span.slot_size > SPAN_BYTES - FIRST_PACKED_SLOT) /* it is being recut */
         return false;
-    const Slot *slots = zone_slots(zone, index)->slots;
     Address start = zone_span_address(zone, index) + FIRST_PACKED_SLOT;
     for (uint32_t i = 0; i < count; i++, start += span.slot_size) {
-        if (zone == &packed_zone && (span.slot_size < MIN_SLOT || plainly_sound(&slots[i], start, span.slot_size)))
+        if (zone == &packed_zone &&
+            (span.slot_size < MIN_SLOT || plainly_sound(&span.slots->slots[i], start, span.slot_size)))
             continue;
-        Block block = block_in_span(zone, index, i);
+        Block block = block_in_slots(zone, index, &span, span.slots, i);
         Report report;
         if (!block_is_damaged(&block) || !confirm(&block, noticed, &report))
             continue;

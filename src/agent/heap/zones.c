@@ -12,21 +12,17 @@
 enum { GROWTH_SPANS = HUGE_PAGE_BYTES / SPAN_BYTES, HUGE_PAGES_FROM = 4 * MIB, RUN_LISTS = 24, MAX_COLLISIONS = 64 };
 
 Zone packed_zone, paged_zone;
+const Extent **page_extents;
 
 /* By the logarithm of the length. Only the first and last span of a free run know its bounds. */
 static uint32_t free_runs[2][RUN_LISTS];
 
 void zones_init(void)
 {
-    packed_zone = (Zone){.base = (Address)region_base(REGION_PACKED),
-                         .spans = region_base(REGION_PACKED_SPANS),
-                         .slots = region_base(REGION_PACKED_SLOTS),
-                         .slots_stride = sizeof(SpanSlots)};
-    paged_zone = (Zone){.base = (Address)region_base(REGION_PAGED),
-                        .spans = region_base(REGION_PAGED_SPANS),
-                        .slots = region_base(REGION_PAGED_SLOTS),
-                        .slots_stride = PAGE_BYTES,
-                        .paged = true};
+    packed_zone = (Zone){.base = (Address)region_base(REGION_PACKED), .spans = region_base(REGION_PACKED_SPANS)};
+    paged_zone =
+        (Zone){.base = (Address)region_base(REGION_PAGED), .spans = region_base(REGION_PAGED_SPANS), .paged = true};
+    page_extents = region_base(REGION_PAGE_EXTENTS);
     directory.zones[0] = &packed_zone;
     directory.zones[1] = &paged_zone;
 }
@@ -67,10 +63,15 @@ static size_t unlist_run(Zone *zone, uint32_t first)
     return length;
 }
 
+static SpanSlots *paged_slots_of(size_t span)
+{
+    return (SpanSlots *)((char *)region_base(REGION_PAGED_SLOTS) + span * PAGE_BYTES);
+}
+
 static void mark(Zone *zone, uint32_t first, size_t count, SpanKind kind)
 {
     for (size_t i = first; i < first + count; i++)
-        zone->spans[i] = (Span){.kind = kind};
+        zone->spans[i] = (Span){zone->paged ? paged_slots_of(i) : zone->spans[i].slots, .kind = kind};
 }
 
 static void add_free_run(Zone *zone, uint32_t first, size_t count)
@@ -88,22 +89,17 @@ static void add_free_run(Zone *zone, uint32_t first, size_t count)
 
 static int map_spans(const Zone *zone, size_t first, size_t count)
 {
-    Address start = zone_span_address(zone, first), slots = (Address)zone_slots(zone, first);
-    if (zone->paged)
-        return memory_map_at(slots, count * zone->slots_stride);
+    if (zone->paged) {
+        size_t end = first + count;
+        bool has_tables = region_reach(REGION_PAGED_SLOTS, end * PAGE_BYTES) &&
+                          region_reach(REGION_PAGE_EXTENTS, end * (SPAN_BYTES / PAGE_BYTES) * sizeof(Extent *));
+        return has_tables ? 0 : -ENOMEM;
+    }
+    Address start = zone_span_address(zone, first);
     int result = memory_map_at(start, count * SPAN_BYTES);
-    if (result < 0)
-        return result;
-    result = memory_map_at(slots, count * zone->slots_stride);
-    if (result < 0) {
-        SYSTEM_CALL(SYS_munmap, start, count * SPAN_BYTES);
-        return result;
-    }
-    if (first * SPAN_BYTES >= HUGE_PAGES_FROM) {
+    if (result == 0 && first * SPAN_BYTES >= HUGE_PAGES_FROM)
         SYSTEM_CALL(SYS_madvise, start, count * SPAN_BYTES, MADV_HUGEPAGE);
-        SYSTEM_CALL(SYS_madvise, slots, count * zone->slots_stride, MADV_NOHUGEPAGE);
-    }
-    return 0;
+    return result;
 }
 
 /* Where the program has mapped something of its own, the zone leaves a gap of foreign spans. */
@@ -175,15 +171,13 @@ uint32_t zone_take(Zone *zone, size_t count)
 void zone_give(Zone *zone, uint32_t first, size_t count)
 {
     Address start = zone_span_address(zone, first);
-    SpanSlots *slots = zone_slots(zone, first);
     if (zone->paged) {
         /* This also undoes guards, and whatever the program did to its block with mprotect or mlock. */
         if (SYSTEM_CALL(SYS_munmap, start, count * SPAN_BYTES) < 0)
             return;
-        memset(slots, 0, zone->slots_stride);
-    } else { /* the caller has cleared both, so a failure does no harm */
+        memset(paged_slots_of(first), 0, PAGE_BYTES);
+    } else { /* the caller has cleared it, so a failure does no harm */
         SYSTEM_CALL(SYS_madvise, start, count * SPAN_BYTES, MADV_DONTNEED);
-        SYSTEM_CALL(SYS_madvise, slots, count * zone->slots_stride, MADV_DONTNEED);
     }
     give_run(zone, first, count);
 }
@@ -192,9 +186,6 @@ void zones_resident(uint64_t *blocks, uint64_t *tables)
 {
     *blocks = 0;
     *tables = regions_resident();
-    for (size_t i = 0; i < COUNT_OF(directory.zones); i++) {
-        const Zone *zone = directory.zones[i];
-        *blocks += memory_resident(zone->base, zone_size(zone));
-        *tables += memory_resident((Address)zone->slots, (zone_size(zone) >> SPAN_SHIFT) * zone->slots_stride);
-    }
+    for (size_t i = 0; i < COUNT_OF(directory.zones); i++)
+        *blocks += memory_resident(directory.zones[i]->base, zone_size(directory.zones[i]));
 }

@@ -1,4 +1,4 @@
-/* Hands out runs of spans. A span that is handed out is accessible and holds zeros, and so does its metadata. Free
+/* Hands out runs of spans. A span that is handed out is accessible and holds zeros, and so do a paged one's slots. Free
  * spans of the paged zone are not mapped, so a large block gives its address space back as it does with glibc. */
 #pragma once
 
@@ -6,6 +6,10 @@
 #include "layout/heap.h"
 
 extern HIDDEN Zone packed_zone, paged_zone;
+
+/* For each page of the paged zone: the live block that it is accessible for, or NULL. A huge block has only its first
+ * pages here. */
+extern HIDDEN const Extent **page_extents;
 
 void zones_init(void);
 

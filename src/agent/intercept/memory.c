@@ -5,40 +5,64 @@
 
 #define BYTES(count, Char) saturating_product(count, sizeof(Char))
 
+/* These run most often of all, so their usual way makes no other call than the real one, and saves no register. */
+ALWAYS_INLINE bool is_plain(const NextFunction *next, const void *first, const void *second, size_t size)
+{
+    return likely(size <= heap_plain_room(first) &&
+                  ((__builtin_constant_p(second) && !second) || size <= heap_plain_room(second)) && next->address);
+}
+
+typedef void *WordFunction(const void *first, uint64_t second, size_t count, size_t object);
+
+static NOINLINE void *copy_carefully(void *to, const void *from, size_t count, size_t object, size_t size,
+                                     const NextFunction *next)
+{
+    check_read(from, size);
+    check_write(to, size);
+    return ((WordFunction *)next_address(next))(to, (Address)from, count, object);
+}
+
+static NOINLINE void *set_carefully(void *to, int value, size_t count, size_t object, size_t size,
+                                    const NextFunction *next)
+{
+    check_write(to, size);
+    return ((WordFunction *)next_address(next))(to, (uint64_t)value, count, object);
+}
+
+static NOINLINE int compare_carefully(const void *a, const void *b, size_t count, size_t size, const NextFunction *next)
+{
+    check_read(a, size);
+    check_read(b, size);
+    return (int)(Address)((WordFunction *)next_address(next))(a, (Address)b, count, 0);
+}
+
+#define RESOLVED(name) ((Function_##name *)next_##name.address)
+
 /* The fortified form of a function has one more argument, the object's size, and does its own check after ours. */
-#define REPLACE_COPY(name, Char)                                                             \
-    REPLACE(void *, name, void *to, const void *from, size_t count)                          \
-    {                                                                                        \
-        check_read(from, BYTES(count, Char));                                                \
-        check_write(to, BYTES(count, Char));                                                 \
-        return NEXT(name)(to, from, count);                                                  \
-    }                                                                                        \
-    REPLACE(void *, __##name##_chk, void *to, const void *from, size_t count, size_t object) \
-    {                                                                                        \
-        check_read(from, BYTES(count, Char));                                                \
-        check_write(to, BYTES(count, Char));                                                 \
-        return NEXT(__##name##_chk)(to, from, count, object);                                \
+#define REPLACE_WRITING(name, Char, Second, from, carefully)                                         \
+    REPLACE(void *, name, void *to, Second second, size_t count)                                     \
+    {                                                                                                \
+        return is_plain(&next_##name, to, from, BYTES(count, Char))                                  \
+                   ? RESOLVED(name)(to, second, count)                                               \
+                   : carefully(to, second, count, 0, BYTES(count, Char), &next_##name);              \
+    }                                                                                                \
+    REPLACE(void *, __##name##_chk, void *to, Second second, size_t count, size_t object)            \
+    {                                                                                                \
+        return is_plain(&next___##name##_chk, to, from, BYTES(count, Char))                          \
+                   ? RESOLVED(__##name##_chk)(to, second, count, object)                             \
+                   : carefully(to, second, count, object, BYTES(count, Char), &next___##name##_chk); \
     }
 
-#define REPLACE_SET(name, Char)                                                       \
-    REPLACE(void *, name, void *to, int value, size_t count)                          \
-    {                                                                                 \
-        check_write(to, BYTES(count, Char));                                          \
-        return NEXT(name)(to, value, count);                                          \
-    }                                                                                 \
-    REPLACE(void *, __##name##_chk, void *to, int value, size_t count, size_t object) \
-    {                                                                                 \
-        check_write(to, BYTES(count, Char));                                          \
-        return NEXT(__##name##_chk)(to, value, count, object);                        \
-    }
+#define REPLACE_COPY(name, Char) REPLACE_WRITING(name, Char, const void *, second, copy_carefully)
+#define REPLACE_SET(name, Char) REPLACE_WRITING(name, Char, int, NULL, set_carefully)
 
 /* These do not stop at the first difference: libc's read ahead, as the standard lets them. */
-#define REPLACE_COMPARE(name, Char)                                \
-    REPLACE(int, name, const void *a, const void *b, size_t count) \
-    {                                                              \
-        check_read(a, BYTES(count, Char));                         \
-        check_read(b, BYTES(count, Char));                         \
-        return NEXT(name)(a, b, count);                            \
+#define REPLACE_COMPARE(name, Char)                                                    \
+    REPLACE(int, name, const void *a, const void *b, size_t count)                     \
+    {                                                                                  \
+        return is_plain(&next_##name, a, b, BYTES(count, Char))                        \
+                   ? RESOLVED(name)(a, b, count)                                       \
+                   : compare_carefully(a, b, count, BYTES(count, Char), &next_##name); \
     }
 
 /* These do stop at the first match, so the count may be larger than the block. */
