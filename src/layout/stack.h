@@ -65,6 +65,7 @@ typedef struct {
     uint8_t api;          /* Api */
     uint8_t end;          /* StackEnd */
     _Atomic bool settled; /* its site has no claim on guard pages */
+    uint8_t is_plain;     /* no frame needs bp, so each rule has been replaced by the sum of those up to it */
     Address pcs[];
 } Stack;
 

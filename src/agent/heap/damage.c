@@ -1,5 +1,6 @@
 #include "agent/heap/damage.h"
 
+#include "agent/heap/patterns_x86_64.h"
 #include "agent/peek_x86_64.h"
 #include "layout/damage.h"
 
@@ -7,12 +8,17 @@ static Range scan(void *unused, Range range, uint64_t expected)
 {
     (void)unused;
     Range damage = {0};
-    for (Address at = align_down(range.start, 8); at < range.end; at += 8) {
+    for (Address at = align_down(range.start, 8), checked = 0; at < range.end; at += 8) {
         uint64_t word;
-        if (peek_word(at, &word))
-            damage_widen(&damage, range, at, word ^ expected);
-        else
+        if (!peek_word(at, &word)) {
             at = align_up(at + 1, PAGE_BYTES) - 8;
+            continue;
+        }
+        Address end = align_down(min_u64(range.end, align_up(at + 1, PAGE_BYTES)), MIN_SLOT);
+        if (at % MIN_SLOT == 0 && at >= checked && end > at && pattern_holds(at, (checked = end) - at, expected))
+            at = end - 8; /* nearly always it is whole */
+        else
+            damage_widen(&damage, range, at, word ^ expected);
     }
     return damage;
 }

@@ -1,11 +1,22 @@
 #include "agent/stacks/capture.h"
 
+#include <sys/mman.h>
+
 #include "agent/agent.h"
 #include "agent/peek_x86_64.h"
+#include "agent/region.h"
 #include "agent/stacks/depot.h"
 #include "base/hash.h"
+#include "base/system.h"
 
-enum { FIRST_HINT_COUNT = 1024, MAX_HINT_COUNT = 1 << 18, MAX_GUESSES = 12, DEPTH_MASK = 0xffff };
+enum {
+    FIRST_HINT_COUNT = 1024,
+    FEW_HINTS = 1 << 15,
+    MAX_HINT_COUNT = HUGE_PAGE_BYTES / sizeof(uint64_t),
+    MAX_GUESSES = 12,
+    DEPTH_MASK = 0xffff,
+    UNROLLED = 4
+};
 
 /* Enough callers to name a site even where libc's own frames are folded away. */
 enum { MIN_CALLERS = 16 };
@@ -16,7 +27,8 @@ enum { USUAL_STACK_LINES = 7 };
 /* A hint is the key's upper bits, and a stack's ID in the lower. */
 enum { HINT_ID_MASK = (1 << STACK_ID_BITS) - 1 };
 
-static _Atomic uint64_t hints[MAX_HINT_COUNT];
+static _Atomic uint64_t few_hints[FEW_HINTS];
+static _Atomic uint64_t *_Atomic hints = few_hints; /* it changes before the mask does */
 static _Atomic size_t hint_mask = FIRST_HINT_COUNT - 1;
 static _Atomic size_t hints_added;
 
@@ -26,6 +38,15 @@ ALWAYS_INLINE uint64_t difference_from(const Stack *stack, Address sp, Address b
 {
     const Rule *rules = stack_rules(stack);
     const Address *pcs = stack->pcs + 1;
+    for (size_t i = 0, is_plain = stack->is_plain; likely(is_plain); i += UNROLLED) {
+#pragma GCC unroll 4
+        for (size_t step = 0; step < UNROLLED; step++) {
+            size_t k = i + step;
+            Address pc = peek(sp + rules[k] - 8);
+            if (pc != pcs[k])
+                return likely(k == stack->count - 1U) ? 0 : pc << 9 | 0x100 | k;
+        }
+    }
     for (size_t i = 0, steps = stack->count - 1U; i < steps; i++) {
         Rule rule = rules[i];
         if (likely(!(rule & RULE_FLAGS)))
@@ -39,16 +60,30 @@ ALWAYS_INLINE uint64_t difference_from(const Stack *stack, Address sp, Address b
     return 0;
 }
 
+/* Many hints would miss the TLB at every look, unless they share one page. */
+static _Atomic uint64_t *huge_hints(void)
+{
+    void *table = region_base(REGION_HINTS);
+    if (!region_reach(REGION_HINTS, HUGE_PAGE_BYTES))
+        return NULL;
+    SYSTEM_CALL(SYS_madvise, table, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return table;
+}
+
 /* Hints start few, as short programs would pay for every page of them. */
 static void add_hint(uint64_t key, StackId id)
 {
-    size_t count = hint_mask + 1;
+    size_t count = hint_mask + 1, grown = count < FEW_HINTS ? 2 * count : MAX_HINT_COUNT;
     atomic_store_explicit(&hints[key & (count - 1)], (key & ~(uint64_t)HINT_ID_MASK) | id, memory_order_release);
     if (count == MAX_HINT_COUNT || ++hints_added != count / 4)
         return;
-    for (size_t i = 0; i < count; i++)
-        atomic_store_explicit(&hints[count + i], hints[i], memory_order_release);
-    hint_mask = 2 * count - 1;
+    _Atomic uint64_t *table = count < FEW_HINTS ? few_hints : huge_hints();
+    for (size_t i = table == few_hints ? count : 0; table && i < grown; i++)
+        atomic_store_explicit(&table[i], few_hints[i & (count - 1)], memory_order_release);
+    if (!table)
+        return;
+    hints = table;
+    hint_mask = grown - 1;
     hints_added = 0;
 }
 
@@ -73,8 +108,8 @@ Stack *stack_capture(Api api, Address pc, Address sp, Address bp)
     uint64_t depth = (sp - (Address)__builtin_thread_pointer()) & DEPTH_MASK;
     uint64_t key = hash_word(atomic_load_explicit(&modules_salt, memory_order_relaxed), pc << 16 | depth);
     for (unsigned guesses = 0; guesses < MAX_GUESSES; guesses++) {
-        uint64_t hint = atomic_load_explicit(&hints[key & atomic_load_explicit(&hint_mask, memory_order_relaxed)],
-                                             memory_order_acquire);
+        size_t place = key & hint_mask;
+        uint64_t hint = hints[place];
         if (unlikely((hint ^ key) > HINT_ID_MASK || !hint))
             break;
         Stack *stack = depot_get(hint & HINT_ID_MASK);

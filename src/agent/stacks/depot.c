@@ -78,6 +78,20 @@ static void rehash(void)
         link_stack(depot_get(id));
 }
 
+/* The last is made to lead to a word that differs from what follows the pcs, so that a comparison needs no count. */
+static bool sum_up_rules(Rule *rules, size_t count, Address first_pc)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i + 1 < count; i++)
+        sum += rules[i] & RULE_FLAGS ? UINT32_MAX : rules[i];
+    if (count < 2 || sum >= UINT32_MAX || (uint32_t)first_pc == rules[0])
+        return false;
+    for (size_t i = 1; i + 1 < count; i++)
+        rules[i] += rules[i - 1];
+    rules[count - 1] = 0;
+    return true;
+}
+
 static Stack *add(uint32_t hash, Api api, Trace *trace)
 {
     HOLD_LOCK(LOCK_DEPOT);
@@ -97,6 +111,7 @@ static Stack *add(uint32_t hash, Api api, Trace *trace)
                      .api = (uint8_t)api,
                      .end = (uint8_t)trace->end};
     rules_drop_unused_restores(trace->rules, trace->count - 1);
+    stack->is_plain = sum_up_rules(trace->rules, trace->count, trace->pcs[0]);
     memcpy(stack->pcs, trace->pcs, trace->count * sizeof *trace->pcs);
     memcpy((void *)stack_rules(stack), trace->rules, trace->count * sizeof *trace->rules);
     memcpy((void *)stack_modules(stack), trace->modules, trace->count * sizeof *trace->modules);
