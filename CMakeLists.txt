@@ -73,7 +73,7 @@ inquest_folder(code USES values stacks dotnet symbols target model unwind layout
 inquest_folder(dump USES target model unwind layout base LIBRARIES PkgConfig::COMPRESSION)
 inquest_folder(waits USES dotnet stacks symbols target model mark layout base)
 inquest_folder(profile USES waits dump stacks dotnet symbols target model layout base LIBRARIES PkgConfig::JANSSON)
-inquest_folder(heap USES dotnet stacks symbols target model census mark unwind layout base)
+inquest_folder(heap USES dotnet stacks symbols target model census mark unwind layout base LIBRARIES Threads::Threads)
 inquest_folder(interop USES heap stacks dotnet symbols target model layout base)
 inquest_folder(footprint USES heap stacks target model base LIBRARIES PkgConfig::JANSSON)
 inquest_folder(diagnose USES heap stacks dotnet symbols target model census unwind layout base LIBRARIES PkgConfig::JANSSON

@@ -47,7 +47,7 @@ def measure(job: str, threads: int, megabytes: int, tools: dict[str, str], check
             return float(target.stdout.readline() if target.stdout else "")
 
         core = Path(folder) / "core"
-        for tool in [*tools] * rounds:
+        for tool in [*tools] * (rounds + 1):
             pause()
             seconds, output = timed(lambda: subprocess.check_output(
                 ["sh", "-c", tools[tool], tool, str(target.pid), core], stderr=subprocess.DEVNULL, text=True))
@@ -55,6 +55,7 @@ def measure(job: str, threads: int, megabytes: int, tools: dict[str, str], check
             if not check(output, core, threads):
                 sys.exit(f"{tool} gave a wrong answer")
             core.unlink(missing_ok=True)
+    samples = {tool: runs[1:] for tool, runs in samples.items()}  # the first round warms the page cache
     medians = {tool: (statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs))
                for tool, runs in samples.items()}
     rows += [[job, tool, *(milliseconds_cell(list(runs)) for runs in zip(*samples[tool]))] for tool in tools]

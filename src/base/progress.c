@@ -1,11 +1,12 @@
 #include "base/progress.h"
 
 static _Atomic bool is_cancelled;
+static __thread bool is_quiet;
 static void (*watch)(const char *what, uint64_t done, uint64_t total);
 
 bool progress_step(const char *what, uint64_t done, uint64_t total)
 {
-    if (watch)
+    if (watch && !is_quiet)
         watch(what, done, total);
     return !is_cancelled;
 }
@@ -28,4 +29,9 @@ void progress_set_cancelled(bool cancelled)
 void progress_set_watcher(void (*watcher)(const char *what, uint64_t done, uint64_t total))
 {
     watch = watcher;
+}
+
+void progress_keep_quiet(void)
+{
+    is_quiet = true;
 }

@@ -15,3 +15,6 @@ Error *progress_error(void);
 /* The rest is for whoever watches. Cancelling is async-signal-safe. */
 void progress_set_cancelled(bool cancelled);
 void progress_set_watcher(void (*watcher)(const char *what, uint64_t done, uint64_t total));
+
+/* The calling thread's steps are not shown, as another one's are. */
+void progress_keep_quiet(void);

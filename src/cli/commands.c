@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -73,6 +74,7 @@ static void occupy_standard_descriptors(void)
 
 int cli_main(int argc, char **argv)
 {
+    mallopt(M_TOP_PAD, MIB); /* or else a thread's arena grows by a system call for each page */
     if (argc > 1 && text_equal(argv[1], DAC_HELPER_WORD))
         dac_helper_main(argv + 2);
     occupy_standard_descriptors();

@@ -1,5 +1,6 @@
 #include "heap/heap.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "base/text.h"
 #include "dotnet/gc.h"
 #include "dotnet/gc_roots.h"
+#include "heap/paths.h"
 #include "heap/state.h"
 #include "target/core.h"
 
@@ -249,19 +251,54 @@ Error *heap_need_roster(Heap *heap)
     return error;
 }
 
+/* A provider that gives its edges itself needs no roster for that, so another thread takes it meanwhile. */
+typedef struct {
+    Heap *heap;
+    Roster roster;
+    bool is_apart;
+} Roll;
+
+static void *take_roll(void *context)
+{
+    Roll *roll = context;
+    progress_keep_quiet();
+    error_destroy(roster_take(&roll->roster, roll->heap->provider, &roll->heap->subject->scene, (WordSource){0}));
+    return NULL;
+}
+
 Error *heap_need_links(Heap *heap)
 {
     if (heap->is_only_listed)
         return error_create(0, "the process has gone on since its blocks were listed; ask again");
-    Error *error = heap_need_roster(heap);
-    if (error || heap->links.roster)
+    if (heap->links.roster)
+        return NULL;
+    Roll roll = {.heap = heap};
+    pthread_t thread;
+    if (heap->provider->each_edge && !heap->roster.rows) {
+        heap->roster.provider = heap->provider;
+        heap->provider->each_root(heap->provider, ignore_root, NULL);
+        roll.is_apart = pthread_create(&thread, NULL, take_roll, &roll) == 0;
+    }
+    Error *error = roll.is_apart ? NULL : heap_need_roster(heap);
+    if (error)
         return error;
     need_places(heap);
     error =
         links_find(&heap->links, &heap->roster, &heap->subject->scene, &heap->places, word_cache_pointers(heap->cache));
+    if (roll.is_apart && pthread_join(thread, NULL) == 0) {
+        heap->roster = roll.roster;
+        error = error ? error : progress_error();
+    }
     if (error)
         links_deinit(&heap->links);
+    if (error && roll.is_apart)
+        roster_deinit(&heap->roster);
     return error;
+}
+
+Error *heap_foresee_references(Heap *heap)
+{
+    return heap->provider->each_edge ? heap_need_links(heap) : NULL;
 }
 
 Error *heap_need_reverse(Heap *heap)

@@ -151,15 +151,12 @@ ALWAYS_INLINE void add_edge(Linking *linking, Node from, Node to)
 
 static void look_up_batch(Linking *linking)
 {
-    HeapProvider *provider = linking->links->roster->provider;
-    const HeapGraph *graph = provider->graph;
+    const HeapGraph *graph = linking->links->roster->provider->graph;
     for (size_t i = 0; i < linking->waiting; i++)
         graph->foresee(graph, linking->batch[i].value);
     for (size_t i = 0; i < linking->waiting; i++) {
-        Address value = linking->batch[i].value;
-        size_t number = provider->number_at ? provider->number_at(provider, value) : SIZE_MAX;
-        Node targets[2] = {(Node)number};
-        size_t count = number != SIZE_MAX ? 1 : links_targets(linking->links->roster, value, targets);
+        Node targets[2];
+        size_t count = links_targets(linking->links->roster, linking->batch[i].value, targets);
         for (size_t j = 0; j < count; j++)
             add_edge(linking, linking->batch[i].from, targets[j]);
     }
@@ -179,12 +176,21 @@ static void add_value(void *context, Address slot, Address value)
         look_up_batch(linking);
 }
 
+static void add_edges(void *linking, const BlockEdge *edges, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add_edge(linking, edges[i].from, edges[i].to);
+}
+
 static void link_nodes(Linking *linking)
 {
     const Links *links = linking->links;
     Node origin = links_origin(links);
-    for (Node node = 0; node < origin && linking->to.count < NO_NODE && KEEP_GOING("finding references", node, origin);
-         node++)
+    HeapProvider *provider = links->roster->provider;
+    if (provider->each_edge)
+        provider->each_edge(provider, add_edges, linking);
+    for (Node node = provider->each_edge ? (Node)links->block_count : 0;
+         node < origin && linking->to.count < NO_NODE && KEEP_GOING("finding references", node, origin); node++)
         if (node >= links->block_count || links->roster->rows[node].group)
             links_each_reference(links, linking->current = node, add_value, linking);
     look_up_batch(linking);
@@ -201,7 +207,7 @@ Error *links_find(Links *links, const Roster *roster, const Scene *scene, const 
     Digraph *graph = &links->forward;
     graph->count = links->block_count + links->roots.count + 1;
     graph->first = allocate_table(graph->count + 1, sizeof *graph->first);
-    Linking linking = {links, .to = {allocate(1, sizeof(Node)), 0, 1}};
+    Linking linking = {links, .to = {allocate_table(2 * graph->count, sizeof(Node)), 0, 2 * graph->count}};
     if (graph->count < NO_NODE)
         link_nodes(&linking);
     graph->to = linking.to.items;

@@ -14,6 +14,12 @@ typedef void ReferenceVisitor(void *context, Address slot, Address value);
 /* `root` holds only during the call. */
 typedef void RootVisitor(void *context, const HeapRoot *root, Address value);
 
+typedef struct {
+    uint32_t from;
+    uint32_t to;
+} BlockEdge;
+
+typedef void EdgeVisitor(void *context, const BlockEdge *edges, size_t count);
 typedef void SortVisitor(void *context, const GraphEntry *first, uint64_t count);
 
 /* A provider begins with one of these. Once it is open, its graph, its labels and `explain` do without the target's
@@ -37,9 +43,10 @@ struct HeapProvider {
     void (*each_reference)(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context);
     void (*each_root)(HeapProvider *provider, RootVisitor *visit, void *context);
 
-    /* Two short cuts, which may be NULL. The first gives the number of a block that starts at the address, or SIZE_MAX.
-     * The second visits the first block of each label and size, with how many there are. */
-    size_t (*number_at)(HeapProvider *provider, Address address);
+    /* Two short cuts, which may be NULL. The first visits all references between blocks, some at a time, in the order
+     * of those that hold them; `graph->each` may run on another thread meanwhile, once the roots have been visited. The
+     * second visits the first block of each label and size, with how many there are. */
+    void (*each_edge)(HeapProvider *provider, EdgeVisitor *visit, void *context);
     void (*each_sort)(HeapProvider *provider, SortVisitor *visit, void *context);
 
     /* Any address in the heap's memory, also in a free block, a header or a guard. False for others. */

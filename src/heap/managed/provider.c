@@ -12,14 +12,6 @@ static ManagedHeap *heap_of(const HeapGraph *graph)
     return (ManagedHeap *)((const char *)graph - offsetof(ManagedHeap, graph));
 }
 
-ALWAYS_INLINE const RegionIndex *region_at(ManagedHeap *heap, Address address)
-{
-    const RegionIndex **recent = &heap->recent[address / USUAL_REGION_BYTES % RECENT_REGIONS];
-    if (unlikely(!*recent || !range_holds((*recent)->objects, address)))
-        *recent = ranges_find(heap->regions.items, heap->regions.count, sizeof(RegionIndex), address);
-    return *recent;
-}
-
 bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block)
 {
     const RegionIndex *region = region_at(heap, address);
@@ -40,17 +32,6 @@ bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block)
 static bool find(const HeapGraph *graph, Address address, GraphBlock *block)
 {
     return managed_find(heap_of(graph), address, block) && !managed_shape(heap_of(graph), block->number)->is_free;
-}
-
-static size_t number_at(HeapProvider *provider, Address address)
-{
-    const RegionIndex *region = region_at((ManagedHeap *)provider, address);
-    if (unlikely(!region))
-        return SIZE_MAX;
-    size_t word = (address - region->objects.start) / WORD_BYTES;
-    const Strip *strip = &region->strips[word / WORDS_IN_STRIP];
-    uint64_t bit = 1UL << word % WORDS_IN_STRIP;
-    return likely(strip->starts & bit) ? strip->before + count_bits(strip->starts & (bit - 1)) : SIZE_MAX;
 }
 
 static void each_sort(HeapProvider *provider, SortVisitor *visit, void *context)
@@ -75,18 +56,11 @@ static size_t foresee(const HeapGraph *graph, Address address)
 static void each(const HeapGraph *graph, GraphVisitor *visit, void *context)
 {
     const ManagedHeap *heap = heap_of(graph);
-    size_t number = 0;
-    VECTOR_EACH (region, &heap->regions) {
-        const Strip *strip = region->strips;
-        for (Address base = region->objects.start; base < region->objects.end;
-             base += (size_t)WORDS_IN_STRIP * WORD_BYTES) {
-            for (uint64_t starts = strip++->starts; starts; starts &= starts - 1, number++) {
-                const Shape *shape = managed_shape(heap, number);
-                Address start = base + (size_t)__builtin_ctzll(starts) * WORD_BYTES;
-                visit(context, &(GraphEntry){{{start, start + shape->size}, number},
-                                             .label = heap->types.items[shape->type].type->address});
-            }
-        }
+    ObjectCursor cursor = object_cursor(heap);
+    for (size_t number = 0, start; (start = object_cursor_next(&cursor)); number++) {
+        const Shape *shape = managed_shape(heap, number);
+        visit(context, &(GraphEntry){{{start, start + shape->size}, number},
+                                     .label = heap->types.items[shape->type].type->address});
     }
 }
 
@@ -97,64 +71,11 @@ static char *label_name(HeapProvider *provider, uint64_t label)
     return type ? copy_text(type_name(runtime, type)) : NULL;
 }
 
-typedef struct {
-    ManagedHeap *heap;
-    bool is_special;
-    ReferenceVisitor *visit;
-    void *context;
-} Scan;
-
-ALWAYS_INLINE void scan_slots(void *context, Range slots)
-{
-    const Scan *scan = context;
-    for (Address slot = slots.start; slot < slots.end; slot += WORD_BYTES) {
-        Address value = managed_word(scan->heap, slot, slots.end);
-        if (value && (likely(!scan->is_special) || index_find(&scan->heap->static_slots, slot) == NOT_INDEXED))
-            scan->visit(scan->context, slot, value);
-    }
-}
-
-static void scan_dependents(const Scan *scan, Address object)
-{
-    const Dependency *all = scan->heap->dependencies.items;
-    size_t low = 0, count = scan->heap->dependencies.count;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (all[middle].object >= object)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    for (; low < count && all[low].object == object; low++)
-        scan->visit(scan->context, 0, all[low].dependent);
-}
-
-static void need_pattern(ManagedHeap *heap, HeapType *type)
-{
-    if (!type->has_pattern)
-        type->pattern = reference_pattern_read(heap->runtime, type->type);
-    type->has_pattern = true;
-}
-
-static void each_reference(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context)
-{
-    ManagedHeap *heap = (ManagedHeap *)provider;
-    HeapType *type = &heap->types.items[managed_shape(heap, block->number)->type];
-    if (unlikely(!type->has_pattern))
-        need_pattern(heap, type);
-    Scan scan = {heap, heap->objects.items[block->number] & OBJECT_IS_SPECIAL, visit, context};
-    pattern_each_run(&type->pattern, block->range, scan_slots, &scan);
-    if (unlikely(type->pattern.loader))
-        visit(context, 0, type->pattern.loader);
-    if (unlikely(scan.is_special))
-        scan_dependents(&scan, block->range.start);
-}
-
 static void each_root(HeapProvider *provider, RootVisitor *visit, void *context)
 {
     ManagedHeap *heap = (ManagedHeap *)provider;
     VECTOR_EACH (type, &heap->types) /* a collectible one may not outlast the pause */
-        need_pattern(heap, type);
+        managed_need_pattern(heap, type);
     managed_need_roots(heap);
     VECTOR_EACH (root, &heap->roots)
         visit(context, &root->root, root->value);
@@ -203,7 +124,8 @@ static void verify_object(void *context, const GraphEntry *entry)
 {
     ManagedHeap *heap = context;
     if (heap->provider.damage.count < MAX_BAD_REFERENCES && !progress_is_cancelled())
-        each_reference(&heap->provider, &entry->block, verify_reference, &(Verification){heap, entry->block.range});
+        managed_each_reference(&heap->provider, &entry->block, verify_reference,
+                               &(Verification){heap, entry->block.range});
 }
 
 /* Where objects are missing, a sound reference would look bad. So would one from garbage to what has been swept. */
@@ -278,9 +200,9 @@ Error *managed_provider_open(Subject *subject, WordSource words, HeapProvider **
     *heap = (ManagedHeap){.provider = {.name = MANAGED_HEAP_NAME,
                                        .graph = &heap->graph,
                                        .label_name = label_name,
-                                       .each_reference = each_reference,
+                                       .each_reference = managed_each_reference,
                                        .each_root = each_root,
-                                       .number_at = number_at,
+                                       .each_edge = managed_each_edge,
                                        .each_sort = each_sort,
                                        .explain = explain,
                                        .verify = verify,

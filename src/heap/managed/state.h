@@ -101,6 +101,52 @@ ALWAYS_INLINE size_t count_bits(uint64_t bits)
     return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
 }
 
+ALWAYS_INLINE const RegionIndex *region_at(ManagedHeap *heap, Address address)
+{
+    const RegionIndex **recent = &heap->recent[address / USUAL_REGION_BYTES % RECENT_REGIONS];
+    if (unlikely(!*recent || !range_holds((*recent)->objects, address)))
+        *recent = ranges_find(heap->regions.items, heap->regions.count, sizeof(RegionIndex), address);
+    return *recent;
+}
+
+typedef struct {
+    const RegionIndex *region;
+    const RegionIndex *end;
+    const Strip *strip; /* the next */
+    Address base;       /* of the current one */
+    uint64_t starts;    /* that are left in it */
+} ObjectCursor;
+
+/* The start of the next object, or 0. */
+ALWAYS_INLINE Address object_cursor_next(ObjectCursor *cursor)
+{
+    while (unlikely(!cursor->starts)) {
+        cursor->base += (size_t)WORDS_IN_STRIP * WORD_BYTES;
+        if (!cursor->strip || cursor->base >= cursor->region[-1].objects.end) {
+            if (cursor->region == cursor->end)
+                return 0;
+            cursor->base = cursor->region->objects.start;
+            cursor->strip = cursor->region++->strips;
+        }
+        cursor->starts = cursor->strip++->starts;
+    }
+    Address start = cursor->base + (size_t)__builtin_ctzll(cursor->starts) * WORD_BYTES;
+    cursor->starts &= cursor->starts - 1;
+    return start;
+}
+
+static inline ObjectCursor object_cursor(const ManagedHeap *heap)
+{
+    const RegionIndex *regions = heap->regions.items;
+    return (ObjectCursor){.region = regions, .end = regions ? regions + heap->regions.count : NULL};
+}
+
+/* For the provider's table. */
+void managed_each_reference(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context);
+void managed_each_edge(HeapProvider *provider, EdgeVisitor *visit, void *context);
+
+void managed_need_pattern(ManagedHeap *heap, HeapType *type);
+
 /* The object or free space that holds the address. */
 bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block);
 

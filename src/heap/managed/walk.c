@@ -5,7 +5,13 @@
 #include "dotnet/objects.h"
 #include "heap/digraph.h"
 
-enum { RECENT_TYPES = 4093, SHAPE_SIZE_BITS = 40, MAX_TYPES = 1 << (64 - SHAPE_SIZE_BITS), NO_TYPE = MAX_TYPES };
+enum {
+    RECENT_TYPES = 4096,
+    RECENT_SHAPES = 1024,
+    SHAPE_SIZE_BITS = 40,
+    MAX_TYPES = 1 << (64 - SHAPE_SIZE_BITS),
+    NO_TYPE = MAX_TYPES
+};
 
 typedef struct {
     Address method_table;
@@ -14,6 +20,12 @@ typedef struct {
     uint32_t base_size;
     uint32_t component_size;
 } RecentType;
+
+/* Strings and arrays have a shape for each length. */
+typedef struct {
+    uint64_t key;
+    uint32_t shape;
+} RecentShape;
 
 typedef struct {
     ManagedHeap *heap;
@@ -25,6 +37,7 @@ typedef struct {
     HeapArea *area;
     Range previous; /* object */
     RecentType recent[RECENT_TYPES];
+    RecentShape recent_shapes[RECENT_SHAPES];
 } Walk;
 
 void managed_hold(ManagedHeap *heap, Address address, Address end)
@@ -42,6 +55,15 @@ static uint32_t shape_of(Walk *walk, uint32_t type, uint64_t size)
     if (place == heap->shapes.count)
         *VECTOR_ADD(&heap->shapes) = (Shape){size, type, .is_free = heap->types.items[type].type->data.is_free};
     return (uint32_t)place;
+}
+
+ALWAYS_INLINE uint32_t recent_shape_of(Walk *walk, uint32_t type, uint64_t size)
+{
+    RecentShape *recent = &walk->recent_shapes[(size / 2 + type * 61UL) % RECENT_SHAPES];
+    uint64_t key = (uint64_t)type << SHAPE_SIZE_BITS | size;
+    if (unlikely(recent->key != key))
+        *recent = (RecentShape){key, shape_of(walk, type, size)};
+    return recent->shape;
 }
 
 static NOINLINE RecentType look_up_type(Walk *walk, Address method_table)
@@ -101,7 +123,7 @@ static Address walk_objects(Walk *walk, Address at, Address end)
         uint64_t size = max_u64(type->base_size + count * type->component_size, MIN_OBJECT_BYTES);
         if (unlikely(size > end - at || size >> SHAPE_SIZE_BITS))
             break;
-        add_object(walk, at, count ? shape_of(walk, type->type, size) : type->shape, size);
+        add_object(walk, at, count ? recent_shape_of(walk, type->type, size) : type->shape, size);
         at += align_up(size, WORD_BYTES);
     }
     return at;
