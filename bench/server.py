@@ -54,7 +54,8 @@ def main(report: Report, rounds: int) -> None:
             sys.exit("inquest found an error in MariaDB")
         with contextlib.ExitStack() as stack:
             helgrind = ["valgrind", "--tool=helgrind", "--log-file=/dev/null", "--fair-sched=yes"]
-            database = start(stack, Path(top) / "helgrind", helgrind, "--innodb-use-native-aio=0")  # or it hangs
+            database = start(stack, Path(top) / "helgrind", helgrind, "--innodb-use-native-aio=0",
+                             "--loose-innodb-buffer-pool-size-max=128M")  # Valgrind can give it neither
             rates["Helgrind"] = [throughput(database, 5 * SLICE_SECONDS)]
             assert_sound(database)
 

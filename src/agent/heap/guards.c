@@ -11,9 +11,6 @@
 #include "base/system.h"
 #include "base/text.h"
 
-/* Guard regions cost page tables, so a long range is cheaper as a mapping of its own. There are few of those. */
-enum { LONG_RANGE = 4 * MIB };
-
 /* An area takes two mappings, so this leaves the program over half of them. */
 enum { MAP_COUNT_SHARE = 5, DEFAULT_MAP_COUNT = 65530, KEPT_PAGES = 1024 };
 
@@ -71,7 +68,7 @@ bool guards_close(Address start, size_t size)
     if (method == UNDECIDED)
         decide();
     /* Not mprotect: only a fresh mapping is sure to merge with the guards beside it, in a forked child too. */
-    if (method == BY_PROTECTION || size >= LONG_RANGE)
+    if (method == BY_PROTECTION || size >= GUARDS_LONG_RANGE)
         return memory_replace(start, size, PROT_NONE);
     long result;
     do

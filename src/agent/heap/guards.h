@@ -4,6 +4,10 @@
 
 #include "base/compiler.h"
 
+/* Guard regions cost page tables, so a range this long is closed as a mapping of its own, and cannot be opened again.
+ */
+enum { GUARDS_LONG_RANGE = 4 * MIB };
+
 /* Accounts for one more accessible area between guards. False if guards have run out. */
 bool guards_reserve(void);
 void guards_unreserve(void);

@@ -9,6 +9,15 @@
 
 enum { UNGUARDED_MARGIN = 64, MAX_LISTED_PAGES = 64 * KIB };
 
+/* A server may take a large buffer for each request. Such runs stay mapped after the quarantine, guarded throughout,
+ * which spares four system calls, two of which lock the whole address space. */
+enum { MAX_SPARE_RUN = GUARDS_LONG_RANGE / SPAN_BYTES, MAX_SPARE_SPANS = 512 };
+
+/* Under LOCK_ZONES. By length; linked like the quarantine. */
+static Address spare_runs[MAX_SPARE_RUN + 1];
+static size_t spare_spans;
+static _Atomic bool has_foreign_protection;
+
 static void fill_range(Range range, uint64_t word)
 {
     if (range.end > range.start)
@@ -101,12 +110,64 @@ static void give_run(const Block *block)
     zone_give(&paged_zone, block->span, paged_zone.spans[block->span].run_length);
 }
 
+static bool pop_spare_run(size_t length, Block *block)
+{
+    HOLD_LOCK(LOCK_ZONES);
+    if (length > MAX_SPARE_RUN || !spare_runs[length] || !block_at(spare_runs[length], block))
+        return false;
+    spare_runs[length] = block->extent->next_quarantined;
+    spare_spans -= length;
+    return true;
+}
+
+static bool push_spare_run(const Block *block)
+{
+    const Extent *extent = block->extent;
+    size_t length = paged_zone.spans[block->span].run_length;
+    HOLD_LOCK(LOCK_ZONES);
+    if (!extent->guarded || extent->open || extent->sealed || agent.options.quarantine == 0 || has_foreign_protection ||
+        length > MAX_SPARE_RUN || spare_spans + length > MAX_SPARE_SPANS)
+        return false;
+    block->extent->next_quarantined = spare_runs[length];
+    spare_runs[length] = block->area.start;
+    spare_spans += length;
+    return true;
+}
+
+void paged_drop_spares(void)
+{
+    Block block;
+    for (size_t length = 1; length <= MAX_SPARE_RUN; length++)
+        while (pop_spare_run(length, &block))
+            if (take_over(&block, SLOT_UNUSED))
+                give_run(&block);
+}
+
+void paged_note_protection(void)
+{
+    has_foreign_protection = true;
+}
+
+static bool take_spare_run(size_t pages, Block *block)
+{
+    if (!pop_spare_run(align_up((pages + 2) * PAGE_BYTES, SPAN_BYTES) / SPAN_BYTES, block) ||
+        !take_over(block, SLOT_BUSY))
+        return false;
+    set_area(block, zone_span_address(&paged_zone, block->span) + PAGE_BYTES, pages * PAGE_BYTES, true);
+    if (guards_open(block->area.start, pages * PAGE_BYTES))
+        return true;
+    give_run(block);
+    return false;
+}
+
 static bool take_guarded_run(size_t pages, size_t alignment, Block *block)
 {
     Range run;
     size_t lead = max_u64(alignment, PAGE_BYTES);
     if (!guards_reserve())
         return false;
+    if (lead == PAGE_BYTES && take_spare_run(pages, block))
+        return true;
     if (take_run(lead + (pages + 1) * PAGE_BYTES, block, &run)) {
         set_area(block, align_up(run.start + PAGE_BYTES, lead), pages * PAGE_BYTES, true);
         if (guards_close(run.start, block->area.start - run.start) &&
@@ -198,7 +259,7 @@ void paged_recycle(Block *block)
     }
     if (block->extent->open)
         damage_check(block, NOTICED_AT_REUSE, NULL);
-    if (!take_over(block, SLOT_UNUSED))
+    if (push_spare_run(block) || !take_over(block, SLOT_UNUSED))
         return;
     if (block->extent->open && block->extent->guarded)
         guards_unreserve();

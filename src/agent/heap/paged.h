@@ -14,3 +14,9 @@ void paged_retire(Block *block);
 
 /* Makes the slot or run of a block that leaves the quarantine available. */
 void paged_recycle(Block *block);
+
+/* Unmaps the runs that are kept for reuse. */
+void paged_drop_spares(void);
+
+/* The program has changed the protection of a paged block, so from now on runs are mapped afresh. */
+void paged_note_protection(void);

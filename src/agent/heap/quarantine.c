@@ -117,6 +117,8 @@ static void release_paged(uint64_t limit)
 {
     for (Block block; pop_paged(limit, &block);)
         paged_recycle(&block);
+    if (limit == 0)
+        paged_drop_spares();
 }
 
 void quarantine_add_paged(const Block *block)

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "agent/agent.h"
+#include "agent/heap/paged.h"
 #include "agent/intercept/next.h"
 #include "agent/leaks/snapshots.h"
 #include "agent/ranges/ranges.h"
@@ -72,6 +73,8 @@ REPLACE(void *, mremap, void *start, size_t size, size_t new_size, int flags, ..
 REPLACE(int, mprotect, void *start, size_t size, int protection)
 {
     int result = NEXT(mprotect)(start, size, protection);
+    if ((Address)start - paged_zone.base < zone_size(&paged_zone))
+        paged_note_protection();
     if (result == 0 && is_recorded(start)) {
         mappings_protect(pages_of(start, size), protection == PROT_NONE, CALLER_STACK(API_MPROTECT));
         snapshots_watch_growth();
