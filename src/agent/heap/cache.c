@@ -6,7 +6,7 @@
 #include "agent/leaks/snapshots.h"
 #include "agent/threads.h"
 
-enum { MAX_BIN = 192, MAX_REFILL = 64, GROWTH_CHECKS = 256 };
+enum { MAX_BIN = 192, MAX_REFILL = 64, GROWTH_CHECKS = 256, BATCHES_BETWEEN_LOOKS = 64 };
 
 static Cache *spare_caches;
 static Cache *_Atomic all_caches;
@@ -114,8 +114,20 @@ static void flush(Bin *bin, uint16_t count)
         class_give(bin->refs + bin->count, count);
 }
 
+/* A few slots of a size that is no longer asked for can keep as many spans from other sizes. */
+static void flush_idle_bins(Cache *cache)
+{
+    for (unsigned i = 0; i < PACKED_CLASSES; i++) {
+        if (cache->bins[i].count == cache->earlier_counts[i])
+            flush(&cache->bins[i], cache->bins[i].count);
+        cache->earlier_counts[i] = cache->bins[i].count;
+    }
+}
+
 void cache_recycle(Cache *cache, const Batch *batch)
 {
+    if (++cache->recycled_batches % BATCHES_BETWEEN_LOOKS == 0)
+        flush_idle_bins(cache);
     for (const SlotRef *ref = batch->refs, *end = ref + batch->count; ref < end; ref++) {
         Bin *bin = &cache->bins[ref_class(*ref)];
         bin->refs[bin->count++] = *ref;

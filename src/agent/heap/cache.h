@@ -23,6 +23,8 @@ typedef struct Cache {
     struct Cache *next_spare;
     struct Cache *next;
     Bin bins[PACKED_CLASSES];
+    uint16_t earlier_counts[PACKED_CLASSES]; /* of the bins, when idle ones were last looked for */
+    uint16_t recycled_batches;
     SlotRef storage[];
 } Cache;
 
