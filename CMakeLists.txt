@@ -82,16 +82,20 @@ inquest_folder(analyze USES footprint dotnet diagnose heap waits stacks symbols 
 inquest_folder(launch USES interop diagnose stacks dotnet symbols target model layout base LIBRARIES Threads::Threads)
 inquest_folder(report USES model layout base LIBRARIES PkgConfig::JANSSON PkgConfig::COMPRESSION)
 inquest_folder(logs USES report diagnose symbols model layout base LIBRARIES PkgConfig::JANSSON)
+inquest_folder(triage USES logs analyze stacks symbols target model layout base)
+inquest_folder(doctor USES launch dotnet symbols target model layout base)
 get_property(ALL_FOLDERS GLOBAL PROPERTY INQUEST_FOLDERS)
 inquest_folder(cli USES ${ALL_FOLDERS} LIBRARIES PkgConfig::EDIT)
 include(src/report/html/embed.cmake)
 target_include_directories(symbols SYSTEM PRIVATE ${IBERTY_HEADERS})
-target_compile_definitions(cli PRIVATE INQUEST_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(report PUBLIC INQUEST_VERSION="${PROJECT_VERSION}")
 file(RELATIVE_PATH AGENT_FROM_BIN ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/inquest)
 target_compile_definitions(launch PRIVATE AGENT_FROM_BIN="${AGENT_FROM_BIN}")
 
 add_executable(inquest src/main.c)
 target_link_libraries(inquest PRIVATE cli)
+add_custom_command(TARGET inquest POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink inquest inquest-memcheck
+                   WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
 
 # The agent compiles the shared folders again, with its own rules: ASan cannot run inside an allocator, fortified calls
 # would come back to its own checks, and a lazily bound call needs more stack than a fiber may have.
@@ -130,7 +134,20 @@ set_source_files_properties(${INTERCEPT_SOURCES} PROPERTIES COMPILE_OPTIONS "${K
 
 configure_file(gdb/inquest.py inquest.py COPYONLY)
 
+# Manual pages and completions are made from the command tables.
+add_custom_command(OUTPUT inquest.bash _inquest DEPENDS inquest VERBATIM
+                   COMMAND inquest manual man1
+                   COMMAND inquest completion bash > inquest.bash
+                   COMMAND inquest completion zsh > _inquest)
+add_custom_target(manuals ALL DEPENDS inquest.bash _inquest)
+
 install(TARGETS inquest)
+install(FILES ${CMAKE_BINARY_DIR}/inquest-memcheck TYPE BIN)
+install(DIRECTORY ${CMAKE_BINARY_DIR}/man1 TYPE MAN)
+install(FILES ${CMAKE_BINARY_DIR}/inquest.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME inquest)
+install(FILES ${CMAKE_BINARY_DIR}/_inquest DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+install(FILES README.md CONTRIBUTING.md LICENSE TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
 install(FILES gdb/inquest.py DESTINATION ${CMAKE_INSTALL_LIBDIR}/inquest)
 install(DIRECTORY include/inquest TYPE INCLUDE)
 install(TARGETS agent crash_agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/inquest)

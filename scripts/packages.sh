@@ -1,5 +1,5 @@
 #!/bin/sh
-# packages.sh GROUP...: installs the missing packages of the groups build, test, fuzz, lint and bench.
+# packages.sh GROUP...: installs the missing packages of the groups build, test, package, fuzz, lint and bench.
 # Without apt it names them and carries on.
 set -eu
 
@@ -12,7 +12,9 @@ for group; do
         libdeflate-dev liblzma-dev libzstd-dev libdebuginfod-dev libzydis-dev libedit-dev" ;;
     test) more="$workloads python3-pytest python3-pytest-xdist python3-pytest-timeout libcmocka-dev clang llvm
         binutils gdb valgrind util-linux mariadb-server-core mariadb-client-core sysbench redis-tools libjemalloc-dev libtcmalloc-minimal4 default-jdk-headless
-        debuginfod dwz zstd lld lldb elfutils strace libc6-dbg chromium golang-go libmimalloc-dev musl-tools curl git graphviz" ;;
+        debuginfod dwz zstd lld lldb elfutils strace libc6-dbg chromium golang-go libmimalloc-dev musl-tools curl git graphviz
+        meson ninja-build zsh man-db groff-base" ;;
+    package) more="dpkg-dev binutils patchelf" ;;
     fuzz) more="libclang-rt-dev" ;;
     lint) more="clang-format clang-tidy clang libcmocka-dev libjemalloc-dev g++ flake8 mypy shellcheck" ;;
     bench) more="$workloads valgrind heaptrack llvm binutils gdb elfutils libc6-dbg

@@ -12,6 +12,7 @@
 #include "agent/uplink.h"
 #include "base/escape.h"
 #include "base/system.h"
+#include "layout/output_file.h"
 
 enum { PATIENCE_MS = 1000, MAX_CONSOLE_BYTES = MAX_LOG_BUDGET + 64 * KIB };
 
@@ -62,9 +63,7 @@ static bool write_harmlessly(int fd, const Writer *message)
 void output_print(const Writer *message)
 {
     CLEANUP(system_close)
-    int log = agent.options.log
-                  ? system_open(agent.options.log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK, 0666)
-                  : -1;
+    int log = agent.options.log ? output_open(agent.options.log, O_APPEND | O_NONBLOCK, 0666) : -1;
     if (log < 0 || !write_harmlessly(log, message))
         write_harmlessly(STDERR_FILENO, message);
 }

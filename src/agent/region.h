@@ -36,9 +36,6 @@ typedef enum {
     REGION_COUNT,
 } RegionId;
 
-/* MADV_GUARD_INSTALL and MADV_GUARD_REMOVE, of Linux 6.13. */
-enum { ADVICE_GUARD_INSTALL = 102, ADVICE_GUARD_REMOVE = 103 };
-
 void regions_init(void);
 
 void *region_base(RegionId id);

@@ -91,7 +91,7 @@ static void close_heap(Subject *subject, Heap **heap)
 /* Each rule writes into a part of its own. */
 static void apply_rules(Examination *examination, Phase phase, const Error *const *lacks, Analysis *parts)
 {
-    for (size_t i = 0; i < COUNT_OF(rules) && !progress_is_cancelled(); i++) {
+    for (size_t i = 0; i < COUNT_OF(rules) && !examination->is_done && !progress_is_cancelled(); i++) {
         bool is_managed = rules[i].use == USES_RUNTIME || rules[i].use == USES_MANAGED_HEAP;
         if (rules[i].phase != phase || (is_managed && !examination->subject->scene.runtime))
             continue;
@@ -102,6 +102,7 @@ static void apply_rules(Examination *examination, Phase phase, const Error *cons
         if (error)
             not_checked(examination, error->message);
         error_destroy(error);
+        examination->is_done = examination->wants_one && parts[i].findings.count > 0;
     }
 }
 
@@ -117,9 +118,15 @@ static void take_over(Analysis *analysis, Analysis *part)
     analysis_deinit(part);
 }
 
+typedef struct {
+    Analysis *analysis;
+    bool wants_one;
+} Order;
+
 static Error *examine(Subject *subject, void *context)
 {
-    Examination examination = {.subject = subject, .waits = wait_graph_take(subject)};
+    const Order *order = context;
+    Examination examination = {.subject = subject, .waits = wait_graph_take(subject), .wants_one = order->wants_one};
     VECTOR_EACH (thread, &subject->threads)
         subject_stack(subject, thread);
     Error *no_heap = heap_open(subject, HEAP_NATIVE, &examination.heap);
@@ -132,7 +139,7 @@ static Error *examine(Subject *subject, void *context)
     heaps_release_subject(subject, (Heap *[]){examination.heap, examination.managed}, 2, HEAP_FOR_REFERENCES);
     apply_rules(&examination, AFTERWARDS, lacks, parts);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        take_over(context, &parts[i]);
+        take_over(order->analysis, &parts[i]);
     close_heap(subject, &examination.managed);
     close_heap(subject, &examination.heap);
     error_destroy(no_managed);
@@ -182,11 +189,12 @@ static char *verdict_of(const Analysis *analysis, bool is_live)
                       : format_text("%zu problems; the worst: %s", count, incident_title(&worst->incident));
 }
 
-Error *analyze(Subject *subject, Analysis *analysis)
+static Error *carry_out(Subject *subject, Order order)
 {
+    Analysis *analysis = order.analysis;
     *analysis = (Analysis){.pid = target_pid(subject->target), .program = copy_text(scene_program(&subject->scene))};
     bool stops_it = !subject->is_still;
-    Error *error = heap_hold(subject, HEAP_FOR_REFERENCES, examine, analysis);
+    Error *error = heap_hold(subject, HEAP_FOR_REFERENCES, examine, &order);
     if (error && error_is_late_stop(error) && report_stalls(subject, analysis)) {
         error_destroy(error);
         error = NULL;
@@ -197,4 +205,14 @@ Error *analyze(Subject *subject, Analysis *analysis)
     analysis->notes = subject->notes;
     subject->notes = (TextList){0};
     return error;
+}
+
+Error *analyze(Subject *subject, Analysis *analysis)
+{
+    return carry_out(subject, (Order){analysis, false});
+}
+
+Error *analyze_until_found(Subject *subject, Analysis *analysis)
+{
+    return carry_out(subject, (Order){analysis, true});
 }

@@ -13,6 +13,8 @@ typedef struct {
     Heap *managed;     /* likewise */
     Runtime *runtime;  /* likewise */
     const char *check; /* the name of the rule at work */
+    bool wants_one;
+    bool is_done;
 } Examination;
 
 /* It adds its findings, and then calls one of the next two. An error counts as "not checked". */

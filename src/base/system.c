@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <sys/mman.h>
 
 int system_open(const char *path, int flags, unsigned mode)
@@ -92,4 +93,14 @@ void prefer_huge_pages(void *memory, size_t size)
             end = align_down((Address)memory + size, HUGE_PAGE_BYTES);
     if (memory && start < end)
         SYSTEM_CALL(SYS_madvise, start, end - start, MADV_HUGEPAGE);
+}
+
+/* Some sandboxes accept advice that they do not implement, so see whether a system call really stumbles on the page. */
+bool guard_regions_work(void)
+{
+    void *page = scratch_map(PAGE_BYTES);
+    bool works = page && SYSTEM_CALL(SYS_madvise, page, PAGE_BYTES, ADVICE_GUARD_INSTALL) == 0 &&
+                 SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, page, NULL, sizeof(uint64_t)) == -EFAULT;
+    scratch_unmap(page, PAGE_BYTES);
+    return works;
 }

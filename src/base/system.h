@@ -54,3 +54,8 @@ uint64_t system_nanoseconds(int clock);
 
 /* For memory that will be read at random. A small range is left as it is. */
 void prefer_huge_pages(void *memory, size_t size);
+
+/* MADV_GUARD_INSTALL and MADV_GUARD_REMOVE, of Linux 6.13. */
+enum { ADVICE_GUARD_INSTALL = 102, ADVICE_GUARD_REMOVE = 103 };
+
+bool guard_regions_work(void);

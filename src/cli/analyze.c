@@ -1,9 +1,7 @@
 /* inquest analyze */
 #include "cli/commands.h"
 
-#include <fnmatch.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "analyze/analyze.h"
 #include "base/text.h"
@@ -11,15 +9,16 @@
 #include "cli/meter.h"
 #include "cli/targets.h"
 #include "report/analysis.h"
+#include "report/sarif.h"
 
 enum { STATUS_FOUND = 99 };
-typedef enum { FORMAT_TEXT, FORMAT_HTML, FORMAT_BY_NAME } Format;
 
 typedef struct {
     const char *name;
     uint64_t format;
     const char *output;
     const char *json;
+    const char *sarif;
     OptionList fail_on;
     uint64_t fatal_kinds; /* a bit for each */
     OptionList symbols;
@@ -33,6 +32,7 @@ static const Option options[] = {
      FIELD(format)},
     {"output", "FILE", "write the report here", OPTION_TEXT, 'o', FIELD(output)},
     {"json", "FILE", "also write it as JSON; - prints that in place of the report", OPTION_TEXT, FIELD(json)},
+    {"sarif", "FILE", "also write the findings as SARIF, for code scanning", OPTION_TEXT, FIELD(sarif)},
     {"fail-on", "KINDS", "exit with 99 after a finding of these kinds, such as deadlock,leak; or any", OPTION_LIST,
      FIELD(fail_on)},
     {"symbols", "DIR", "also look for programs, libraries and debug files under DIR; repeatable", OPTION_LIST,
@@ -50,10 +50,9 @@ static const Syntax syntax = {
     .options = options,
     .reads_dotnet = true};
 
-static Error *publish(const Settings *settings, const Analysis *analysis, const char *target, Result *report,
-                      Result *json)
+static Error *publish(bool is_page, const Analysis *analysis, const char *target, Result *report, Result *json)
 {
-    if (report->stream && settings->format == FORMAT_HTML)
+    if (is_page)
         html_write_analysis(report->stream, analysis);
     else if (report->stream)
         text_write_analysis(cli_text_output(report->stream), analysis, target);
@@ -63,16 +62,37 @@ static Error *publish(const Settings *settings, const Analysis *analysis, const 
     return error ? error : result_commit(json);
 }
 
+static Error *publish_sarif(const Analysis *analysis, Result *sarif)
+{
+    CLEANUP(text_list_deinit) TextList gaps = {0};
+    VECTOR_EACH (check, &analysis->checks)
+        if (!check->was_made)
+            *VECTOR_ADD(&gaps) = format_text("not checked: %s: %s", check->name, check->result);
+    if (sarif->stream)
+        sarif_write(sarif->stream, &analysis->findings, &gaps, true);
+    return result_commit(sarif);
+}
+
+static Error *open_sarif(const Settings *settings, const char *input, Result *sarif)
+{
+    const char *const others[] = {input, settings->json, settings->output ? settings->output : "-"};
+    for (size_t i = 0; settings->sarif && i < COUNT_OF(others); i++)
+        if (others[i] && (text_equal(settings->sarif, others[i]) || is_same_file(settings->sarif, others[i])))
+            return error_create(0, "--sarif needs a file of its own, and %s is in use", others[i]);
+    return result_open(sarif, settings->sarif, false);
+}
+
 static Error *perform(const Settings *settings, const Arguments *arguments, bool *is_fatal)
 {
-    CLEANUP(result_close) Result report = {0}, json = {0};
+    CLEANUP(result_close) Result report = {0}, json = {0}, sarif = {0};
     Target *target;
     Error *error = check_symbol_paths(&settings->symbols);
-    if (error || (error = results_open(arguments->operands, settings->output, settings->json, &report, &json)))
+    if (error || (error = results_open(arguments->operands, settings->output, settings->json, &report, &json)) ||
+        (error = open_sarif(settings, arguments->operands[0], &sarif)))
         return error;
-    if (report.stream && settings->format == FORMAT_HTML && isatty(fileno(report.stream)))
-        return error_create(0, "a page is not for a terminal; give a file with -o");
-    if ((error = target_open_named(arguments, settings->name, &target)))
+    bool is_page;
+    if ((error = choose_page(&report, settings->format, &is_page)) ||
+        (error = target_open_named(arguments, settings->name, &target)))
         return error;
     AUTO_FREE char *name =
         target_is_live(target) ? format_text("%d", target_pid(target)) : copy_text(arguments->operands[0]);
@@ -88,7 +108,8 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
     symbolizer_destroy(symbolizer);
     VECTOR_EACH (finding, &analysis.findings)
         *is_fatal |= settings->fatal_kinds >> finding->incident.kind & 1;
-    return error ? error : publish(settings, &analysis, name, &report, &json);
+    error = error ? error : publish(is_page, &analysis, name, &report, &json);
+    return error ? error : publish_sarif(&analysis, &sarif);
 }
 
 static Error *parse_kinds(Settings *settings, const char *list)
@@ -117,15 +138,12 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
     Error *error = target_check_usage(&syntax, arguments, settings->name);
     for (size_t i = 0; i < settings->fail_on.count && !error; i++)
         error = parse_kinds(settings, settings->fail_on.items[i]);
-    if (settings->format == FORMAT_BY_NAME)
-        settings->format =
-            settings->output && fnmatch("*.html", settings->output, FNM_CASEFOLD) == 0 ? FORMAT_HTML : FORMAT_TEXT;
     return error;
 }
 
-int command_analyze(char **words)
+static int command_analyze(char **words)
 {
-    Settings settings = {.format = FORMAT_BY_NAME};
+    Settings settings = {.format = PAGE_BY_NAME};
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
     if (arguments.helped || error || (error = check_usage(&settings, &arguments)))
@@ -134,3 +152,6 @@ int command_analyze(char **words)
     int status = cli_conclude(perform(&settings, &arguments, &is_fatal), STATUS_FAILED);
     return status || !is_fatal ? status : STATUS_FOUND;
 }
+
+const Command analyze_command = {&syntax, "say what is wrong with a process or core, with the evidence",
+                                 command_analyze};

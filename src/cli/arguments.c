@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -44,28 +45,32 @@ static Error *apply_dotnet_settings(const Syntax *syntax, const DotnetSettings *
     return NULL;
 }
 
-static void print_options(const Option *options, bool only_common)
+const Option *syntax_next_option(const Syntax *syntax, const Option *option)
 {
-    for (const Option *option = options; option->help; option++) {
-        if (only_common && !option->common)
-            continue;
-        char usage[128];
-        Writer writer = WRITER_OVER(usage);
-        if (option->letter)
-            writer_format(&writer, "-%c%s", option->letter, option->name ? ", " : "");
-        if (option->name)
-            writer_format(&writer, "--%s", option->name);
-        printf("  %s %-*s %s\n", usage, (int)(28 - min_u64(writer.length, 28)), option->value ? option->value : "",
-               option->help);
-    }
+    option = option ? option + 1 : syntax->options;
+    for (const Option *shared = dotnet_options + 1; shared < dotnet_options + COUNT_OF(dotnet_options); shared++)
+        if (option == shared)
+            return option->help ? option : NULL;
+    while (option->help && syntax->only_common && !option->common)
+        option++;
+    return option->help ? option : syntax->reads_dotnet ? dotnet_options : NULL;
 }
 
-static void print_help(const Syntax *syntax)
+char *option_spelling(const Option *option)
+{
+    return !option->name    ? format_text("-%c", option->letter)
+           : option->letter ? format_text("-%c, --%s", option->letter, option->name)
+                            : format_text("--%s", option->name);
+}
+
+void syntax_print_help(const Syntax *syntax)
 {
     printf("usage: inquest %s %s\n\n", syntax->name, syntax->usage);
-    print_options(syntax->options, syntax->only_common);
-    if (syntax->reads_dotnet)
-        print_options(dotnet_options, false);
+    EACH_OPTION (option, syntax) {
+        AUTO_FREE char *spelling = option_spelling(option);
+        printf("  %s %-*s %s\n", spelling, (int)(28 - min_u64(strlen(spelling), 28)),
+               option->value ? option->value : "", option->help);
+    }
     printf("\n%s\n", syntax->epilogue);
 }
 
@@ -79,7 +84,8 @@ Error *arguments_parse(const Syntax *syntax, char **words, void *values, Argumen
     char reason[512];
     Writer writer = WRITER_OVER(reason);
     DotnetSettings dotnet = {0};
-    OptionParser parser = {syntax->options, values, 0, &writer}, dotnet_parser = {dotnet_options, &dotnet, 0, &writer};
+    OptionParser parser = {syntax->options, values, 0, &writer, syntax->reads_dotnet ? dotnet_options : NULL},
+                 dotnet_parser = {dotnet_options, &dotnet, 0, &writer, NULL};
     *arguments = (Arguments){.operands = words};
     bool options_ended = false;
     for (size_t taken; *words; words += taken) {
@@ -90,7 +96,7 @@ Error *arguments_parse(const Syntax *syntax, char **words, void *values, Argumen
         } else if (text_equal(*words, "--")) {
             options_ended = true;
         } else if ((arguments->helped = text_equal(*words, "--help") || text_equal(*words, "-h"))) {
-            print_help(syntax);
+            syntax_print_help(syntax);
             return NULL;
         } else if ((taken = option_parse(syntax->reads_dotnet && is_dotnet_option(*words) ? &dotnet_parser : &parser,
                                          words)) == 0) {
@@ -99,6 +105,8 @@ Error *arguments_parse(const Syntax *syntax, char **words, void *values, Argumen
     }
     arguments->operands[arguments->operand_count] = NULL;
     arguments->given = parser.given;
+    if (syntax->has_no_operands && arguments->operand_count > 0)
+        return usage_error(syntax, "it takes no operands");
     for (const Option *option = syntax->options; syntax->only_common && option->help; option++) {
         if (!option->common && (parser.given >> (option - syntax->options) & 1)) {
             writer_format(&writer, "--%s is an option of 'inquest run' only", option->name);

@@ -16,6 +16,7 @@ typedef struct {
     bool runs_program; /* its options end at the first operand */
     bool only_common;  /* it takes only the options that are marked so */
     bool reads_dotnet; /* it also takes --dac and --symbol-server, which need no field */
+    bool has_no_operands;
 } Syntax;
 
 typedef struct {
@@ -24,6 +25,16 @@ typedef struct {
     uint64_t given; /* a bit for each option */
     bool helped;    /* the help was asked for, and has been printed */
 } Arguments;
+
+/* Those that the command takes, in the order of its help. */
+#define EACH_OPTION(option, syntax) \
+    for (const Option *option = NULL; ((option) = syntax_next_option((syntax), (option)));)
+const Option *syntax_next_option(const Syntax *syntax, const Option *option);
+
+/* "-o, --output". The caller frees it. */
+char *option_spelling(const Option *option);
+
+void syntax_print_help(const Syntax *syntax);
 
 /* Moves the operands to the start of `words`. */
 Error *arguments_parse(const Syntax *syntax, char **words, void *values, Arguments *arguments);

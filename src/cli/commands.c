@@ -3,33 +3,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/nearest.h"
 #include "base/text.h"
-#include "cli/arguments.h"
+#include "cli/files.h"
 #include "dotnet/dac/helper.h"
 #include "dotnet/dac/protocol.h"
 #include "symbols/symbolizer.h"
 
-static const struct {
-    const char *name;
-    const char *summary;
-    int (*run)(char **words);
-} commands[] = {
-    {"run", "run a program and its children, and report their heap errors and leaks", command_run},
-    {"catch", "run a program and its children, and report their crashes", command_catch},
-    {"leaks", "list the blocks in use, lost or growing, of a process, a core or snapshots", command_leaks},
-    {"memory", "show where the memory of a process or core is, and what has grown", command_memory},
-    {"symbolize", "give the frames in a crash log or record their functions and lines", command_symbolize},
-    {"stacks", "show what every thread of a process or core is doing", command_stacks},
-    {"profile", "show where threads spend their time, and on which locks", command_profile},
-    {"dump", "write a core of a process, which carries on", command_dump},
-    {"analyze", "say what is wrong with a process or core, with the evidence", command_analyze},
-    {"inspect", "a shell for the threads, variables, heap and locks of a process or core", command_inspect},
-    {"ps", "list the processes that can be looked at", command_ps},
-    {"gdb-script", "print the path of the file with inquest's commands for gdb", command_gdb_script},
-};
+const Command *const commands[] = {
+    &run_command,     &catch_command,  &leaks_command,      &memory_command,     &symbolize_command, &stacks_command,
+    &profile_command, &dump_command,   &analyze_command,    &inspect_command,    &triage_command,    &memcheck_command,
+    &ps_command,      &doctor_command, &gdb_script_command, &completion_command, &manual_command,    NULL};
 
 TextOutput cli_text_output(FILE *stream)
 {
@@ -59,8 +48,8 @@ static void print_usage(FILE *stream)
           "stalled, without "
           "rebuilding it.\n\n",
           stream);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    for (const Command *const *command = commands; *command; command++)
+        fprintf(stream, "  %-10s %s\n", (*command)->syntax->name, (*command)->summary);
     fputs("\n'inquest COMMAND --help' lists a command's options; 'inquest --version' prints the version.\n", stream);
 }
 
@@ -72,6 +61,36 @@ static void occupy_standard_descriptors(void)
             open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
+static int dispatch(char **words)
+{
+    if (!*words) {
+        print_usage(stderr);
+        return STATUS_BAD_USAGE;
+    }
+    bool wants_help = text_equal(*words, "--help") || text_equal(*words, "-h") || text_equal(*words, "help");
+    const char *name = wants_help && words[1] ? words[1] : *words;
+    Nearest nearest = nearest_to(name, strlen(name));
+    for (const Command *const *command = commands; *command; command++) {
+        if (text_equal(name, (*command)->syntax->name))
+            return (*command)->run(wants_help ? (char *[]){"--help", NULL} : words + 1);
+        nearest_consider(&nearest, (*command)->syntax->name);
+    }
+    if (wants_help && !words[1]) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (text_equal(name, "--version")) {
+        puts("inquest " INQUEST_VERSION);
+        return EXIT_SUCCESS;
+    }
+    nearest_consider(&nearest, "--version");
+    nearest_consider(&nearest, "--help");
+    return cli_conclude(
+        nearest.name ? error_create(0, "unknown command '%s'; did you mean '%s'?", name, nearest.name)
+                     : error_create(0, "unknown command '%s'; to check a program, use 'inquest run -- PROGRAM'", name),
+        STATUS_BAD_USAGE);
+}
+
 int cli_main(int argc, char **argv)
 {
     mallopt(M_TOP_PAD, MIB); /* or else a thread's arena grows by a system call for each page */
@@ -80,25 +99,10 @@ int cli_main(int argc, char **argv)
     occupy_standard_descriptors();
     setvbuf(stderr, NULL, _IOFBF, 64UL * KIB); /* a report goes out in one piece, between the program's lines */
     symbols_set_progress(cli_complain);
-    if (argc < 2) {
-        print_usage(stderr);
-        return STATUS_BAD_USAGE;
-    }
-    bool wants_help = text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help");
-    const char *name = wants_help && argc > 2 ? argv[2] : argv[1];
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (text_equal(name, commands[i].name))
-            return commands[i].run(wants_help ? (char *[]){"--help", NULL} : argv + 2);
-    if (wants_help && argc == 2) {
-        print_usage(stdout);
-        return EXIT_SUCCESS;
-    }
-    if (text_equal(name, "--version")) {
-        puts("inquest " INQUEST_VERSION);
-        return EXIT_SUCCESS;
-    }
-    AUTO_FREE char *message =
-        format_text("unknown command '%s'; to check a program, use 'inquest run -- PROGRAM'", name);
-    cli_complain(message);
-    return STATUS_BAD_USAGE;
+    int status =
+        text_equal(path_basename(argv[0]), "inquest-memcheck") ? memcheck_command.run(argv + 1) : dispatch(argv + 1);
+    /* What is still in the buffer, such as help, must not be lost unnoticed. */
+    return status == EXIT_SUCCESS && __fpending(stdout) > 0
+               ? cli_conclude(finish_stream(stdout, "standard output"), STATUS_FAILED)
+               : status;
 }

@@ -1,23 +1,26 @@
-/* The commands. Each takes the words after its name, ending with NULL, and returns the exit status. */
+/* The commands. Help, manual pages and completions are all made from their table. */
 #pragma once
 
 #include "base/error.h"
+#include "cli/arguments.h"
 #include "report/text.h"
 
-int cli_main(int argc, char **argv);
+#define INQUEST_PURPOSE "find out why a program corrupted memory, leaked, crashed, hung or stalled"
 
-int command_run(char **words);
-int command_catch(char **words);
-int command_leaks(char **words);
-int command_memory(char **words);
-int command_symbolize(char **words);
-int command_stacks(char **words);
-int command_profile(char **words);
-int command_dump(char **words);
-int command_inspect(char **words);
-int command_analyze(char **words);
-int command_ps(char **words);
-int command_gdb_script(char **words);
+typedef struct {
+    const Syntax *syntax;
+    const char *summary;
+    int (*run)(char **words); /* takes the words after its name, ending with NULL, and returns the exit status */
+} Command;
+
+/* Ends with NULL. */
+extern const Command *const commands[];
+
+extern const Command run_command, catch_command, leaks_command, memory_command, symbolize_command, stacks_command,
+    profile_command, dump_command, analyze_command, inspect_command, triage_command, memcheck_command, ps_command,
+    doctor_command, gdb_script_command, completion_command, manual_command;
+
+int cli_main(int argc, char **argv);
 
 /* Prints and destroys the error, if there is one. Returns 0, or else `failure_status`. */
 int cli_conclude(Error *error, int failure_status);

@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -16,6 +17,8 @@
 #include "report/dumps.h"
 #include "target/fork.h"
 
+enum { KERNEL_THREADS_PARENT = 2 };
+
 typedef struct {
     const char *name;
     const char *exec;
@@ -23,6 +26,7 @@ typedef struct {
     DumpDestination destination;
     bool mini;
     bool fork;
+    bool from_kernel;
     OptionList on;
     Triggers triggers;
     uint64_t count;
@@ -50,13 +54,16 @@ static const Option options[] = {
      OPTION_DURATION, FIELD(cool_down)},
     {"exec", "COMMAND", "run this in a shell after each dump, whose name is in $INQUEST_DUMP", OPTION_TEXT,
      FIELD(exec)},
+    {"from-kernel", NULL, "store the core on standard input, as a pipe handler of core_pattern; the PID names the file",
+     OPTION_FLAG, FIELD(from_kernel)},
     {"json", "FILE", "also list the dumps as JSON, at the end; - prints it", OPTION_TEXT, FIELD(json)},
     {0},
 };
 
 static const Syntax syntax = {
     .name = "dump",
-    .usage = "[OPTION]... PID | --name NAME | -- PROGRAM [ARGUMENT]...\n\n"
+    .usage = "[OPTION]... PID | --name NAME | -- PROGRAM [ARGUMENT]...\n"
+             "       inquest dump --from-kernel --out DIR [--compress] [--exec COMMAND] [PID]\n\n"
              "Writes an ELF core of a process, which stands still meanwhile and then carries on.\n"
              "A PROGRAM is run, and without --on is dumped if it crashes.",
     .epilogue = USUAL_STATUSES "\nWith a PROGRAM: its own, or 128+N after signal N; 125 if inquest failed, 126 if it "
@@ -216,6 +223,26 @@ static int dump_program(Watch *watch)
     return !started || status == 0 ? own_status : WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+/* The kernel gives its handler no standard error. */
+static Error *store_from_kernel(Watch *watch, const Arguments *arguments)
+{
+    if (arguments->operand_count > 0)
+        parse_pid(arguments->operands[0], &watch->pid);
+    DumpSummary summary;
+    Error *error = dump_file_relay(watch->pid, &watch->settings->destination, &summary);
+    AUTO_FREE char *news = error ? copy_text(error->message) : format_text("wrote %s", summary.path);
+    if (getppid() == KERNEL_THREADS_PARENT && !getenv("PATH"))
+        syslog(LOG_DAEMON | (error ? LOG_ERR : LOG_NOTICE), "process %d crashed: %s", watch->pid, news);
+    if (!error)
+        cli_complain(news);
+    if (summary.path)
+        *VECTOR_ADD(&watch->dumps) = summary;
+    close(STDIN_FILENO); /* the kernel may keep the crashed process until then */
+    if (summary.path && watch->settings->exec)
+        run_after(watch);
+    return error;
+}
+
 static int perform(const Settings *settings, const Arguments *arguments)
 {
     Watch watch = {.settings = settings, .failure_status = settings->program ? STATUS_OWN_FAILURE : STATUS_FAILED};
@@ -223,8 +250,10 @@ static int perform(const Settings *settings, const Arguments *arguments)
     Error *error = result_open(&json, settings->json, false);
     if (error)
         return cli_conclude(error, watch.failure_status);
-    int status =
-        settings->program ? dump_program(&watch) : cli_conclude(dump_process(&watch, arguments), STATUS_FAILED);
+    int status = settings->program
+                     ? dump_program(&watch)
+                     : cli_conclude((settings->from_kernel ? store_from_kernel : dump_process)(&watch, arguments),
+                                    STATUS_FAILED);
     if (json.stream && watch.pid) {
         json_write_dumps(json.stream, watch.pid, &watch.dumps);
         int written = cli_conclude(result_commit(&json), watch.failure_status);
@@ -234,6 +263,18 @@ static int perform(const Settings *settings, const Arguments *arguments)
     if (watch.child.interrupted && getsid(0) != getpid())
         obey_signal(SIGINT);
     return status;
+}
+
+static Error *check_kernel_usage(const Settings *settings, const Arguments *arguments)
+{
+    if (settings->program || settings->name || settings->mini || settings->fork || settings->on.count || settings->json)
+        return usage_error(&syntax, "--from-kernel goes only with -o, --out, --compress and --exec");
+    if (!settings->destination.output && !settings->destination.folder)
+        return usage_error(&syntax, "--from-kernel needs --out DIR, as the kernel starts it in /");
+    if (arguments->operand_count > 1 ||
+        (arguments->operand_count == 1 && !parse_pid(arguments->operands[0], &(int){0})))
+        return usage_error(&syntax, "--from-kernel takes one operand, the %P of core_pattern");
+    return isatty(STDIN_FILENO) ? usage_error(&syntax, "--from-kernel reads a core from standard input") : NULL;
 }
 
 static Error *check_usage(Settings *settings, const Arguments *arguments)
@@ -251,6 +292,8 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
         return usage_error(&syntax, "--count needs a trigger, such as --on every=10s");
     if (settings->mini && settings->fork)
         return usage_error(&syntax, "--fork is for full dumps; the pause of --mini is short already");
+    if (settings->from_kernel)
+        return check_kernel_usage(settings, arguments);
     if (!settings->program)
         return target_check_usage(&syntax, arguments, settings->name);
     settings->triggers.crash |= settings->on.count == 0;
@@ -259,7 +302,7 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
     return target_or_program_check_usage(&syntax, arguments, settings->name, settings->program);
 }
 
-int command_dump(char **words)
+static int command_dump(char **words)
 {
     Settings settings = {.count = 1, .cool_down = 10UL * NANOSECONDS, .program = arguments_split_program(words)};
     Arguments arguments;
@@ -268,3 +311,5 @@ int command_dump(char **words)
         return cli_conclude(error, STATUS_BAD_USAGE);
     return perform(&settings, &arguments);
 }
+
+const Command dump_command = {&syntax, "write a core of a process, which carries on", command_dump};

@@ -7,6 +7,7 @@
 
 #include "cli/files.h"
 #include "cli/managed_mini.h"
+#include "dump/relay.h"
 
 Error *dump_file_check(const DumpDestination *destination)
 {
@@ -18,22 +19,50 @@ Error *dump_file_check(const DumpDestination *destination)
     return error || access(folder, W_OK) == 0 ? error : error_create(errno, "cannot write into %s", folder);
 }
 
+static Error *open_output(const DumpDestination *destination, int pid, Result *result, DumpOutput *output)
+{
+    Error *error = destination->output ? result_open(result, destination->output, true)
+                                       : result_open_numbered(result, destination->folder, pid,
+                                                              destination->compress ? ".core.zst" : ".core");
+    if (error)
+        return error;
+    *output = (DumpOutput){.fd = fileno(result->stream),
+                           .form = destination->compress ? DUMP_COMPRESSED
+                                   : result->file        ? DUMP_SPARSE
+                                                         : DUMP_PLAIN};
+    return isatty(output->fd) ? error_create(0, "a dump is not written to a terminal; redirect it, or give a file")
+                              : NULL;
+}
+
+Error *dump_file_relay(int pid, const DumpDestination *destination, DumpSummary *summary)
+{
+    *summary = (DumpSummary){0};
+    CLEANUP(result_close) Result result = {0};
+    DumpOutput output;
+    bool is_cut;
+    signal(SIGXFSZ, SIG_IGN);
+    Error *error = dump_file_check(destination);
+    if (error || (error = open_output(destination, pid, &result, &output)) ||
+        (error = dump_relay(STDIN_FILENO, &output, &summary->memory_bytes, &is_cut)))
+        return error;
+    AUTO_FREE char *path = copy_text(result.path);
+    if (output.code || summary->memory_bytes == 0)
+        return error_create(output.code ? output.code : ENOSPC, "cannot write to %s", path);
+    if ((error = result_commit(&result)))
+        return error;
+    summary->path = copy_text(path);
+    return is_cut ? error_create(0, "%s is truncated, as its file system is nearly full", path) : NULL;
+}
+
 Error *dump_file_write(Tracer *tracer, const DumpRequest *request, const DumpDestination *destination,
                        DumpSummary *summary)
 {
     *summary = (DumpSummary){0};
     CLEANUP(result_close) Result result = {0};
-    Error *error = destination->output ? result_open(&result, destination->output, true)
-                                       : result_open_numbered(&result, destination->folder, target_pid(tracer->target),
-                                                              destination->compress ? ".core.zst" : ".core");
+    DumpOutput output;
+    Error *error = open_output(destination, target_pid(tracer->target), &result, &output);
     if (error)
         return error;
-    DumpOutput output = {.fd = fileno(result.stream),
-                         .form = destination->compress ? DUMP_COMPRESSED
-                                 : result.file         ? DUMP_SPARSE
-                                                       : DUMP_PLAIN};
-    if (isatty(output.fd))
-        return error_create(0, "a dump is not written to a terminal; redirect it, or give a file");
     AUTO_FREE char *path = copy_text(result.path);
     sighandler_t usual = signal(SIGXFSZ, SIG_IGN);
     DumpSummary written;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,17 +11,26 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+Error *open_in_place(const char *path, int flags, unsigned mode, FILE **stream)
+{
+    int fd = output_open(path, flags, mode);
+    *stream = fd < 0 ? NULL : fdopen(fd, "w");
+    if (fd == -ERROR_PLANTED_LINK)
+        return error_create(0,
+                            "will not write to %s: it is a link that another user has made; remove it, or name its "
+                            "target",
+                            path);
+    return *stream ? NULL : error_create(fd < 0 ? -fd : errno, "cannot write to %s", path);
+}
+
 /* Appending lets processes that outlive us add to the log. */
 Error *open_stream(const char *path, FILE **stream)
 {
-    int fd =
-        text_equal(path, "-")
-            ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-            : open(path,
-                   O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | (text_after(path, "/dev/") ? 0 : O_TRUNC),
-                   0666);
+    if (!text_equal(path, "-"))
+        return open_in_place(path, O_APPEND | (text_after(path, "/dev/") ? 0 : O_TRUNC), 0666, stream);
+    int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     *stream = fd < 0 ? NULL : fdopen(fd, "w");
-    return *stream ? NULL : error_create(errno, "cannot write to %s", path);
+    return *stream ? NULL : error_create(errno, "cannot write to standard output");
 }
 
 static Error *open_file_of(Result *result, bool is_private)
@@ -35,7 +45,7 @@ static Error *open_file_of(Result *result, bool is_private)
     return result->stream ? NULL : error_create(errno, "cannot write to %s", result->path);
 }
 
-/* A link is the user's own choice here, as it is after ">". */
+/* A link of the user's own is followed, as it is after ">". */
 Error *result_open(Result *result, const char *path, bool is_private)
 {
     *result = (Result){.path = path};
@@ -133,4 +143,13 @@ Error *results_open(char *const *inputs, const char *report_path, const char *js
         return error_create(0, "-o and --json cannot both be %s", json_path);
     Error *error = result_open(report, report_path ? report_path : is_standard_output(json_path) ? NULL : "-", false);
     return error ? error : result_open(json, json_path, false);
+}
+
+Error *choose_page(const Result *report, PageChoice choice, bool *is_page)
+{
+    *is_page = report->stream &&
+               (choice == PAGE_BY_NAME ? fnmatch("*.html", report->path, FNM_CASEFOLD) == 0 : choice == PAGE_YES);
+    return *is_page && isatty(fileno(report->stream))
+               ? error_create(0, "a page is not for a terminal; give a file with -o")
+               : NULL;
 }

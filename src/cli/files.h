@@ -7,6 +7,9 @@
 #include "layout/option_parser.h"
 #include "layout/output_file.h"
 
+/* As output_open. */
+Error *open_in_place(const char *path, int flags, unsigned mode, FILE **stream);
+
 /* For a file that grows as things happen. "-" is standard output. */
 Error *open_stream(const char *path, FILE **stream);
 
@@ -26,6 +29,12 @@ Error *result_open_numbered(Result *result, const char *folder, int pid, const c
 /* For a report, which goes to standard output unless the JSON does, and its JSON. Neither may be one of `inputs`, which
  * ends with NULL. */
 Error *results_open(char *const *inputs, const char *report_path, const char *json_path, Result *report, Result *json);
+
+/* The values of "--format text|html", and its default. */
+typedef enum { PAGE_NO, PAGE_YES, PAGE_BY_NAME } PageChoice;
+
+/* Whether the report is to be HTML, which is refused for a terminal. */
+Error *choose_page(const Result *report, PageChoice choice, bool *is_page);
 
 Error *result_commit(Result *result);
 

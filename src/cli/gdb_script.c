@@ -11,14 +11,13 @@ static const Syntax syntax = {.name = "gdb-script",
                               .usage = "\n\nPrints the path of the file that gives gdb inquest's commands:\n\n"
                                        "  gdb -x \"$(inquest gdb-script)\" -p PID",
                               .epilogue = USUAL_STATUSES,
-                              .options = options};
+                              .options = options,
+                              .has_no_operands = true};
 
-int command_gdb_script(char **words)
+static int command_gdb_script(char **words)
 {
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, NULL, &arguments);
-    if (!error && !arguments.helped && arguments.operand_count > 0)
-        error = usage_error(&syntax, "it takes no operands");
     if (arguments.helped || error)
         return cli_conclude(error, STATUS_BAD_USAGE);
     AUTO_FREE char *path = NULL;
@@ -26,3 +25,6 @@ int command_gdb_script(char **words)
         puts(path);
     return cli_conclude(error ? error : finish_stream(stdout, "standard output"), STATUS_FAILED);
 }
+
+const Command gdb_script_command = {&syntax, "print the path of the file with inquest's commands for gdb",
+                                    command_gdb_script};

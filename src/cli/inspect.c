@@ -150,7 +150,7 @@ static bool ends_in_target(char **words)
            !(program_find(word, getenv("PATH"), path, sizeof path) && access(path, X_OK) == 0);
 }
 
-int command_inspect(char **words)
+static int command_inspect(char **words)
 {
     Settings settings = {.program = ends_in_target(words) ? NULL : arguments_split_program(words)};
     Arguments arguments;
@@ -162,3 +162,6 @@ int command_inspect(char **words)
     int status = cli_conclude(perform(&settings, &arguments, &has_failed), STATUS_FAILED);
     return has_failed ? STATUS_FAILED : status;
 }
+
+const Command inspect_command = {&syntax, "a shell for the threads, variables, heap and locks of a process or core",
+                                 command_inspect};

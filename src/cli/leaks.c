@@ -58,16 +58,14 @@ static const Option options[] = {
 };
 
 static const Syntax syntax = {
-    "leaks",
-    "[OPTION]... PID | FILE... [PID]\n\n"
-    "Lists the blocks in use by allocation stack: of a process that runs under inquest, of its "
-    "core, of a snapshot, or of a\n"
-    "GuardRails track. Given several, it ranks the stacks that grow steadily.",
-    USUAL_STATUSES,
-    options,
-    false,
-    false,
-    true};
+    .name = "leaks",
+    .usage = "[OPTION]... PID | FILE... [PID]\n\n"
+             "Lists the blocks in use by allocation stack: of a process that runs under inquest, of its "
+             "core, of a snapshot, or of a\n"
+             "GuardRails track. Given several, it ranks the stacks that grow steadily.",
+    .epilogue = USUAL_STATUSES,
+    .options = options,
+    .reads_dotnet = true};
 
 typedef struct {
     Settings settings;
@@ -330,7 +328,7 @@ static Error *perform(Job *job)
     return report(job, &output, &json);
 }
 
-int command_leaks(char **words)
+static int command_leaks(char **words)
 {
     CLEANUP(job_deinit) Job job = {.settings.top = NO_TOP};
     Arguments arguments;
@@ -339,3 +337,6 @@ int command_leaks(char **words)
         return cli_conclude(error, STATUS_BAD_USAGE);
     return cli_conclude(perform(&job), STATUS_FAILED);
 }
+
+const Command leaks_command = {&syntax, "list the blocks in use, lost or growing, of a process, a core or snapshots",
+                               command_leaks};

@@ -90,7 +90,7 @@ static Error *perform(const Settings *settings, const Arguments *arguments)
                : finish_stream(stdout, "standard output");
 }
 
-int command_memory(char **words)
+static int command_memory(char **words)
 {
     Settings settings = {.top = USUAL_TOP};
     Arguments arguments;
@@ -102,3 +102,6 @@ int command_memory(char **words)
                             STATUS_BAD_USAGE);
     return cli_conclude(perform(&settings, &arguments), STATUS_FAILED);
 }
+
+const Command memory_command = {&syntax, "show where the memory of a process or core is, and what has grown",
+                                command_memory};

@@ -187,7 +187,7 @@ static Error *parse_trigger(Settings *settings)
     char message[256];
     Writer writer = WRITER_OVER(message);
     AUTO_FREE char *word = format_text("--on stall=%s", value);
-    if (!option_parse(&(OptionParser){kinds, settings, 0, &writer}, (char *[]){word, NULL}))
+    if (!option_parse(&(OptionParser){kinds, settings, 0, &writer, NULL}, (char *[]){word, NULL}))
         return usage_error(&syntax, message);
     return settings->plan.keep ? usage_error(&syntax, "--on keeps only a window, so it does not go with --keep") : NULL;
 }
@@ -227,7 +227,7 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
     return settings->on ? parse_trigger(settings) : NULL;
 }
 
-int command_profile(char **words)
+static int command_profile(char **words)
 {
     Settings settings = {.plan.interval = NANOSECONDS / DEFAULT_RATE, .top = DEFAULT_TOP, .format = FORMAT_BY_NAME};
     settings.program = arguments_split_program(words);
@@ -237,3 +237,5 @@ int command_profile(char **words)
         return cli_conclude(error, STATUS_BAD_USAGE);
     return cli_conclude(perform(&settings, &arguments), STATUS_FAILED);
 }
+
+const Command profile_command = {&syntax, "show where threads spend their time, and on which locks", command_profile};

@@ -15,7 +15,8 @@ static const Syntax syntax = {
     .name = "ps",
     .usage = "[OPTION]...\n\nLists the processes that you may look at: native, .NET, and under the agent.",
     .epilogue = USUAL_STATUSES,
-    .options = options};
+    .options = options,
+    .has_no_operands = true};
 
 static Error *perform(const char *json_path)
 {
@@ -31,13 +32,13 @@ static Error *perform(const char *json_path)
     return (error = result_commit(&json)) ? error : finish_stream(stdout, "standard output");
 }
 
-int command_ps(char **words)
+static int command_ps(char **words)
 {
     const char *json = NULL;
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, (void *)&json, &arguments);
-    if (!error && !arguments.helped && arguments.operand_count > 0)
-        error = usage_error(&syntax, "it takes no operands");
     return arguments.helped || error ? cli_conclude(error, STATUS_BAD_USAGE)
                                      : cli_conclude(perform(json), STATUS_FAILED);
 }
+
+const Command ps_command = {&syntax, "list the processes that can be looked at", command_ps};

@@ -2,10 +2,9 @@
 #include "cli/commands.h"
 
 #include <errno.h>
-
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-
 #include <unistd.h>
 
 #include "base/text.h"
@@ -17,12 +16,14 @@
 #include "layout/config.h"
 #include "layout/guardrails.h"
 #include "report/json.h"
+#include "report/sarif.h"
 #include "report/suppressions.h"
 #include "target/spawn.h"
 
 typedef struct {
     FILE *log; /* these are NULL unless asked for */
     FILE *json;
+    FILE *sarif;
     FILE *suppressions;
     DumpDestination dumps;
     Debugger debugger;
@@ -32,27 +33,28 @@ typedef struct {
 } Outputs;
 
 static const Syntax run_syntax = {
-    "run",
-    "[OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
-    "Runs a program and its children on a guarded heap, and reports their heap errors and leaks.",
-    "Exit status: 99 after a heap error or a failed check, or a leak with --leaks=fail;\n"
-    "otherwise the program's own, or 128+N after signal N; "
-    "125 if inquest failed or could check nothing,\n126 if the program cannot be executed, 127 if it is not found.",
-    option_table,
-    true,
-    false,
-    true};
+    .name = "run",
+    .usage = "[OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
+             "Runs a program and its children on a guarded heap, and reports their heap errors and leaks.",
+    .epilogue =
+        "Exit status: 99 after a heap error or a failed check, or a leak with --leaks=fail;\n"
+        "otherwise the program's own, or 128+N after signal N; "
+        "125 if inquest failed or could check nothing,\n126 if the program cannot be executed, 127 if it is not found.",
+    .options = option_table,
+    .runs_program = true,
+    .reads_dotnet = true};
 
-static const Syntax catch_syntax = {"catch",
-                                    "[OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
-                                    "Runs a program and its children as they are, and reports their crashes.",
-                                    "Exit status: the program's own, or 128+N after signal N; 125 if inquest failed or "
-                                    "could watch nothing, 126 if the\n"
-                                    "program cannot be executed, 127 if it is not found.",
-                                    option_table,
-                                    true,
-                                    true,
-                                    true};
+static const Syntax catch_syntax = {
+    .name = "catch",
+    .usage = "[OPTION]... [--] PROGRAM [ARGUMENT]...\n\n"
+             "Runs a program and its children as they are, and reports their crashes.",
+    .epilogue = "Exit status: the program's own, or 128+N after signal N; 125 if inquest failed or "
+                "could watch nothing, 126 if the\n"
+                "program cannot be executed, 127 if it is not found.",
+    .options = option_table,
+    .runs_program = true,
+    .only_common = true,
+    .reads_dotnet = true};
 
 static Error *complete_options(Options *options)
 {
@@ -81,6 +83,8 @@ static Error *open_outputs(const Options *options, Outputs *outputs)
         if (is_same_file(options->gen_suppressions, options->suppressions.items[i]))
             error = error_create(0, "--gen-suppressions would overwrite %s; give it another file",
                                  options->suppressions.items[i]);
+    if (!error && options->sarif && options->json && text_equal(options->sarif, options->json))
+        error = error_create(0, "--sarif and --json cannot both be %s", options->json);
     if (!error)
         error = check_symbol_paths(&options->symbols);
     outputs->dumps.folder = options->out;
@@ -93,6 +97,8 @@ static Error *open_outputs(const Options *options, Outputs *outputs)
         error = open_stream(options->log, &outputs->log);
     if (!error && options->json)
         error = open_stream(options->json, &outputs->json);
+    if (!error && options->sarif)
+        error = open_stream(options->sarif, &outputs->sarif);
     if (!error && options->gen_suppressions)
         error = open_stream(options->gen_suppressions, &outputs->suppressions);
     outputs->text_wanted = options->log || !options->json || !text_equal(options->json, "-");
@@ -139,7 +145,8 @@ static void write_summary(TextOutput out, const void *summary)
 static void on_finding(const Finding *finding, void *outputs)
 {
     const char *path = finding->log;
-    Outputs own = {.log = path ? fopen(path, "ae") : NULL};
+    Outputs own = {0};
+    cli_conclude(path ? open_in_place(path, O_APPEND, 0666, &own.log) : NULL, STATUS_OWN_FAILURE);
     if (own.log || ((Outputs *)outputs)->text_wanted)
         print(own.log ? &own : outputs, write_finding, finding);
     if (own.log)
@@ -187,6 +194,9 @@ static Error *run(const Options *options, char **arguments, Outputs *outputs, in
     if (outputs->json)
         json_write_run(outputs->json, &result);
     error = finish_stream(outputs->json, options->json);
+    if (outputs->sarif)
+        sarif_write_run(outputs->sarif, &result);
+    error = error ? error : finish_stream(outputs->sarif, options->sarif);
     if (outputs->suppressions)
         suppressions_write(outputs->suppressions, &result);
     if (error || (error = finish_stream(outputs->suppressions, options->gen_suppressions)))
@@ -217,23 +227,27 @@ static int launch(const Syntax *syntax, char **words)
         error = run(&options, arguments.operands, &outputs, &status, &interrupted);
     cli_conclude(error, status);
     debugger_deinit(&outputs.debugger);
-    if (outputs.log)
-        fclose(outputs.log);
-    if (outputs.json)
-        fclose(outputs.json);
-    if (outputs.suppressions)
-        fclose(outputs.suppressions);
+    FILE *streams[] = {outputs.log, outputs.json, outputs.sarif, outputs.suppressions};
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        if (streams[i])
+            fclose(streams[i]);
     if (interrupted && getsid(0) != getpid())
         obey_signal(SIGINT);
     return status;
 }
 
-int command_run(char **words)
+static int command_run(char **words)
 {
     return launch(&run_syntax, words);
 }
 
-int command_catch(char **words)
+static int command_catch(char **words)
 {
     return launch(&catch_syntax, words);
 }
+
+const Command run_command = {&run_syntax, "run a program and its children, and report their heap errors and leaks",
+                             command_run};
+
+const Command catch_command = {&catch_syntax, "run a program and its children, and report their crashes",
+                               command_catch};

@@ -56,7 +56,7 @@ static Error *perform(const Settings *settings, const Arguments *arguments)
     return (error = result_commit(&json)) ? error : finish_stream(stdout, "standard output");
 }
 
-int command_stacks(char **words)
+static int command_stacks(char **words)
 {
     Settings settings = {0};
     Arguments arguments;
@@ -65,3 +65,5 @@ int command_stacks(char **words)
         return cli_conclude(error, STATUS_BAD_USAGE);
     return cli_conclude(perform(&settings, &arguments), STATUS_FAILED);
 }
+
+const Command stacks_command = {&syntax, "show what every thread of a process or core is doing", command_stacks};

@@ -30,18 +30,17 @@ static const Option options[] = {
     {0},
 };
 
-static const Syntax syntax = {"symbolize",
-                              "[OPTION]... [FILE]...\n"
-                              "       inquest symbolize [OPTION]... -e BINARY [ADDRESS]...\n\n"
-                              "Gives the frames in crash logs and records their functions and lines, for native code "
-                              "and .NET, and passes all\n"
-                              "other lines through. It reads standard input by default; a folder stands for the "
-                              "records in it.",
-                              USUAL_STATUSES,
-                              options,
-                              false,
-                              false,
-                              true};
+static const Syntax syntax = {
+    .name = "symbolize",
+    .usage = "[OPTION]... [FILE]...\n"
+             "       inquest symbolize [OPTION]... -e BINARY [ADDRESS]...\n\n"
+             "Gives the frames in crash logs and records their functions and lines, for native code "
+             "and .NET, and passes all\n"
+             "other lines through. It reads standard input by default; a folder stands for the "
+             "records in it.",
+    .epilogue = USUAL_STATUSES,
+    .options = options,
+    .reads_dotnet = true};
 
 typedef struct {
     Settings settings;
@@ -158,7 +157,7 @@ static Error *perform(Job *job)
     return error ? error : finish_stream(stdout, "standard output");
 }
 
-int command_symbolize(char **words)
+static int command_symbolize(char **words)
 {
     Job job = {0};
     Error *error = arguments_parse(&syntax, words, &job.settings, &job.arguments);
@@ -167,3 +166,6 @@ int command_symbolize(char **words)
     int status = cli_conclude(perform(&job), STATUS_FAILED);
     return job.has_complained ? STATUS_FAILED : status;
 }
+
+const Command symbolize_command = {&syntax, "give the frames in a crash log or record their functions and lines",
+                                   command_symbolize};

@@ -104,6 +104,7 @@ Finding diagnose_record(Symbolizer *symbolizer, const Record *record, const Opti
                        .pid = record->pid,
                        .program = copy_text(record->program),
                        .identity = record->identity,
+                       .time = record->time,
                        .count = 1};
     const BlockFacts *neighbour = &record->incident.neighbour;
     if (neighbour->address)

@@ -8,7 +8,12 @@
 #include "base/lines.h"
 #include "base/text.h"
 
-enum { MAX_FILE_BYTES = 16 * MIB, MAX_PATTERNS = 500, ALL_CLASSES = (1 << LEAK_CLASS_COUNT) - 1 };
+enum {
+    MAX_FILE_BYTES = 16 * MIB,
+    MAX_SUPPRESSIONS = 100000,
+    MAX_PATTERNS = 500,
+    ALL_CLASSES = (1 << LEAK_CLASS_COUNT) - 1
+};
 
 enum {
     BAD_ACCESSES =
@@ -254,6 +259,9 @@ Error *suppressions_read(Suppressions *suppressions, const char *path)
         suppression->leak_classes = ALL_CLASSES;
         error = text_equal(line, "{") ? read_valgrind_entry(&reader, suppression)
                                       : read_sanitizer_line(&reader, line, suppression);
+        suppressions->count -= suppression->frames.count == 0; /* it is for another tool, or is wrong */
+        if (!error && suppressions->count > MAX_SUPPRESSIONS)
+            error = error_create(0, "%s:%zu: there may be at most 100,000 suppressions", path, reader.line);
     }
     Error *cause = reader.error || !lines ? reader.error : line_reader_error(lines);
     if (cause)

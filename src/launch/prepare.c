@@ -53,7 +53,7 @@ Error *prepare_environment(const Options *options, const char *channel, Obstacle
     if (error)
         return error;
     Options for_agent = *options;
-    if (options->json || options->gen_suppressions || options->suppressions.count > 0)
+    if (options->json || options->sarif || options->gen_suppressions || options->suppressions.count > 0)
         for_agent.leak_limit = 0;
     for_agent.log = log;
     for_agent.out = out;

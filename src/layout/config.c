@@ -124,7 +124,7 @@ static bool load_option(Loader *loader, char *line)
         writer_format(loader->error, "%s takes no value", name);
         return false;
     }
-    OptionParser parser = {option_table, &loader->section, loader->section.given, loader->error};
+    OptionParser parser = {option_table, &loader->section, loader->section.given, loader->error, NULL};
     if (!is_allowed(loader, option) || !option_parse(&parser, (char *[]){name, value, NULL}))
         return false;
     loader->section.given = parser.given;
@@ -194,7 +194,7 @@ void config_apply(Options *options, const char *program, const char *invoked, ch
         } else if (applies) {
             char *words[] = {option_next_word(&line, &(bool){false}), NULL};
             Options changed = *options;
-            OptionParser parser = {option_table, &changed, 0, &error};
+            OptionParser parser = {option_table, &changed, 0, &error, NULL};
             if (!option_parse(&parser, words) || (parser.given & typed))
                 continue;
             *options = changed;

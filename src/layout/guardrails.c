@@ -103,7 +103,7 @@ bool guardrails_apply(Options *options, char storage[MAX_GUARDRAILS_BYTES], Writ
     Writer copy = WRITER_OVER(line);
     writer_text(&copy, options->guardrails);
     Letters letters = {.fill = NO_FILL};
-    if (!option_parse_line(&(OptionParser){letter_table, &letters, 0, error}, line))
+    if (!option_parse_line(&(OptionParser){letter_table, &letters, 0, error, NULL}, line))
         return false;
     Options beneath = options_for(&letters);
     for (const Option *option = option_table; option->help; option++)

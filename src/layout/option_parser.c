@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "base/nearest.h"
 #include "base/text.h"
 
 /* Whether `text` is the first of the `|`-separated `choices`, in any letter case. */
@@ -234,16 +235,32 @@ static size_t take_value(OptionParser *parser, const Option *option, const char 
     return 0;
 }
 
+static size_t refuse_unknown(OptionParser *parser, const char *word)
+{
+    const char *name = word + (*word == '-');
+    name += *name == '-';
+    size_t length = 0;
+    while (name[length] && name[length] != '=')
+        length++;
+    Nearest nearest = nearest_to(name, length);
+    for (const Option *option = parser->table; option->help; option++)
+        nearest_consider(&nearest, option->name);
+    for (const Option *option = parser->others; option && option->help; option++)
+        nearest_consider(&nearest, option->name);
+    writer_format(parser->error, "unknown option '%s'", word);
+    if (nearest.name)
+        writer_format(parser->error, " (the nearest is --%s)", nearest.name);
+    return 0;
+}
+
 static size_t parse_letters(OptionParser *parser, char *const *words)
 {
     for (const char *letter = words[0] + 1;; letter++) {
         const Option *option = parser->table;
         while (option->help && option->letter != *letter)
             option++;
-        if (!option->help) {
-            writer_format(parser->error, "unknown option '%s'", words[0]);
-            return 0;
-        }
+        if (!option->help)
+            return refuse_unknown(parser, words[0]);
         if (option->type != OPTION_FLAG || !letter[1])
             return take_value(parser, option, letter[1] ? letter + 1 : NULL, words[1]);
         store(parser, option, NULL);
@@ -260,8 +277,7 @@ size_t option_parse(OptionParser *parser, char *const *words)
         if (rest && (!*rest || *rest == '='))
             return take_value(parser, option, *rest ? rest + 1 : NULL, words[1]);
     }
-    writer_format(parser->error, "unknown option '%s'", words[0]);
-    return 0;
+    return refuse_unknown(parser, words[0]);
 }
 
 static bool is_space(char c)

@@ -48,6 +48,7 @@ typedef struct {
     void *values;
     uint64_t given; /* a bit for each row that was met */
     Writer *error;
+    const Option *others; /* NULL, or a table that is parsed elsewhere, and that a mistyped name may be of */
 } OptionParser;
 
 /* Parses the option at words[0], which starts with a dash; `words` ends with NULL. Letters may be run together, as for

@@ -76,6 +76,8 @@ const Option option_table[] = {
      .common = true, FIELD(log_budget), .minimum = 1, .maximum = MAX_LOG_BUDGET},
     {"json", "FILE", "also write the findings as JSON; - prints them in place of the text", OPTION_TEXT,
      .needs_launcher = true, .common = true, FIELD(json)},
+    {"sarif", "FILE", "also write the findings as SARIF, for code scanning", OPTION_TEXT, .needs_launcher = true,
+     .common = true, FIELD(sarif)},
     {"out", "DIR", "keep the raw record of each finding, and any snapshots, in DIR", OPTION_TEXT, .common = true,
      FIELD(out)},
     {"symbols", "DIR", "also look for debug files under DIR; repeatable", OPTION_LIST, .needs_launcher = true,
@@ -127,7 +129,7 @@ static bool refuse_for_launcher(const Options *options, Writer *error)
 
 bool options_parse_line(Options *options, char *line, bool launcher, Writer *error)
 {
-    OptionParser parser = {option_table, options, options->given, error};
+    OptionParser parser = {option_table, options, options->given, error, NULL};
     bool parsed = option_parse_line(&parser, line);
     options->given = parser.given;
     return parsed && (launcher || !refuse_for_launcher(options, error));

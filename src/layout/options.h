@@ -51,6 +51,7 @@ typedef struct {
     const char *gen_suppressions;
     const char *log;
     const char *json;
+    const char *sarif;
     const char *out;
     const char *guardrails;
     const char *config;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "base/text.h"
 
 int folder_create(const char *path)
 {
@@ -16,6 +17,22 @@ int folder_create(const char *path)
             SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, parent, 0777);
     result = result == -ENOENT ? SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, path, 0777) : result;
     return result == -EEXIST ? 0 : (int)result;
+}
+
+/* In a user namespace the system's own links seem to be a stranger's, so they are known by their place. */
+static bool is_trusted_link(const char *path)
+{
+    struct stat status = {0};
+    return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") || text_after(path, "/proc/") ||
+           (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (status.st_uid == 0 || status.st_uid == (uid_t)SYSTEM_CALL(SYS_geteuid)));
+}
+
+int output_open(const char *path, int flags, unsigned mode)
+{
+    flags |= O_WRONLY | O_CREAT | O_NOCTTY;
+    int fd = system_open(path, flags | O_NOFOLLOW, mode);
+    return fd != -ELOOP ? fd : is_trusted_link(path) ? system_open(path, flags, mode) : -ERROR_PLANTED_LINK;
 }
 
 static void try_create(OutputFile *file, const char *directory, const char *name, bool replace)

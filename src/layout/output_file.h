@@ -25,3 +25,10 @@ void output_file_create_numbered(OutputFile *file, const char *directory, const 
 /* Both close it. Returns 0 or a negative errno. */
 int output_file_publish(OutputFile *file);
 void output_file_discard(OutputFile *file);
+
+/* No open fails with this by itself. */
+#define ERROR_PLANTED_LINK EMLINK
+
+/* Opens or creates a file that is written in place. A link is followed only if this user or root has made it. Returns
+ * a descriptor or a negative errno. */
+int output_open(const char *path, int flags, unsigned mode);

@@ -26,8 +26,11 @@ LogLine *desk_say(Desk *desk, TextList *notes, const LogLine *model, size_t pref
 void desk_fail(Desk *desk, Error *error)
 {
     desk->failed = true;
-    desk->complain(error->message);
-    if (desk->summary)
+    if (desk->complain)
+        desk->complain(error->message);
+    if (desk->summary) {
         text_list_add_once(&desk->summary->notes, copy_text(error->message));
+        *VECTOR_ADD(&desk->summary->failures) = copy_text(error->message);
+    }
     error_destroy(error);
 }

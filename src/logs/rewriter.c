@@ -46,6 +46,13 @@ const LogSummary *rewriter_summary(const Rewriter *rewriter)
     return &rewriter->summary;
 }
 
+LogSummary rewriter_take_summary(Rewriter *rewriter)
+{
+    LogSummary summary = rewriter->summary;
+    rewriter->summary = (LogSummary){0};
+    return summary;
+}
+
 bool rewriter_has_complained(const Rewriter *rewriter)
 {
     return rewriter->desk.failed;

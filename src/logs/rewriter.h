@@ -8,7 +8,7 @@ typedef struct {
     const OptionList *folders;
     TextOutput out; /* its stream is NULL if no text is wanted */
     bool summarizes;
-    void (*complain)(const char *text); /* of an input or a report that cannot be read; the work goes on */
+    void (*complain)(const char *text); /* or NULL; of an input or a report that cannot be read. The work goes on */
 } RewriterSettings;
 
 typedef struct Rewriter Rewriter;
@@ -25,5 +25,8 @@ void rewriter_read_path(Rewriter *rewriter, const char *path);
 
 /* Empty unless it `summarizes`. */
 const LogSummary *rewriter_summary(const Rewriter *rewriter);
+
+/* Hands it over, for summary_deinit, and begins a new one. */
+LogSummary rewriter_take_summary(Rewriter *rewriter);
 
 bool rewriter_has_complained(const Rewriter *rewriter);

@@ -50,7 +50,10 @@ static Finding *add_finding(LogSummary *summary, const Report *report)
 void summary_add(LogSummary *summary, Report *report, const char *input, bool sound)
 {
     Finding *finding = sound ? add_finding(summary, report) : NULL;
-    LoggedReport rest = {.form = form_names[report->form], .line = report->first_line, .pid = sound ? report->pid : 0};
+    LoggedReport rest = {.form = form_names[report->form],
+                         .line = report->first_line,
+                         .pid = sound ? report->pid : 0,
+                         .is_of_finding = finding != NULL};
     for (size_t i = 0, slot = 0; i < report->stacks.count; i++) {
         const LogItem *heading = &report->stacks.items[i].heading;
         StackRole role = heading->part == PART_HEADING ? heading->role : ROLE_COUNT;
@@ -82,6 +85,7 @@ void summary_deinit(LogSummary *summary)
     free(summary->reports.items);
     findings_deinit(&summary->findings);
     text_list_deinit(&summary->notes);
+    text_list_deinit(&summary->failures);
 }
 
 void logged_report_deinit(LoggedReport *report)

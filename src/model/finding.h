@@ -37,6 +37,7 @@ typedef struct {
     int pid;
     char *program;
     uint64_t identity;
+    uint64_t time; /* seconds since 1970, if its record tells; or else 0 */
     uint64_t count;
     char *verdict;
     CallStack stacks[ROLE_COUNT];

@@ -6,7 +6,7 @@
 #include "report/json_parts.h"
 #include "report/text_parts.h"
 
-extern const HtmlAsset html_analysis_html, html_analysis_css, html_analysis_js;
+extern const HtmlAsset html_analysis_html, html_analysis_css, html_finding_js, html_analysis_js;
 
 static void write_command(TextOutput out, const char *command, const char *target)
 {
@@ -140,7 +140,7 @@ void json_write_analysis_members(FILE *stream, const Analysis *analysis)
 
 void html_write_analysis(FILE *stream, const Analysis *analysis)
 {
-    static const HtmlPage parts = {&html_analysis_html, &html_analysis_css, {&html_analysis_js}};
+    static const HtmlPage parts = {&html_analysis_html, &html_analysis_css, {&html_finding_js, &html_analysis_js}};
     json_t *root = whole(analysis);
     AUTO_FREE char *title = format_text("inquest: %s", analysis->verdict);
     set_text(root, "title", title);

@@ -87,9 +87,14 @@ void add_frames(json_t *object, const char *key, const CallStack *stack)
         fill_frame(add_object(frames, NULL), frame);
 }
 
+void add_texts(json_t *object, const char *key, const TextList *texts)
+{
+    json_t *array = add_array(object, key);
+    VECTOR_EACH (text, texts)
+        json_array_append_new(array, text_value(*text));
+}
+
 void add_notes(json_t *object, const TextList *notes)
 {
-    json_t *array = add_array(object, "notes");
-    VECTOR_EACH (note, notes)
-        json_array_append_new(array, text_value(*note));
+    add_texts(object, "notes", notes);
 }

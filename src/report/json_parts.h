@@ -21,8 +21,8 @@ json_t *add_array(json_t *object, const char *key);
 
 void fill_finding(json_t *object, const Finding *finding);
 void fill_frame(json_t *object, const Frame *frame);
-void fill_finding(json_t *object, const Finding *finding);
 void add_frames(json_t *object, const char *key, const CallStack *stack);
+void add_texts(json_t *object, const char *key, const TextList *texts);
 void add_notes(json_t *object, const TextList *notes);
 
 /* Writes "format", "findings" and the keys of `rest`, which it takes over. */

@@ -24,6 +24,7 @@ typedef struct {
     char *input;
     size_t line;
     int pid;
+    bool is_of_finding; /* these are only the other threads of one */
     VECTOR(LoggedStack) stacks;
 } LoggedReport;
 
@@ -31,6 +32,7 @@ typedef struct {
     FindingList findings;
     VECTOR(LoggedReport) reports;
     TextList notes;
+    TextList failures; /* those of the notes that tell of something that could not be read */
 } LogSummary;
 
 /* "FUNCTION  FILE:LINE (inlined)", or as much of that as is known, not yet escaped. The caller frees it. */

@@ -19,16 +19,6 @@ typedef enum { UNDECIDED, BY_REGIONS, BY_PROTECTION } Method;
 static _Atomic Method method;
 static _Atomic size_t areas, max_areas;
 
-/* Some sandboxes accept advice that they do not implement, so see whether a system call really stumbles on the page. */
-static bool regions_work(void)
-{
-    void *page = scratch_map(PAGE_BYTES);
-    bool works = page && SYSTEM_CALL(SYS_madvise, page, PAGE_BYTES, ADVICE_GUARD_INSTALL) == 0 &&
-                 SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, page, NULL, sizeof(uint64_t)) == -EFAULT;
-    scratch_unmap(page, PAGE_BYTES);
-    return works;
-}
-
 static size_t max_map_count(void)
 {
     char text[32];
@@ -42,7 +32,7 @@ static COLD void decide(void)
 {
     bool pages_many = agent.options.guard == GUARD_ALL || agent.options.focus.count > 0;
     size_t limit = pages_many ? memory_available() / 2 / PAGE_BYTES : SIZE_MAX;
-    bool regions = agent.options.guard_method == GUARD_BY_BEST && regions_work();
+    bool regions = agent.options.guard_method == GUARD_BY_BEST && guard_regions_work();
     max_areas = regions ? limit : min_u64(limit, max_map_count() / MAP_COUNT_SHARE);
     Method undecided = UNDECIDED;
     atomic_compare_exchange_strong(&method, &undecided, regions ? BY_REGIONS : BY_PROTECTION);

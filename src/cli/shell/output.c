@@ -89,10 +89,8 @@ static Error *open_file(char *path, bool appends, Destination *destination)
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && system_read_file(path, magic, sizeof magic) > 0 &&
         (strcmp(magic, "\177ELF") == 0 || strcmp(magic, "\x28\xb5\x2f\xfd") == 0))
         return error_create(0, "%s is a core or a program; give another file", path);
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (appends ? O_APPEND : O_TRUNC), 0600);
     destination->name = path;
-    destination->stream = fd < 0 ? NULL : fdopen(fd, "w");
-    return destination->stream ? NULL : error_create(errno, "cannot write to %s", path);
+    return open_in_place(path, appends ? O_APPEND : O_TRUNC, 0600, &destination->stream);
 }
 
 Error *destination_open(char *line, bool is_expression, FILE *usual, Destination *destination)

@@ -31,7 +31,7 @@ static size_t parse_option(const Request *request, void *values, char *const *wo
         AUTO_FREE char *word = is_letter ? format_text("-%c", option->letter) : format_text("--%s", option->name);
         if (joined && option->type == OPTION_FLAG)
             break;
-        OptionParser parser = {request->command->options, values, 0, error};
+        OptionParser parser = {request->command->options, values, 0, error, NULL};
         size_t taken = option_parse(&parser, (char *[]){word, joined ? (char *)rest + 1 : words[1], NULL});
         return taken - (taken ? joined : 0);
     }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/nearest.h"
 #include "base/text.h"
 
 #define GROUPS(X)                                     \
@@ -76,6 +77,13 @@ Error *shell_find_command(const char *name, const ShellCommand **found)
         }
     }
     CLEANUP(text_list_deinit) TextList similar = {0};
+    CLEANUP(text_list_deinit) TextList all = {0};
+    Nearest nearest = nearest_to(name, strlen(name));
+    add_names(&all, "");
+    VECTOR_EACH (known, &all)
+        nearest_consider(&nearest, *known);
+    if (nearest.name && !text_after_any_case(nearest.name, start))
+        *VECTOR_ADD(&similar) = copy_text(nearest.name);
     add_names(&similar, start);
     char hint[256];
     Writer writer = WRITER_OVER(hint);
@@ -131,6 +139,13 @@ void shell_write_help(Sheet *sheet, const ShellCommand *command)
     sheet_line(
         sheet,
         "'help COMMAND' gives its options and an example. Addresses are hex. A line may end in | PROGRAM or > FILE.");
+}
+
+void shell_each_command(void (*visit)(void *context, const char *group, const ShellCommand *command), void *context)
+{
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        for (const ShellCommand *command = groups[i].commands; command->names; command++)
+            visit(context, command == groups[i].commands ? groups[i].title : NULL, command);
 }
 
 TextList shell_completions(const char *typed, size_t *known)

@@ -231,7 +231,7 @@ static uint64_t signal_named(const char *word)
     Writer writer = WRITER_OVER(ignored);
     bool is_signal =
         (text_after_any_case(word, "SIG") || (*word >= '0' && *word <= '9')) &&
-        option_parse(&(OptionParser){signal, &number, 0, &writer}, (char *[]){"--signal", (char *)word, NULL});
+        option_parse(&(OptionParser){signal, &number, 0, &writer, NULL}, (char *[]){"--signal", (char *)word, NULL});
     return is_signal ? number : strcasecmp(word, "av") == 0 ? SIGSEGV : 0;
 }
 

@@ -1,0 +1,93 @@
+"""Every command with a full disk, a closed pipe and a planted link; and the parsers of settings, fuzzed."""
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import INQUEST, ROOT, TIMEOUT, build, execute, fuzz, run_bare
+from installed import NOBODY
+from waiter import command, waiting
+
+SAMPLES = ROOT / "tests" / "samples"
+PID = object()
+REPORTERS = {
+    "leaks": [SAMPLES / "snapshot-1.snapshot"], "memory": [PID], "symbolize": [SAMPLES / "forms.log"], "stacks": [PID],
+    "profile": [PID, "--probes", "2"], "analyze": [PID], "inspect": [PID, "-c", "threads"],
+    "triage": [SAMPLES / "forms.log"],
+    "ps": [], "doctor": []}
+PRINTERS = {**REPORTERS, "dump": [PID, "--mini", "-o", "-"], "gdb-script": [], "completion": ["bash"], "help": ["run"],
+            "--help": [], "--version": []}
+
+
+@pytest.fixture(scope="module")
+def line_of():
+    with waiting("at_rest") as process:
+        yield lambda name: [name, *(str(process.pid if word is PID else word) for word in PRINTERS[name])]
+
+
+def into(output, line):
+    return subprocess.run([INQUEST, *line], stdout=output, stderr=subprocess.PIPE, stdin=subprocess.DEVNULL, text=True,
+                          timeout=TIMEOUT)
+
+
+@pytest.mark.parametrize("name", PRINTERS)
+def test_a_full_disk_is_a_failure_that_is_named(line_of, name):
+    with open("/dev/full", "w") as full:
+        done = into(full, line_of(name))
+    assert done.returncode == 1 and "No space left on device" in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("name", PRINTERS)
+def test_a_closed_pipe_ends_it(line_of, name):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        assert into(pipe, line_of(name)).returncode in (-signal.SIGPIPE, 1)
+
+
+@pytest.fixture
+def planted(tmp_path):
+    if os.getuid() != 0:
+        pytest.skip("only root can make another user's link")
+    (tmp_path / "precious").write_text("kept")
+    (tmp_path / "link").symlink_to(tmp_path / "precious")
+    os.lchown(tmp_path / "link", NOBODY, NOBODY)
+    yield tmp_path / "link"
+    assert (tmp_path / "precious").read_text() == "kept"
+
+
+@pytest.mark.parametrize("name", [name for name in REPORTERS if name != "inspect"])
+def test_json_is_not_written_through_a_planted_link(line_of, planted, name):
+    done = command(*line_of(name), "--json", planted)
+    assert done.returncode == 1 and "a link that another user has made" in done.stderr
+
+
+def test_nor_is_anything_else(line_of, planted):
+    pid = line_of("stacks")[1]
+    for line in [*(["run", option, planted, "true"] for option in ["--log", "--json", "--sarif", "--gen-suppressions"]),
+                 ["memcheck", f"--log-file={planted}", "true"], ["dump", pid, "-o", planted],
+                 ["inspect", pid, "-c", f"threads > {planted}"]]:
+        done = command(*line)
+        assert done.returncode != 0 and "a link that another user has made" in done.stderr, line
+    assert "double-free" in run_bare(build("bugs.c"), "double_free", options=f"--log {planted}").stderr
+
+
+def test_the_users_own_link_is_followed(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "log")
+    execute([INQUEST, "run", "--log", tmp_path / "link", build("bugs.c"), "double_free"])
+    assert "double-free" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize("option", ["--suppressions", "--config"])
+def test_endless_settings_are_refused_within_little_memory(option):
+    done = execute(["bash", "-c", f'ulimit -v 300000; "$0" run {option} <(yes "leak:a") true', INQUEST])
+    assert done.returncode == 125 and "/dev/fd/" in done.stderr, done.stderr
+
+
+def test_damaged_settings():
+    fuzz("settings", 3000, *(SAMPLES / name for name in ["settings.conf", "grargs.txt", "options.txt", "triggers.txt"]))
+
+
+def test_damaged_suppressions():
+    fuzz("suppressions", 5000, SAMPLES / "known.supp")
