@@ -7,7 +7,7 @@ MAKEFLAGS += --no-print-directory
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) >/dev/null && cmake --build $(1) --parallel $(JOBS) -- -s
 
-.PHONY: all demo test fuzz lint format bench install clean
+.PHONY: all demo test fuzz lint format bench install package clean
 
 all:
 	@scripts/packages.sh build
@@ -18,7 +18,7 @@ demo: all
 	build/inquest run -- build/cache; test $$? -eq 99
 
 test: all
-	@scripts/packages.sh test
+	@scripts/packages.sh test package
 	@scripts/other-glibcs.sh
 	@scripts/dotnet-tools.sh
 	@$(call build,build/sanitize,-DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_OPTIONS))
@@ -43,6 +43,10 @@ bench: all
 
 install: all
 	cmake --install build
+
+package: all
+	@scripts/packages.sh package
+	scripts/package.sh build build/packages
 
 clean:
 	rm -rf build
