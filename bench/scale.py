@@ -34,7 +34,7 @@ def processes(count: int) -> Cost:
 def stacks(threads: int) -> Cost:
     with idling(threads, 0) as process:
         cost = cost_of([INQUEST, "stacks", process.pid])
-    return checked(cost, f"{threads:,} threads" in cost.output and "wait_for_lock" in cost.output)
+    return checked(cost, f"{threads + 1:,} threads" in cost.output and "wait_for_lock" in cost.output)
 
 
 def probes(count: int) -> Cost:
