@@ -1,4 +1,4 @@
-"""Every command with a full disk, a closed pipe and a planted link; and the parsers of settings, fuzzed."""
+"""Every command with a full disk, a closed pipe, Ctrl-C and a planted link; and the parsers of settings, fuzzed."""
 import os
 import signal
 import subprocess
@@ -7,7 +7,7 @@ import pytest
 
 from harness import INQUEST, ROOT, TIMEOUT, build, execute, fuzz, run_bare
 from installed import NOBODY
-from waiter import command, waiting
+from waiter import await_rest, command, waiting
 
 SAMPLES = ROOT / "tests" / "samples"
 PID = object()
@@ -44,6 +44,20 @@ def test_a_closed_pipe_ends_it(line_of, name):
     os.close(reader)
     with open(writer, "w") as pipe:
         assert into(pipe, line_of(name)).returncode in (-signal.SIGPIPE, 1)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("line", [["symbolize", "--json", "out"], ["triage", "-", "-o", "out", "--json", "more"],
+                                  ["dump", "--from-kernel", "-o", "out"]], ids=lambda line: line[0])
+def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path, line, number):
+    (tmp_path / "out").write_text("old")
+    with subprocess.Popen(["env", "--default-signal", INQUEST, *line], stdin=subprocess.PIPE, cwd=tmp_path) as process:
+        while not (tmp_path / "out.part").exists():
+            assert process.poll() is None
+        await_rest(process.pid)
+        process.send_signal(number)
+        assert process.wait(TIMEOUT) == -number
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "old"}
 
 
 @pytest.fixture
@@ -91,3 +105,10 @@ def test_damaged_settings():
 
 def test_damaged_suppressions():
     fuzz("suppressions", 5000, SAMPLES / "known.supp")
+
+
+def test_damaged_registers_and_mappings(tmp_path):
+    (tmp_path / "registers").write_text("thread 1f" + " 7ffc0010" * 24 + "\nsignal 1f b 1 10 0\n")
+    (tmp_path / "maps").write_text("55d000001000-55d000002000 r-xp 00001000 fe:00 412    /usr/bin/my app (deleted)\n"
+                                   "7ffc00000000-7ffc00021000 rw-p 00000000 00:00 0      [stack]\n")
+    fuzz("process_text", 2000, tmp_path / "registers", tmp_path / "maps")

@@ -57,6 +57,14 @@ def test_a_run_that_checked_nothing_is_not_successful(tmp_path):
     assert "static" in invocation["toolExecutionNotifications"][0]["message"]["text"]
 
 
+def test_a_killed_program_is_not_called_free_of_leaks_for_its_childs_sake(tmp_path):
+    line = ["sh", "-c", "/bin/true; kill $$"]
+    assert "ended before its check for leaks; in the others: no leaks" in command("run", *line).stderr
+    assert "ended before its check for leaks" in memcheck("-q", *line).stderr
+    for program in line, ["no-such-program"]:
+        assert not sarif(tmp_path, *program)["invocations"][0]["executionSuccessful"]
+
+
 def test_a_crash_and_its_core_have_one_fingerprint(tmp_path):
     caught, = sarif(tmp_path, "--dump", build("crashes.c"), "null_write", verb="catch")["results"]
     analyzed = sarif(tmp_path, next(tmp_path.glob("*.core")), verb="analyze")["results"][0]
@@ -76,7 +84,7 @@ def test_the_log_reads_as_valgrinds_and_says_what_is_not_found():
     assert re.search(rf"Invalid read of size \d+.*\n==\d+== +at 0x\w+: freed_read \(bugs.c:{line}\)", done.stderr)
     assert re.findall(r"cannot honour (\S+),", done.stderr) == ["--track-origins=yes"]
     assert "does not find uninitialized reads, or overruns of arrays on the stack" in done.stderr
-    assert "ERROR SUMMARY: 1 errors from 1 contexts" in done.stderr
+    assert "ERROR SUMMARY: 1 errors from 1 contexts" in done.stderr and "--gdb" not in done.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["--leak-check=full"], ["--leak-check=no"], ["--leak-check=full",

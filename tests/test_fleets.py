@@ -39,11 +39,19 @@ def test_records_logs_and_cores_of_several_builds_come_together(tmp_path):
         run_bare(build("bugs.c", *flags), "freed_read", options=f"--out {tmp_path}/records")
         run_bare(build("crashes.c", *flags), "overflow", options=f"--out {tmp_path}/records")
     command("catch", "--log", tmp_path / "launcher.log", build("crashes.c"), "null_write")
+    command("run", "--log", tmp_path / "heap.log", build("bugs.c"), "freed_read")
     kernel_core(tmp_path / "cores")
     result = triage(tmp_path, tmp_path / "log")
     assert counts(result) == {"crash by SIGSEGV in fault < null_write < main": 8, "stack-overflow in ping, pong": 3,
-                              "use-after-free in freed_read < main; freed in freed_read": 3}
-    assert (result["files"], result["skipped"], result["causes"][0]["files"]) == (12, [], 6)
+                              "use-after-free in freed_read < main; freed in freed_read": 4}
+    assert (result["files"], result["skipped"], result["causes"][0]["files"]) == (13, [], 6)
+    assert "cause: it followed a null pointer" in command("triage", tmp_path).stdout
+
+
+def test_a_stripped_program_has_one_signature_in_its_record_and_its_text(tmp_path):
+    command("run", "--log", tmp_path / "log", "--out", tmp_path, build("bugs.c", "-s"), "freed_read")
+    (cause, count), = counts(triage(tmp_path)).items()
+    assert count == 2 and cause.startswith("use-after-free in bugs+0x")
 
 
 def test_sightings_come_from_the_records_and_bad_files_are_listed(tmp_path):
@@ -71,7 +79,14 @@ def test_reports_of_other_tools_are_grouped_too():
     log = (ROOT / "tests" / "samples" / "forms.log").read_text(errors="surrogateescape")
     once, twice = counts(triage("-", input=log)), counts(triage("-", input=log + "\n" + log))
     assert any(cause.startswith("sanitizer report in ") for cause in once)
+    assert any(re.match(r"dotnet report in Shop.dll\+0x6\w{6} < ", cause) for cause in once)  # no names, but tokens
     assert twice == {cause: 2 * count for cause, count in once.items()}
+
+
+def test_a_coloured_log_reads_like_a_plain_one():
+    log = (ROOT / "tests" / "samples" / "forms.log").read_text(errors="surrogateescape")
+    coloured = re.sub(r"^(Dec .*?: )(.*)$", "\x1b[36m\\1\x1b[0m\x1b[1;31m\\2\x1b[m\x1b[K", log, flags=re.M)
+    assert coloured != log and counts(triage("-", input=coloured)) == counts(triage("-", input=log))
 
 
 def test_names_stay_text_in_every_form(tmp_path):

@@ -141,7 +141,7 @@ bool threads_on_stack(Address address)
 bool threads_each_other(void (*visit)(int tid, void *context), void *context)
 {
     CLEANUP(system_close) int folder = system_open("/proc/self/task", O_RDONLY | O_DIRECTORY, 0);
-    _Alignas(8) char entries[KIB];
+    _Alignas(8) char entries[KIB] = {0};
     long own_tid = SYSTEM_CALL(SYS_gettid), size;
     bool saw_self = false; /* or else this /proc is of another PID namespace */
     while ((size = SYSTEM_CALL(SYS_getdents64, folder, entries, sizeof entries)) > 0) {

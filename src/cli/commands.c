@@ -42,6 +42,21 @@ int cli_conclude(Error *error, int failure_status)
     return failure_status;
 }
 
+int cli_list(const Syntax *syntax, char **words, void (*list)(FILE *text, FILE *json))
+{
+    const char *json_path = NULL;
+    Arguments arguments;
+    Error *error = arguments_parse(syntax, words, (void *)&json_path, &arguments);
+    if (arguments.helped || error)
+        return cli_conclude(error, STATUS_BAD_USAGE);
+    CLEANUP(result_close) Result json;
+    if (!(error = result_open(&json, json_path, false))) {
+        list(is_standard_output(json_path) ? NULL : stdout, json.stream);
+        error = result_commit(&json);
+    }
+    return cli_conclude(error ? error : finish_stream(stdout, "standard output"), STATUS_FAILED);
+}
+
 static void print_usage(FILE *stream)
 {
     fputs("usage: inquest COMMAND [OPTION]...\n\nFinds out why a program corrupted memory, leaked, crashed, hung or "

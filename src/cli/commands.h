@@ -22,6 +22,10 @@ extern const Command run_command, catch_command, leaks_command, memory_command, 
 
 int cli_main(int argc, char **argv);
 
+/* All of a command that has no operands, and no option but --json, whose field is at offset 0. Either stream may be
+ * NULL. */
+int cli_list(const Syntax *syntax, char **words, void (*list)(FILE *text, FILE *json));
+
 /* Prints and destroys the error, if there is one. Returns 0, or else `failure_status`. */
 int cli_conclude(Error *error, int failure_status);
 

@@ -17,7 +17,7 @@ static const Syntax syntax = {.name = "completion",
 
 static bool has_choices(const Option *option)
 {
-    return option->type == OPTION_CHOICE || option->type == OPTION_SET;
+    return option->value && (option->type == OPTION_CHOICE || option->type == OPTION_SET);
 }
 
 static bool takes_path(const Option *option)

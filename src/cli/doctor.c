@@ -1,7 +1,6 @@
 /* inquest doctor */
 #include "cli/commands.h"
 
-#include "cli/files.h"
 #include "doctor/doctor.h"
 #include "report/abilities.h"
 
@@ -19,27 +18,18 @@ static const Syntax syntax = {
     .options = options,
     .has_no_operands = true};
 
-static Error *perform(const char *json_path)
+static void list(FILE *text, FILE *json)
 {
-    CLEANUP(result_close) Result json;
-    Error *error = result_open(&json, json_path, false);
-    if (error)
-        return error;
     CLEANUP(abilities_deinit) AbilityList abilities = doctor_examine();
-    if (!is_standard_output(json_path))
-        text_write_abilities(cli_text_output(stdout), &abilities);
-    if (json.stream)
-        json_write_abilities(json.stream, &abilities);
-    return (error = result_commit(&json)) ? error : finish_stream(stdout, "standard output");
+    if (text)
+        text_write_abilities(cli_text_output(text), &abilities);
+    if (json)
+        json_write_abilities(json, &abilities);
 }
 
 static int command_doctor(char **words)
 {
-    const char *json = NULL;
-    Arguments arguments;
-    Error *error = arguments_parse(&syntax, words, (void *)&json, &arguments);
-    return arguments.helped || error ? cli_conclude(error, STATUS_BAD_USAGE)
-                                     : cli_conclude(perform(json), STATUS_FAILED);
+    return cli_list(&syntax, words, list);
 }
 
 const Command doctor_command = {&syntax, "try what this machine allows, and say how to lift each limit",

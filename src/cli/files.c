@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "cli/unfinished.h"
 
 Error *open_in_place(const char *path, int flags, unsigned mode, FILE **stream)
 {
@@ -37,6 +38,7 @@ static Error *open_file_of(Result *result, bool is_private)
 {
     if (result->file->fd < 0)
         return error_create(-result->file->fd, "cannot write to %s", result->path);
+    unfinished_add(result->file->partial);
     mode_t mask = umask(0);
     umask(mask);
     if (!is_private)
@@ -96,6 +98,8 @@ void result_close(Result *result)
         fclose(result->stream);
     if (result->file && result->file->fd >= 0)
         output_file_discard(result->file);
+    if (result->file)
+        unfinished_forget(result->file->partial);
     free(result->file);
     *result = (Result){0};
 }

@@ -154,6 +154,7 @@ static void translate(Settings *settings)
     bool wants_reachable = (settings->shown_kinds | settings->failing_kinds) >> LEAK_REACHABLE & 1;
     run->leaks = settings->leak_check == LEAK_CHECK_NO ? LEAKS_OFF : wants_reachable ? LEAKS_ALL : LEAKS_REPORT;
     run->leak_limit = 0;
+    run->lacks_debugger = true;
     run->frames = min_u64(run->frames, MAX_FRAMES);
     run->keep_going = settings->exit_on_first_error == NO;
     run->checks |= (uint64_t)(settings->track_fds != NO) << CHECK_FDS;
@@ -212,8 +213,10 @@ static bool is_kept_by_libraries(const Finding *finding)
     if (finding->incident.leak.leak_class != LEAK_REACHABLE || frames->count < 2)
         return false;
     const Frame *caller = &frames->items[1];
-    bool hands_it_out = caller->function && (strstr(caller->function, "dup") || strstr(caller->function, "asprintf"));
-    return !hands_it_out && (frame_is_replaced(caller) || (caller->module && is_runtime_library(caller->module)));
+    while (caller + 1 < frames->items + frames->count && caller->function &&
+           (strstr(caller->function, "dup") || strstr(caller->function, "asprintf")))
+        caller++; /* these hand the block to whoever called them */
+    return frame_is_replaced(caller) || (caller->module && is_runtime_library(caller->module));
 }
 
 static bool is_among(uint64_t kinds, const Finding *finding)
@@ -239,6 +242,12 @@ static uint64_t write_ending(const Settings *settings, const RunResult *result)
     }
     if (settings->gen_suppressions != NO)
         suppressions_write(settings->log, result);
+    if (result->killed_by)
+        memcheck_write_line(settings->log, getpid(), "Process terminating with default action of signal %d",
+                            result->killed_by);
+    if (result->ended_early && settings->leak_check != LEAK_CHECK_NO)
+        memcheck_write_line(settings->log, getpid(),
+                            "a process was ended before its check for leaks, so no totals cover it");
     if (result->failed_leak_checks > 0)
         memcheck_write_line(settings->log, getpid(), "leaks could not be checked in every process");
     if (!settings->run.quiet && result->leak_checks > 0)
@@ -254,7 +263,11 @@ static Error *perform(Settings *settings, char **program, int *status)
 {
     if (!settings->run.quiet) {
         on_message("inquest-memcheck " INQUEST_VERSION ", in place of Valgrind. " BLIND_SPOTS, settings);
-        memcheck_write_line(settings->log, getpid(), "Command: %s", *program);
+        char line[4 * KIB];
+        Writer writer = WRITER_OVER(line);
+        for (char **word = program; *word; word++)
+            writer_format(&writer, " %s", *word);
+        memcheck_write_line(settings->log, getpid(), "Command:%s", line);
     }
     VECTOR_EACH (word, &settings->ignored)
         memcheck_write_line(settings->log, getpid(), "inquest-memcheck cannot honour %s, and runs without it", *word);

@@ -32,10 +32,15 @@ static void cancel(int number)
     progress_set_cancelled(true);
 }
 
+void meter_show_only(void)
+{
+    progress_set_watcher(show);
+}
+
 void meter_install(void)
 {
     sigaction(SIGINT, &(struct sigaction){.sa_handler = cancel, .sa_flags = SA_RESTART}, NULL);
-    progress_set_watcher(show);
+    meter_show_only();
 }
 
 void meter_allow(bool allowed)

@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 
 #include "cli/arguments.h"
-#include "cli/files.h"
 #include "report/threads.h"
 #include "target/processes.h"
 
@@ -18,27 +17,18 @@ static const Syntax syntax = {
     .options = options,
     .has_no_operands = true};
 
-static Error *perform(const char *json_path)
+static void list(FILE *text, FILE *json)
 {
-    CLEANUP(result_close) Result json;
-    Error *error = result_open(&json, json_path, false);
-    if (error)
-        return error;
     CLEANUP(processes_deinit) ProcessList processes = processes_list();
-    if (!is_standard_output(json_path))
-        text_write_processes(cli_text_output(stdout), &processes);
-    if (json.stream)
-        json_write_processes(json.stream, &processes);
-    return (error = result_commit(&json)) ? error : finish_stream(stdout, "standard output");
+    if (text)
+        text_write_processes(cli_text_output(text), &processes);
+    if (json)
+        json_write_processes(json, &processes);
 }
 
 static int command_ps(char **words)
 {
-    const char *json = NULL;
-    Arguments arguments;
-    Error *error = arguments_parse(&syntax, words, (void *)&json, &arguments);
-    return arguments.helped || error ? cli_conclude(error, STATUS_BAD_USAGE)
-                                     : cli_conclude(perform(json), STATUS_FAILED);
+    return cli_list(&syntax, words, list);
 }
 
 const Command ps_command = {&syntax, "list the processes that can be looked at", command_ps};

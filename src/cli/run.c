@@ -184,6 +184,8 @@ static Error *run(const Options *options, char **arguments, Outputs *outputs, in
     Error *error = launch_run(options, arguments, &(RunObserver){on_finding, on_message, on_parked, outputs}, &result);
     *status = result.status;
     *interrupted = result.interrupted && result.status == result.program_status;
+    if (outputs->sarif)
+        sarif_write_run(outputs->sarif, &result);
     if (error)
         return error;
     bool uneventful = result.findings.count == 0 && result.unchecked.count == 0 && !result.focus_missed &&
@@ -194,8 +196,6 @@ static Error *run(const Options *options, char **arguments, Outputs *outputs, in
     if (outputs->json)
         json_write_run(outputs->json, &result);
     error = finish_stream(outputs->json, options->json);
-    if (outputs->sarif)
-        sarif_write_run(outputs->sarif, &result);
     error = error ? error : finish_stream(outputs->sarif, options->sarif);
     if (outputs->suppressions)
         suppressions_write(outputs->suppressions, &result);

@@ -48,12 +48,10 @@ static Error *perform(const Settings *settings, char *const *paths)
         (error = choose_page(&report, settings->format, &is_page)))
         return error;
     CLEANUP(triage_deinit) Triage triage;
-    meter_install();
+    meter_show_only();
     meter_allow(true);
-    error = triage_read(paths, &settings->symbols, &triage);
+    triage_read(paths, &settings->symbols, &triage);
     meter_clear();
-    if (error)
-        return error;
     if (is_page)
         html_write_triage(report.stream, &triage);
     else if (report.stream)

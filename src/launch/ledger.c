@@ -51,7 +51,7 @@ LedgerEntry ledger_enter(Ledger *ledger, const Record *record, const Options *op
     }
     VECTOR_EACH (note, notes)
         text_list_add_once(&finding.notes, copy_text(*note));
-    if (!options->gdb && !options->production)
+    if (!options->gdb && !options->production && !options->lacks_debugger)
         diagnose_offer_debugger(&finding);
     finding.log = copy_text(options->log);
     index_intern(&ledger->places, record->identity, findings->count);

@@ -102,6 +102,7 @@ static Reply note_finding(Session *session, const Record *record, const Options 
     if (stored < 0)
         tell(session, error_create(-stored, "cannot keep the record in %s", options->out));
     bool fatal = incident_is_fatal(&record->incident, options->keep_going || !entry.finding);
+    session->result->ended_early |= fatal;
     return (Reply){fatal ? ANSWER_DIE : ANSWER_CONTINUE, entry.tally};
 }
 
@@ -241,6 +242,7 @@ Error *launch_run(const Options *options, char *const *arguments, const RunObser
 
     add_totals(&session, totals);
     result->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    result->ended_early |= result->killed_by != 0;
     result->program_status = result->killed_by ? 128 + result->killed_by : WEXITSTATUS(status);
     result->interrupted = child.interrupted && result->killed_by == SIGINT;
     result->misaligned = options->align < _Alignof(max_align_t) && result->program_status != 0 &&

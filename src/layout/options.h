@@ -59,7 +59,8 @@ typedef struct {
     uint64_t given;      /* a bit for each row of the table */
     uint64_t configured; /* those of them that come from --config */
 
-    bool crash_only; /* the command is `catch` */
+    bool crash_only;     /* the command is `catch` */
+    bool lacks_debugger; /* the command has no --gdb */
 
     /* Only GuardRails' letters set these. */
     struct {

@@ -25,6 +25,24 @@ static void unwrap_docker(LogLine *line)
     json_decref(value);
 }
 
+/* Loggers, CI systems and our own reports at a terminal colour their lines. */
+static void drop_colours(LogLine *line)
+{
+    if (!strstr(line->message, "\033["))
+        return;
+    line->message = line->message == line->text ? copy_text(line->text) : line->message;
+    char *out = line->message;
+    for (const char *in = out; *in;) {
+        const char *end = text_after(in, "\033[");
+        end = end ? end + strspn(end, "0123456789;:") : NULL;
+        if (end && (*end == 'm' || *end == 'K'))
+            in = end + 1;
+        else
+            *out++ = *in++;
+    }
+    *out = '\0';
+}
+
 LogLine *log_line_create(const Line *line)
 {
     LogLine *created = NEW(LogLine);
@@ -33,6 +51,7 @@ LogLine *log_line_create(const Line *line)
     created->ending = line->ending;
     created->number = line->number;
     unwrap_docker(created);
+    drop_colours(created);
     return created;
 }
 
@@ -45,7 +64,7 @@ void log_line_destroy(LogLine *line)
 {
     if (!line)
         return;
-    if (line->tail)
+    if (line->message != line->text)
         free(line->message);
     free(line->replacement);
     free(line->text);

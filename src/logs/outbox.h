@@ -12,8 +12,8 @@ typedef struct LogLine {
     size_t length;
     const char *ending;
     size_t number;
-    char *message;     /* what the program wrote, with its prefix: `text`, unless that is a line of Docker's JSON */
-    const char *tail;  /* in such a line, what follows the message; otherwise NULL */
+    char *message;     /* what the program wrote, with its prefix: `text` without colours, or Docker's JSON around it */
+    const char *tail;  /* in a line of Docker's, what follows the message; otherwise NULL */
     char *replacement; /* messages that each end in a newline, or NULL to leave the line as it was */
     bool held;
 } LogLine;

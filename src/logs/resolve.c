@@ -53,15 +53,19 @@ static bool names_agree(const char *logged, const char *found)
     return !dot || strpbrk(name, "<+") || strpbrk(dot, "_[]`") || strstr(name, "..") || strstr(found, dot + 1);
 }
 
+static uint32_t il_offset_of(const LogItem *item)
+{
+    return item->has_il && item->il_offset < FIRST_IL_SENTINEL ? (uint32_t)item->il_offset : NO_IL_OFFSET;
+}
+
 static bool resolve_managed(Resolver *resolver, Reference reference, FrameList *frames, TextList *notes)
 {
     const LogItem *item = reference.item;
     ManagedModule module = {reference.module->name, reference.module->id_size == MVID_BYTES, {0}};
     memcpy(module.mvid, reference.module->id, MVID_BYTES);
-    uint32_t il_offset = item->has_il && item->il_offset < FIRST_IL_SENTINEL ? (uint32_t)item->il_offset : NO_IL_OFFSET;
     Frame frame = {0};
     if (!is_token(item->value) ||
-        !symbolize_managed(resolver->managed, &module, (uint32_t)item->value, il_offset, &frame, notes))
+        !symbolize_managed(resolver->managed, &module, (uint32_t)item->value, il_offset_of(item), &frame, notes))
         return false;
     *VECTOR_ADD(frames) = frame;
     if (frame.unverified && item->text && !names_agree(item->text, frame.function))
@@ -177,6 +181,13 @@ static void read_place(const char *place, Frame *frame)
     if (scan_is_done(rest) || scan_text(rest, " (")) {
         frame->file = copy_text_prefix(place, (size_t)(colon - place));
         frame->line = (unsigned)line;
+        return;
+    }
+    uint64_t offset;
+    const char *plus = strrchr(place, '+'), *digits = scan_text(plus, "+0x");
+    if (!frame->module && digits && text_number(digits, 16, &offset)) {
+        frame->module = copy_text_prefix(place, (size_t)(plus - place));
+        frame->offset = offset;
     }
 }
 
@@ -193,6 +204,10 @@ static Frame as_logged(Reference reference)
     else if (reference.module && item->has_value && has_offset)
         frame.module = copy_text(reference.module->name);
     frame.offset = frame.module && !managed ? item->value : 0;
+    if (frame.managed && is_token(item->value)) {
+        frame.token = (uint32_t)item->value;
+        frame.il_offset = il_offset_of(item);
+    }
     if (item->name)
         read_place(item->name, &frame);
     return frame;

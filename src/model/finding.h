@@ -88,6 +88,7 @@ typedef struct {
     bool sampled;        /* --production */
     bool focus_missed;   /* --focus was given and matched nothing */
     bool left_running;   /* some checked process outlived the program */
+    bool ended_early;    /* a signal ended the program, or an error some process, before its check for leaks */
     bool interrupted;    /* it was ended by Ctrl-C */
     bool misaligned;     /* it failed with blocks less aligned than malloc promises */
     int killed_by;       /* the signal that ended the program, or 0 */

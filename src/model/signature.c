@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { SIGNATURE_FRAMES = 3, MAX_SIGNATURE_BYTES = 8 * KIB, MAX_SET_NAMES = 8 };
+enum { SIGNATURE_FRAMES = 3, MAX_SIGNATURE_BYTES = 8 * KIB, MAX_SET_NAMES = 8, LEAST_REPEATS = 8 };
 
 /* Without what the compiler adds to the copies and parts of a function. */
 static char *stable_name(const Frame *frame)
@@ -27,25 +27,29 @@ static char *stable_name(const Frame *frame)
     return name;
 }
 
-static bool is_own(const Frame *frame)
+/* How many frames lie above libc's start of the program or thread. */
+static size_t depth_of(const CallStack *stack)
 {
-    return !frame_is_system(frame) && !frame_is_replaced(frame);
+    for (size_t i = 1; i < stack->frames.count; i++) {
+        const char *name = stack->frames.items[i].function, *callee = stack->frames.items[i - 1].function;
+        if ((name && (text_after(name, "__libc_start") || text_equal(name, "start_thread"))) ||
+            (callee && text_equal(callee, "main")))
+            return i;
+    }
+    return stack->frames.count;
 }
 
 /* The system's frames differ between machines, so they count only where there are no others. */
 static TextList names_of(const CallStack *stack, size_t most)
 {
+    FrameList frames = {stack->frames.items, depth_of(stack), 0};
     bool has_own = false;
-    VECTOR_EACH (frame, &stack->frames)
-        has_own |= is_own(frame) && (frame->module || frame->function) &&
-                   !(frame->function && text_equal(frame->function, "_start"));
+    VECTOR_EACH (frame, &frames)
+        has_own |= !frame_is_system(frame) && (frame->module || frame->function);
     TextList names = {0};
-    VECTOR_EACH (frame, &stack->frames) {
-        if (names.count < most && (!has_own || is_own(frame)))
+    VECTOR_EACH (frame, &frames)
+        if (names.count < most && (!has_own || !frame_is_system(frame)))
             *VECTOR_ADD(&names) = stable_name(frame);
-        if (frame->function && text_equal(frame->function, "main"))
-            break;
-    }
     return names;
 }
 
@@ -85,11 +89,13 @@ static bool write_recursion(Writer *writer, const CallStack *stack)
     for (size_t i = 0; i < count; i++)
         *VECTOR_ADD(&names) = stable_name(&frames->items[i]);
     for (size_t i = 0; i < count; i++) {
-        bool repeats = false;
-        for (size_t later = i; later < count; later++)
-            repeats |= later - i < frames->items[later].gap.period ||
-                       (later > i && text_equal(names.items[i], names.items[later]));
-        if (repeats && is_own(&frames->items[i]))
+        size_t times = 0;
+        bool is_in_cycle = false;
+        for (size_t later = i; later < count; later++) {
+            is_in_cycle |= later - i < frames->items[later].gap.period;
+            times += text_equal(names.items[i], names.items[later]);
+        }
+        if ((is_in_cycle || times >= LEAST_REPEATS) && !frame_is_system(&frames->items[i]))
             text_list_add_once(&repeated, copy_text(names.items[i]));
     }
     return write_set(writer, &repeated);

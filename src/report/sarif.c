@@ -264,5 +264,8 @@ void sarif_write_run(FILE *stream, const RunResult *result)
         *VECTOR_ADD(&gaps) = copy_text(unchecked->message);
     if (result->failed_leak_checks > 0)
         *VECTOR_ADD(&gaps) = copy_text("leaks could not be checked in every process");
-    sarif_write(stream, &result->findings, &gaps, result->processes > 0 && gaps.count == 0);
+    bool complete = result->processes > 0 && gaps.count == 0 && !(result->killed_by && result->findings.count == 0);
+    if (result->ended_early && !result->crash_only)
+        *VECTOR_ADD(&gaps) = copy_text("a process was ended before its check for leaks");
+    sarif_write(stream, &result->findings, &gaps, complete);
 }

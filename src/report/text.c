@@ -220,6 +220,7 @@ static void write_leak_totals(TextOutput out, const RunResult *result, bool all_
 {
     char line[512];
     Writer writer = WRITER_OVER(line);
+    writer_text(&writer, result->ended_early ? "a process was ended before its check for leaks; in the others: " : "");
     leak_totals_write(&writer, result->leak_totals);
     writer_text(&writer, all_shown ? "" : "; --leak-limit 0 lists every leak");
     if (result->leak_checks > 0)

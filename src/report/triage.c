@@ -1,5 +1,6 @@
 #include "report/triage.h"
 
+#include <string.h>
 #include <time.h>
 
 #include "report/html_page.h"
@@ -41,7 +42,15 @@ static void write_sighting(TextOutput out, const char *label, const Sighting *si
     put_line(out, BOLD, label, line);
 }
 
-static void write_cause(TextOutput out, const Cause *cause, size_t number)
+static bool is_among(const TextList *texts, const char *text)
+{
+    VECTOR_EACH (other, texts)
+        if (strcmp(*other, text) == 0)
+            return true;
+    return false;
+}
+
+static void write_cause(TextOutput out, const Cause *cause, size_t number, const TextList *common_notes)
 {
     const Finding *example = &cause->example;
     char line[4 * KIB];
@@ -65,9 +74,12 @@ static void write_cause(TextOutput out, const Cause *cause, size_t number)
         return;
     }
     put_line(out, PLAIN, "", example->verdict);
+    if (example->crash.cause)
+        put_line(out, BOLD, "cause: ", example->crash.cause);
     text_write_evidence(out, example);
     VECTOR_EACH (note, &example->notes)
-        put_line(out, BOLD, "note: ", *note);
+        if (!is_among(common_notes, *note))
+            put_line(out, BOLD, "note: ", *note);
     if (example->next)
         put_line(out, GREEN, "next: ", example->next);
 }
@@ -95,7 +107,7 @@ void text_write_triage(TextOutput out, const Triage *triage, size_t top)
         put_line(out, PLAIN, "", line);
     }
     for (size_t i = 0; i < triage->causes.count && (top == 0 || i < top); i++)
-        write_cause(out, &triage->causes.items[i], i + 1);
+        write_cause(out, &triage->causes.items[i], i + 1, &triage->notes);
     write_list(out, "note: ", &triage->notes, SHOWN_FILES);
     write_list(out, "nothing found in: ", &triage->clean, SHOWN_FILES);
     write_list(out, "skipped: ", &triage->skipped, SIZE_MAX);

@@ -178,14 +178,14 @@ static void read_path(Reader *reader, char *path)
     fts_close(tree);
 }
 
-Error *triage_read(char *const *paths, const OptionList *symbol_folders, Triage *triage)
+void triage_read(char *const *paths, const OptionList *symbol_folders, Triage *triage)
 {
     *triage = (Triage){0};
     Reader reader = {triage,
                      rewriter_create((RewriterSettings){.folders = symbol_folders, .summarizes = true}),
                      symbolizer_create(symbol_folders),
                      {0}};
-    for (; *paths && !progress_is_cancelled(); paths++) {
+    for (; *paths; paths++) {
         if (text_equal(*paths, "-"))
             read_file(&reader, *paths);
         else
@@ -195,5 +195,4 @@ Error *triage_read(char *const *paths, const OptionList *symbol_folders, Triage 
     symbolizer_destroy(reader.symbolizer);
     index_deinit(&reader.seen);
     triage_finish(triage);
-    return progress_error();
 }

@@ -1,9 +1,7 @@
 /* Reads records, logs and cores, and groups what they tell by its cause. */
 #pragma once
 
-#include "base/error.h"
 #include "model/triage.h"
 
-/* `paths` are files, folders or "-", and end with NULL. What cannot be read is listed and skipped, so the only error is
- * that it was cancelled. The result must be deinitialized even then. */
-Error *triage_read(char *const *paths, const OptionList *symbol_folders, Triage *triage);
+/* `paths` are files, folders or "-", and end with NULL. What cannot be read is listed and skipped. */
+void triage_read(char *const *paths, const OptionList *symbol_folders, Triage *triage);

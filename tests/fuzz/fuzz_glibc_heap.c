@@ -1,6 +1,6 @@
 /* Core files, as far as glibc's heap and the split of their memory. A changed byte seldom lands in malloc's few words,
  * so each input is damaged further, in words that are not zero, and in ways that look almost right. */
-#include "fuzz.h"
+#include "core_input.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,19 +77,6 @@ static Error *examine(Subject *subject)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const OptionList folders;
-    static Symbolizer *symbolizer;
-    symbolizer = symbolizer ? symbolizer : symbolizer_create(&folders);
-    CLEANUP(system_close) int fd = fuzz_file(data, size);
-    AUTO_FREE char *path = format_text("/proc/self/fd/%d", fd);
-    Target *target;
-    Error *error = target_open_core(path, &target);
-    if (!error) {
-        damage(target_core(target), fd, data, size);
-        CLEANUP(subject_deinit) Subject subject;
-        error = subject_init(&subject, target, symbolizer);
-        error = error ? error : examine(&subject);
-    }
-    error_destroy(error);
+    fuzz_core(data, size, damage, examine);
     return 0;
 }

@@ -1,5 +1,5 @@
 /* Core files, as far as the questions about their heaps. */
-#include "fuzz.h"
+#include "core_input.h"
 
 #include <stdlib.h>
 
@@ -49,18 +49,6 @@ static Error *ask(Subject *subject)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const OptionList folders;
-    static Symbolizer *symbolizer;
-    symbolizer = symbolizer ? symbolizer : symbolizer_create(&folders);
-    CLEANUP(system_close) int fd = fuzz_file(data, size);
-    AUTO_FREE char *path = format_text("/proc/self/fd/%d", fd);
-    Target *target;
-    Error *error = target_open_core(path, &target);
-    if (!error) {
-        CLEANUP(subject_deinit) Subject subject;
-        error = subject_init(&subject, target, symbolizer);
-        error = error ? error : ask(&subject);
-    }
-    error_destroy(error);
+    fuzz_core(data, size, NULL, ask);
     return 0;
 }

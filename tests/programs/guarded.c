@@ -28,6 +28,7 @@ CASE(states)
     kept = malloc(96);   // kept
     freed = malloc(200); // allocated
     reused = malloc(700);
+    (void)OPAQUE(damaged[0] = malloc(700)); /* keeps their span from going to another size */
     free(OPAQUE(reused));
     for (int i = 0; i < 4000; i++) /* pushes it through a small quarantine */
         free(OPAQUE(malloc(1000)));

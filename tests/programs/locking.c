@@ -73,7 +73,7 @@ static void *nest_pair(void *pair)
 /* The arguments are pairs of numbers: the outer lock and the inner. */
 CASE(pairs)
 {
-    pthread_mutex_t *locks = calloc(1000, sizeof *locks);
+    pthread_mutex_t *locks = calloc(1000, sizeof(pthread_mutex_t));
     for (char **word = arguments; *word; word += 2)
         in_thread(nest_pair, (pthread_mutex_t *[]){&locks[atoi(word[0])], &locks[atoi(word[1])]});
     free(locks);
@@ -121,7 +121,7 @@ CASE(inversion_across_churn)
 {
     transfer(NULL);
     for (int i = 0; i < 100000; i++) {
-        pthread_mutex_t *passing = calloc(1, sizeof *passing);
+        pthread_mutex_t *passing = calloc(1, sizeof(pthread_mutex_t));
         nest(passing, &gate);
         nest(&ledger, passing);
         free(passing);
@@ -139,7 +139,8 @@ CASE(fine_with_tries)
 {
     transfer(NULL);
     pthread_mutex_lock(&audit);
-    CHECK(pthread_mutex_trylock(&ledger) == 0 && pthread_mutex_trylock(&ledger) == EBUSY);
+    CHECK(pthread_mutex_trylock(&ledger) == 0);
+    CHECK(pthread_mutex_trylock(&ledger) == EBUSY);
     pthread_mutex_unlock(&ledger);
     CHECK(pthread_mutex_timedlock(&ledger, &(struct timespec){0}) == 0);
     pthread_mutex_unlock(&audit);
@@ -179,7 +180,7 @@ CASE(fine_with_reuse)
 
 CASE(fine_with_a_link_that_has_ended)
 {
-    pthread_mutex_t *link = calloc(1, sizeof *link);
+    pthread_mutex_t *link = calloc(1, sizeof(pthread_mutex_t));
     nest(&ledger, link);
     nest(link, &audit);
     free(link);
@@ -253,7 +254,7 @@ static void *contend(void *unused)
 {
     static long count;
     for (int i = 0; i < 20000; i++) {
-        pthread_mutex_t *own = calloc(1, sizeof *own);
+        pthread_mutex_t *own = calloc(1, sizeof(pthread_mutex_t));
         pthread_mutex_lock(own);
         (i % 3 ? pthread_rwlock_rdlock : pthread_rwlock_wrlock)(&catalog);
         pthread_mutex_lock(&ledger);

@@ -23,8 +23,8 @@ static void note(int number, siginfo_t *info, void *context)
 static bool would_end_us(int number, const struct sigaction *action)
 {
     bool may_be_fault = signal_is_fault(&(siginfo_t){.si_signo = number, .si_code = SI_KERNEL});
-    return signal_ends_by_default(number) &&
-           (action->sa_handler == SIG_DFL || (may_be_fault && action->sa_handler != SIG_IGN));
+    return signal_ends_by_default(number) && (action->sa_handler == SIG_DFL || (action->sa_flags & SA_RESETHAND) ||
+                                              (may_be_fault && action->sa_handler != SIG_IGN));
 }
 
 void guard_raise(void)
