@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 import contextlib
+import functools
 import os
 import statistics
 import subprocess
@@ -56,22 +57,26 @@ class Cost:
     output: str
 
 
+@functools.cache
+def measurer() -> str:
+    return str(compiled("measure.c", "measure", "-D_GNU_SOURCE"))
+
+
 def cost_of(command: Sequence[object], env: Optional[dict[str, str]] = None, text: str = "") -> Cost:
     """It must succeed. `text` is its input."""
     words = [str(word) for word in command]
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+    with contextlib.ExitStack() as files:
+        given, output, errors, figures = (files.enter_context(tempfile.TemporaryFile()) for _ in range(4))
         given.write(text.encode())
         given.seek(0)
-        start = time.monotonic()
-        process = subprocess.Popen(words, stdin=given, stdout=output, stderr=errors, env={**os.environ, **(env or {})})
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode != 0:
+        done = subprocess.run([measurer(), str(figures.fileno()), *words], stdin=given, stdout=output, stderr=errors,
+                              pass_fds=[figures.fileno()], env={**os.environ, **(env or {})})
+        for file in output, errors, figures:
+            file.seek(0)
+        if done.returncode != 0:
             sys.exit(f"{' '.join(words)} failed:\n{errors.read().decode(errors='replace')[-2000:]}")
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read().decode("latin-1"))
+        seconds, cpu_seconds, kilobytes = map(float, figures.read().split())
+        return Cost(seconds, cpu_seconds, kilobytes / 1024, output.read().decode("latin-1"))
 
 
 @contextlib.contextmanager
