@@ -65,8 +65,8 @@ def measurer() -> str:
 def cost_of(command: Sequence[object], env: Optional[dict[str, str]] = None, text: str = "") -> Cost:
     """It must succeed. `text` is its input."""
     words = [str(word) for word in command]
-    with contextlib.ExitStack() as files:
-        given, output, errors, figures = (files.enter_context(tempfile.TemporaryFile()) for _ in range(4))
+    scratch = tempfile.TemporaryFile
+    with scratch() as given, scratch() as output, scratch() as errors, scratch() as figures:
         given.write(text.encode())
         given.seek(0)
         done = subprocess.run([measurer(), str(figures.fileno()), *words], stdin=given, stdout=output, stderr=errors,
