@@ -260,6 +260,16 @@ def test_a_crash_has_the_compact_form_that_symbolize_reads():
     assert re.findall(r"Frames.cs:(\d+)", text) == [str(line("POKE")), str(line("MISUSE"))]
 
 
+@pytest.mark.parametrize("verb, case", [("catch", "crash"), ("run", "stale")])
+def test_the_core_of_a_report_has_its_csharp_too(verb, case, tmp_path):
+    options = ["--dump", "--out", tmp_path, *(["--guard=all"] if verb == "run" else [])]
+    reported = launch(10, case, verb=verb, options=options).finding["stacks"]
+    [core] = tmp_path.glob("*.core")
+    analyzed = as_json("analyze", core)["findings"][0]["stacks"]
+    assert own_lines(analyzed["access"]) == [line("POKE"), line("MISUSE")]
+    assert list(map(own_lines, analyzed.values())) == list(map(own_lines, reported.values()))
+
+
 def test_an_unhandled_exception_points_to_the_runtimes_words():
     done = launch(10, "throw", verb="catch")
     assert "InvalidOperationException: no stock" in done.stderr and "unhandled exception" in done.finding["next"]

@@ -78,6 +78,8 @@ static bool ask_agent(const Inquiry *inquiry, Finding *finding)
     ParsedRecord *parsed = read_published(inquiry);
     if (!parsed)
         return false;
+    if (subject->scene.managed)
+        parsed_record_name_managed(parsed, subject->scene.managed);
     int pid = parsed->record.pid;
     parsed->record.pid = subject->scene.view; /* through which its files are found */
     *finding = diagnose_record(subject->symbolizer, &parsed->record, &inquiry->options);

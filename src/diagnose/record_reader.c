@@ -194,8 +194,8 @@ static const RecordThread *thread_at(const Record *record, size_t index)
 {
     ParsedRecord *parsed = (ParsedRecord *)record;
     read_thread(&(Reader){.parsed = parsed}, json_array_get(parsed->threads, index), &parsed->thread);
-    if (parsed->amend_stack)
-        parsed->amend_stack(parsed->amend_context, &parsed->thread.stack);
+    if (parsed->managed)
+        managed_code_name_stack(parsed->managed, &parsed->thread.stack);
     return &parsed->thread;
 }
 
@@ -287,4 +287,15 @@ void parsed_record_destroy(ParsedRecord *parsed)
     free(parsed->record.evidence);
     json_decref(parsed->threads);
     free(parsed);
+}
+
+void parsed_record_name_managed(ParsedRecord *parsed, ManagedCode *code)
+{
+    Record *record = &parsed->record;
+    managed_code_age(code);
+    for (StackRole role = 0; role < ROLE_COUNT; role++)
+        managed_code_name_stack(code, &record->stacks[role]);
+    for (size_t i = 0; i < record->evidence_count; i++)
+        managed_code_name_stack(code, &record->evidence[i].stack);
+    parsed->managed = code;
 }

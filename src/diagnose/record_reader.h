@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "dotnet/frames.h"
 #include "model/finding.h"
 
 typedef struct {
@@ -10,11 +11,11 @@ typedef struct {
     struct json_t *threads;
     RecordThread thread;
     VECTOR(ManagedPlace *) places;
-
-    /* If set, it is given the stack of each of a crash's threads, as that is read. */
-    void (*amend_stack)(void *context, RecordStack *stack);
-    void *amend_context;
+    ManagedCode *managed; /* names the stack of each of a crash's threads, as that is read; or NULL */
 } ParsedRecord;
 
 Error *record_parse(const char *json, size_t size, ParsedRecord **parsed);
 void parsed_record_destroy(ParsedRecord *parsed);
+
+/* Names the record's .NET frames. A crash's threads get theirs as they are read, so `code` must outlive the record. */
+void parsed_record_name_managed(ParsedRecord *parsed, ManagedCode *code);

@@ -41,11 +41,6 @@ static Error *look_at(FrameNamer *namer, int own_pid)
     return error || !pid ? error : subject_init(&namer->subject, target, namer->symbolizer);
 }
 
-static void name_stack(void *code, RecordStack *stack)
-{
-    managed_code_name_stack(code, stack);
-}
-
 static uint64_t hash_managed(uint64_t hash, const RecordStack *stack)
 {
     for (const RecordFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
@@ -62,13 +57,7 @@ void name_managed_frames(FrameNamer *namer, ParsedRecord *parsed, TextList *note
     error_destroy(look_at(namer, record->pid)); /* it need not be .NET at all */
     if (!namer->subject.scene.managed)
         return;
-    managed_code_age(namer->subject.scene.managed);
-    for (StackRole role = 0; role < ROLE_COUNT; role++)
-        name_stack(namer->subject.scene.managed, &record->stacks[role]);
-    for (size_t i = 0; i < record->evidence_count; i++)
-        name_stack(namer->subject.scene.managed, &record->evidence[i].stack);
-    parsed->amend_stack = name_stack;
-    parsed->amend_context = namer->subject.scene.managed;
+    parsed_record_name_managed(parsed, namer->subject.scene.managed);
     if (record->type == RECORD_FINDING && record->incident.kind == KIND_LEAK)
         record->identity = hash_managed(record->identity, &record->stacks[ROLE_ALLOCATED]);
     scene_gather_notes(&namer->subject.scene, notes);
