@@ -125,6 +125,13 @@ def test_a_stall_is_reported_with_the_time_around_it():
     assert "flush_log" in functions(lock["holders"][0]["frames"]) and result["verdict"].startswith("stall at ")
 
 
+def test_only_the_chosen_threads_make_a_stall():
+    watch = ["--on", "stall=20ms", *QUICK]
+    with contended("file_lock") as process:
+        assert profile(process.pid, *watch, "--thread", "lock*")["stall"]["threads"] == 2
+        assert "stall" not in profile(process.pid, *watch, "--thread", process.pid)
+
+
 def test_the_window_is_bounded_and_waiting_for_work_is_no_stall():
     with contended("pool") as process:
         result = profile(process.pid, "--on", "stall=200ms", "--duration", "7s")

@@ -181,6 +181,7 @@ static Error *perform(const Settings *settings, const Arguments *arguments)
 static Error *parse_trigger(Settings *settings)
 {
     static const Option kinds[] = {{"on stall", "DURATION", "", OPTION_DURATION, FIELD(plan.stall), .minimum = 1}, {0}};
+    settings->plan.threads = settings->filter.threads;
     const char *value = text_after_any_case(settings->on, "stall=");
     if (!value)
         return usage_error(&syntax, "--on takes stall=DURATION, such as stall=500ms");

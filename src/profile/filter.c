@@ -42,12 +42,8 @@ static size_t move_stack(void *context, size_t place)
     return filtering->places[place] - 1;
 }
 
-static bool is_chosen(void *context, const ProfileThread *thread, const Situation *situation)
+bool profile_thread_matches(const ProfileThread *thread, const OptionList *patterns)
 {
-    const ProfileFilter *filter = ((const Filtering *)context)->filter;
-    const OptionList *patterns = &filter->threads;
-    if (filter->drops_idle && situation->activity == ACTIVITY_IDLE)
-        return false;
     if (patterns->count == 0)
         return true;
     AUTO_FREE char *id = format_text("%d", thread->tid);
@@ -56,6 +52,13 @@ static bool is_chosen(void *context, const ProfileThread *thread, const Situatio
             (thread->name && fnmatch(patterns->items[i], thread->name, 0) == 0))
             return true;
     return false;
+}
+
+static bool is_chosen(void *context, const ProfileThread *thread, const Situation *situation)
+{
+    const ProfileFilter *filter = ((const Filtering *)context)->filter;
+    return !(filter->drops_idle && situation->activity == ACTIVITY_IDLE) &&
+           profile_thread_matches(thread, &filter->threads);
 }
 
 void profile_filter(Profile *profile, const ProfileFilter *filter)

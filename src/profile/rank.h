@@ -12,6 +12,9 @@ typedef struct {
     bool only_own_code;
 } ProfileFilter;
 
+/* By its name or ID. Every thread matches an empty list. */
+bool profile_thread_matches(const ProfileThread *thread, const OptionList *patterns);
+
 /* Stacks that then read the same become one. */
 void profile_filter(Profile *profile, const ProfileFilter *filter);
 

@@ -65,7 +65,7 @@ Error *sampler_start(Target *target, Symbolizer *symbolizer, const SamplingPlan 
                          .prober = {&sampler->scene, &sampler->store, plan->force, .repeats = true,
                                     .keeps_copies = plan->keep != NULL, .notes = &profile->notes},
                          .recorder.profile = profile,
-                         .stall.limit = plan->stall,
+                         .stall = {.limit = plan->stall, .threads = &plan->threads},
                          .is_nested = proc_inner_id(target_view(target)) != 0};
     *profile = (Profile){.pid = pid, .timed = true, .interval = plan->interval};
     profile->limited = cgroup_throttled(target_view(target), &sampler->throttled);

@@ -1,6 +1,7 @@
 #include "profile/stall.h"
 
 #include "base/system.h"
+#include "profile/rank.h"
 
 enum { SECONDS_BEFORE = 3, SECONDS_AFTER = 1, MOST_SECONDS_FOLLOWED = 5 };
 
@@ -40,8 +41,10 @@ bool stall_suspected(StallWatch *watch, const Recorder *recorder)
 }
 
 /* A thread that has been blocked from the start was not seen working, unless it wants a lock. */
-static bool is_stuck(const Profile *profile, const Spell *spell)
+static bool is_stuck(const StallWatch *watch, const Profile *profile, const Spell *spell)
 {
+    if (!profile_thread_matches(&profile->threads.items[spell->thread], watch->threads))
+        return false;
     return activity_of(profile, spell) == ACTIVITY_LOCK ||
            (activity_of(profile, spell) == ACTIVITY_WAIT && spell->first > 0);
 }
@@ -50,7 +53,7 @@ void stall_confirm(StallWatch *watch, Profile *profile)
 {
     size_t count = 0;
     VECTOR_EACH (place, &watch->spells)
-        if (is_stuck(profile, &profile->spells.items[*place]))
+        if (is_stuck(watch, profile, &profile->spells.items[*place]))
             watch->spells.items[count++] = *place;
     if ((watch->spells.count = count) == 0)
         return;
@@ -77,7 +80,7 @@ bool stall_follow(const StallWatch *watch, Profile *profile)
 
 static bool is_part(const StallWatch *watch, const Profile *profile, const Spell *spell)
 {
-    return spell->first < profile->stall.first + profile->stall.count && is_stuck(profile, spell) &&
+    return spell->first < profile->stall.first + profile->stall.count && is_stuck(watch, profile, spell) &&
            stuck_until(profile, spell, spell->first + spell->count - 1) >= watch->limit;
 }
 

@@ -1,13 +1,15 @@
 /* Notices that threads which were working are stuck, in a profile that is being recorded. */
 #pragma once
 
+#include "layout/option_parser.h"
 #include "profile/recorder.h"
 
-/* Set the limit, in nanoseconds, and the rest to zero. */
+/* Set the first two, and the rest to zero. */
 typedef struct {
-    uint64_t limit;
-    VECTOR(size_t) spells; /* that have lasted so long */
-    uint64_t noticed;      /* the time of that probe */
+    uint64_t limit;            /* in nanoseconds */
+    const OptionList *threads; /* patterns for those that are watched */
+    VECTOR(size_t) spells;     /* that have lasted so long */
+    uint64_t noticed;          /* the time of that probe */
 } StallWatch;
 
 /* Whether some thread has been blocked for the limit since the last probe. It may only be waiting for work. */
