@@ -128,6 +128,16 @@ def test_profile_names_locks_and_their_holders_also_from_what_it_keeps(parked):
                for stack in entry["stacks"] if entry["kind"] != "processor")
 
 
+def test_the_thread_that_listens_for_a_debugger_is_idle(tmp_path):
+    listening = {"DOTNET_EnableDiagnostics": "1", "TMPDIR": str(tmp_path)}
+    with running(program(SOURCE, 10), "parked", env=listening) as process:
+        opens = []
+        while not opens:
+            entries = as_json("profile", process.pid, "--probes", 2, "--interval", "10ms", "--idle")["entries"]
+            opens = [entry["activity"] for entry in entries if entry["title"].startswith("openat")]
+    assert opens == ["idle"]
+
+
 def test_without_a_dac_the_native_frames_remain_with_one_note(parked):
     result = stacks(parked.core, "--dac", PROGRAMS)
     frames = named(result)["Stock"]["frames"]

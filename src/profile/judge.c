@@ -208,6 +208,20 @@ static Activity activity_of_signal(Court *court, const Situation *situation)
                : ACTIVITY_IDLE;
 }
 
+/* Unless diagnostics are off, a thread of every .NET process waits for a debugger to open the other end of a pipe. */
+static bool awaits_dotnet_debugger(const Profile *profile, const Situation *situation)
+{
+    const CallStack *stack = &profile->stacks.items[situation->stack];
+    if (situation->kind != WAIT_OTHER || !situation->call || !text_equal(situation->call, "openat"))
+        return false;
+    VECTOR_EACH (frame, &stack->frames)
+        if (frame->managed)
+            return false;
+    Place place;
+    study(&place, stack);
+    return place.is_dotnet_rest;
+}
+
 void profile_judge(Profile *profile)
 {
     AUTO_FREE Place *places = allocate(profile->stacks.count, sizeof *places);
@@ -225,9 +239,10 @@ void profile_judge(Profile *profile)
     VECTOR_EACH (situation, &profile->situations) {
         const Place *place = &places[situation->stack];
         situation->activity =
-            situation->kind == WAIT_NONE      ? ACTIVITY_RUNNING
-            : wait_is_lock(situation->kind)   ? ACTIVITY_LOCK
-            : wait_is_signal(situation->kind) ? activity_of_signal(&court, situation)
+            situation->kind == WAIT_NONE                 ? ACTIVITY_RUNNING
+            : wait_is_lock(situation->kind)              ? ACTIVITY_LOCK
+            : wait_is_signal(situation->kind)            ? activity_of_signal(&court, situation)
+            : awaits_dotnet_debugger(profile, situation) ? ACTIVITY_IDLE
             : !may_be_rest(situation->kind) || place->is_amid_work || place->holds_a_lock || place->is_dotnet_job
                 ? ACTIVITY_WAIT
                 : ACTIVITY_IDLE;
