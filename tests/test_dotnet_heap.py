@@ -1,6 +1,7 @@
 """The managed heap, beside dotnet-dump's answers and what the program is known to have."""
 import json
 import re
+import shlex
 
 import pytest
 
@@ -142,6 +143,8 @@ def test_memory_shows_both_heaps_and_what_grew(tmp_path):
         tell(process, "grow")
         after = result_of("memory", process.pid, "--since", tmp_path / "before")
         kinds = command("inspect", process.pid, "-c", "vmstat").stdout
+        text = command("memory", process.pid, "--since", tmp_path / "before").stdout
+    assert "--since FILE" in before["next"] and re.search(r"\n\nchanges in these heaps:\n.*\n.* Shop.Order\n", text)
     assert [heap["name"] for heap in before["memory"]["heaps"]] == ["managed heap", "glibc malloc"]
     assert after["growth"]["groups"][0] == {"name": "Shop.Order", "blocks": 200_000, "bytes": 8_000_000}
     assert re.search(r"heap in use.*\n  managed heap.*\n  glibc malloc", kinds)
@@ -165,7 +168,8 @@ def test_a_healthy_program_gets_the_all_clear(major):
 def test_analyze_names_the_disease(disease, major, kind, words):
     with shop(disease, major) as process:
         [finding] = result_of("analyze", process.pid)["findings"]
-        answers(process.pid, "heap native" if kind == "leak" else "heap managed", finding["command"])
+        more = re.search("^more: inquest (.*)", command("analyze", process.pid).stdout, re.M)[1]
+        assert command(*shlex.split(more)).returncode == 0
     assert finding["kind"] == kind
     assert [word for word in words if word not in json.dumps(finding)] == []
 

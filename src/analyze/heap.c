@@ -20,9 +20,11 @@ static Amount amount_of(uint64_t bytes, uint64_t blocks)
 /* The shell turns to the managed heap unless it is told otherwise. */
 static void say_which_heap(Examination *examination, Finding *finding, const Heap *heap)
 {
-    if (examination->managed && heap != examination->managed)
-        add_evidence(examination, finding,
-                     copy_text("this is in the native heap; in the shell, say 'heap native' first"), 0);
+    if (!examination->managed || heap == examination->managed)
+        return;
+    add_evidence(examination, finding, copy_text("this is in the native heap"), 0);
+    AUTO_FREE char *command = finding->command;
+    finding->command = format_text("heap native\n%s", command);
 }
 
 static void report_damage(Examination *examination, Heap *heap, const HeapDamage *damage)

@@ -94,7 +94,11 @@ static void report_event(Hoards *hoards, HeapChains *chains, size_t length, Addr
         format_text("the event %s has %s, and keeps them all alive", event, count_of(count, "subscriber").text),
         format_text("gcroot %lx", subscriber.object ? subscriber.object : list),
         "unsubscribe with -= when a subscriber is done with, as in its Dispose");
-    add_evidence(examination, finding, format_text("its root is %s", root), 0);
+    size_t roots = heap_chains_count(chains);
+    add_evidence(examination, finding,
+                 roots > 1 ? format_text("%zu roots lead to it, such as %s", roots, root)
+                           : format_text("its root is %s", root),
+                 0);
     if (subscriber.type)
         add_evidence(examination, finding,
                      format_text("the latest subscriber is a %s", type_name(runtime, subscriber.type)), 0);

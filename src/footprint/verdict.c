@@ -7,6 +7,8 @@
 
 enum { NEAR_LIMIT_PERCENT = 90, NOTABLE_GROWTH = 64 * KIB };
 
+#define TO_SEE_GROWTH "; to see what grows, save this with -o FILE and come back with --since FILE"
+
 SizeText size_text(int64_t bytes)
 {
     SizeText size;
@@ -70,19 +72,18 @@ static char *advise(const Footprint *footprint, MemoryKind kind, bool has_heap, 
         return copy_text(
             has_grown
                 ? "in inquest inspect, 'dumpheap -stat -dead' shows what is lost, and 'retained' who owns the rest"
-                : "'retained' in inquest inspect shows who owns the blocks; to see what grows, save this with -o FILE "
-                  "and come back with --since FILE");
+                : "'retained' in inquest inspect shows who owns the blocks" TO_SEE_GROWTH);
     case MEMORY_HEAP_FREE:
         return advise_on_free_heap(footprint);
     case MEMORY_STACKS:
         return format_text("it has %lu stacks; inquest stacks shows what their threads are doing", footprint->stacks);
     case MEMORY_FILES:
     case MEMORY_SHARED:
-        return format_text("%s%s%s; 'maps' in inquest inspect lists them",
+        return format_text("%s%s%s; 'maps' in inquest inspect lists them%s",
                            kind == MEMORY_FILES ? "the kernel can drop pages of files when memory runs short"
                                                 : "other processes may hold the same pages",
                            footprint->largest_file ? "; the largest mapping is of " : "",
-                           footprint->largest_file ? footprint->largest_file : "");
+                           footprint->largest_file ? footprint->largest_file : "", has_grown ? "" : TO_SEE_GROWTH);
     default:
         return copy_text(
             has_heap ? "the program or its runtime maps this itself; start it with inquest run, and inquest leaks PID "

@@ -1,5 +1,7 @@
 #include "report/analysis.h"
 
+#include <string.h>
+
 #include "base/escape.h"
 #include "base/system.h"
 #include "report/html_page.h"
@@ -8,17 +10,24 @@
 
 extern const HtmlAsset html_analysis_html, html_analysis_css, html_finding_js, html_analysis_js;
 
-static void write_command(TextOutput out, const char *command, const char *target)
+/* `commands` has one for the shell on each line. */
+static void write_command(TextOutput out, const char *commands, const char *target)
 {
     char line[2 * KIB];
     Writer writer = WRITER_OVER(line);
     if (target) {
         writer_text(&writer, "inquest inspect ");
         escape_shell(&writer, target);
-        writer_text(&writer, " -c ");
-        escape_shell(&writer, command);
     }
-    put_line(out, BOLD, "more: ", target ? line : command);
+    AUTO_FREE char *copy = copy_text(commands);
+    for (char *rest = copy, *command; (command = strsep(&rest, "\n"));) {
+        writer_text(&writer, target ? " -c " : command == copy ? "" : ", then ");
+        if (target)
+            escape_shell(&writer, command);
+        else
+            writer_text(&writer, command);
+    }
+    put_line(out, BOLD, "more: ", line);
 }
 
 static void write_finding(TextOutput out, const Finding *finding, size_t number, const char *target)

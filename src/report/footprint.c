@@ -147,8 +147,11 @@ void text_write_footprint(TextOutput out, const Footprint *footprint, size_t top
         if (!footprint->growth.has_heap && heap->groups.count > 0)
             write_groups(&sheet, &heap->groups, top, false);
     }
-    if (footprint->growth.groups.count > 0)
+    if (footprint->growth.groups.count > 0) {
+        sheet_line(&sheet, "%s", "");
+        sheet_line(&sheet, "changes in %s:", footprint->heaps.count > 1 ? "these heaps" : "the heap");
         write_groups(&sheet, &footprint->growth.groups, top, true);
+    }
     fputc('\n', out.stream);
     char pause[FIGURE_BYTES];
     Writer writer = WRITER_OVER(pause);

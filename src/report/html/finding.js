@@ -21,4 +21,4 @@ const findingParts = finding => [
     ...(finding.evidence ?? []).flatMap(evidence => exhibit(evidence.text, evidence.frames)),
     ...Object.entries(finding.stacks).flatMap(([role, frames]) => exhibit(ROLES[role], frames)),
     ...(finding.notes ?? []).map(note => element("p", "note", note)),
-    ...advice("Next", "", finding.next), ...advice("More", "code", finding.command)];
+    ...advice("Next", "", finding.next), ...advice("More", "code", finding.command?.replaceAll("\n", ", then "))];
