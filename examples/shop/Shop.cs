@@ -1,6 +1,6 @@
 // Each basket subscribes to a static event and never unsubscribes, so none is ever collected.
+// Each line of input brings more visitors.
 using System;
-using System.Threading;
 
 namespace Shop;
 
@@ -24,9 +24,11 @@ static class Program
 {
     static void Main()
     {
-        for (int visitor = 0; visitor < 20000; visitor++)
-            new Basket();
-        Console.WriteLine(Environment.ProcessId);
-        Thread.Sleep(Timeout.Infinite);
+        do
+        {
+            for (int visitor = 0; visitor < 10000; visitor++)
+                new Basket();
+            Console.WriteLine(Environment.ProcessId);
+        } while (Console.ReadLine() != null);
     }
 }
