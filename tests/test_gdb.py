@@ -197,6 +197,11 @@ def test_the_installed_script_finds_the_installed_command(tmp_path):
     assert done.stdout == f"{tmp_path}/bin/inquest\n"
 
 
+def test_an_address_near_null_is_counted_in_bytes():
+    with waiting("at_rest") as process:
+        assert [why(process.pid, address)["cause"].split("(")[1] for address in "12"] == ["1 byte in)", "2 bytes in)"]
+
+
 def test_registers_are_taken_only_from_a_debugger_that_holds_the_process(tmp_path):
     (tmp_path / "bad").write_text("thread 1 2\n")
     (tmp_path / "none").write_text("")

@@ -42,7 +42,8 @@ static void write_bad_address(Writer *writer, const Incident *incident, const Cr
     if (incident->address < NULL_REACH && crash->mapped != MAPPED_SOMETHING) {
         writer_text(writer, call ? "it called or jumped through a null pointer" : "it followed a null pointer");
         if (incident->address)
-            writer_format(writer, ", or one near null (%lu bytes in)", incident->address);
+            writer_format(writer, ", or one near null (%lu byte%s in)", incident->address,
+                          incident->address == 1 ? "" : "s");
     } else if (crash->mapped == MAPPED_NOTHING || (crash->mapped == MAPPED_UNKNOWN && crash->code == SEGV_MAPERR)) {
         writer_text(writer,
                     call ? "it called, jumped or returned to an address where nothing is mapped"
