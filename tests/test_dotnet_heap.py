@@ -150,6 +150,14 @@ def test_memory_shows_both_heaps_and_what_grew(tmp_path):
     assert re.search(r"heap in use.*\n  managed heap.*\n  glibc malloc", kinds)
 
 
+def test_advice_on_the_native_heap_says_how_to_turn_to_it(tmp_path):
+    with shop("none") as process:
+        result_of("memory", process.pid, "-o", tmp_path / "before")
+    with shop("pixels") as process:
+        assert "'heap native'" in result_of("memory", process.pid, "--since", tmp_path / "before")["next"]
+        assert "after 'heap native', 'dumpheap" in command("analyze", process.pid).stdout
+
+
 @pytest.mark.parametrize("major", MAJORS)
 def test_a_healthy_program_gets_the_all_clear(major):
     with shop("none", major) as process:

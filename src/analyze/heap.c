@@ -130,9 +130,10 @@ Error *rule_leaks(Examination *examination)
     Error *error = report_leaks(examination, LEAK_DIRECT, &sum);
     if (error || (error = report_leaks(examination, LEAK_INDIRECT, &sum)))
         return error;
-    return sum.blocks ? checked(examination, "%s in all; 'dumpheap -dead -stat' lists them",
-                                amount_of(sum.bytes, sum.blocks).text)
-                      : checked(examination, "none");
+    return sum.blocks
+               ? checked(examination, "%s in all; %s'dumpheap -dead -stat' lists them",
+                         amount_of(sum.bytes, sum.blocks).text, examination->managed ? "after 'heap native', " : "")
+               : checked(examination, "none");
 }
 
 /* Those of one heap are shown: the one that the shell turns to. */

@@ -62,7 +62,7 @@ static char *advise_on_free_heap(const Footprint *footprint)
                            : "blocks in use lie between the free ones");
 }
 
-static char *advise(const Footprint *footprint, MemoryKind kind, bool has_heap, bool has_grown)
+static char *advise_on_kind(const Footprint *footprint, MemoryKind kind, bool has_heap, bool has_grown)
 {
     switch (kind) {
     case MEMORY_HEAP_USED:
@@ -90,6 +90,16 @@ static char *advise(const Footprint *footprint, MemoryKind kind, bool has_heap, 
                        "shows the stacks that called mmap"
                      : "start it with inquest run, and inquest leaks PID shows the stacks that allocate or map this");
     }
+}
+
+/* In a .NET process, the shell turns to the managed heap unless it is told otherwise. */
+static char *advise(const Footprint *footprint, MemoryKind kind, bool has_heap, bool has_grown)
+{
+    AUTO_FREE char *advice = advise_on_kind(footprint, kind, has_heap, has_grown);
+    bool is_second_heap = footprint->heaps.count > 1 && (kind == MEMORY_HEAP_USED || kind == MEMORY_HEAP_FREE) &&
+                          !is_mostly_managed(footprint, kind);
+    return format_text("%s%s", advice,
+                       is_second_heap ? "; for the native heap, say 'heap native' in the shell first" : "");
 }
 
 static char *limit_phrase(const Footprint *footprint)

@@ -162,6 +162,7 @@ namespace Shop
             case "event": for (int i = 0; i < 20_000; i++) Store.Changed += new Listener().Hear; break;
             case "publisher": Subscribe(new Till()); break;
             case "native": for (int i = 0; i < 10; i++) Marshal.AllocHGlobal(54_321); break;
+            case "pixels": for (int i = 0; i < 20_000; i++) Marshal.WriteByte(Marshal.AllocHGlobal(2000), 1); break;
             case "sizes": Vary(); break;
             case "handles": for (int i = 0; i < 20_000; i++) GCHandle.Alloc(new Forgotten()); break;
             case "pins": Pin(); break;
