@@ -19,6 +19,21 @@ def surroundings(*flags, compiler=None):
     return {"LD_LIBRARY_PATH": str(library.parent), "DOTNET_EnableDiagnostics": "0"}
 
 
+def generated():
+    """Built with the SDK's own generator of LibraryImport."""
+    if not dotnets.home(10):
+        pytest.skip(".NET 10 is not installed")
+    folder = max(dotnets.home(10).glob("packs/Microsoft.NETCore.App.Ref/10.*/analyzers/dotnet/cs"))
+    return program("Generated.cs", 10, *(f"-analyzer:{folder}/Microsoft.Interop.{name}.dll"
+                                         for name in ("LibraryImportGenerator", "SourceGeneration")))
+
+
+def cxx_surroundings(*flags, compiler=None):
+    library = build("interop_cxx.cc", "-std=c++17", "-shared", "-fPIC", *flags, name="libinterop_cxx.so",
+                    compiler=compiler)
+    return {"LD_LIBRARY_PATH": str(library.parent), "DOTNET_EnableDiagnostics": "0"}
+
+
 def launch(major, case, *flags, options=(), check="interop", env=None, **more):
     return run(*program(SOURCE, major, *flags), case, options=["--check", check, "--leaks=off", *options],
                env=env or surroundings(), **more)
@@ -77,6 +92,21 @@ def test_other_builds_give_no_false_alarm(compiler, flag):
     with running(program(SOURCE, 10), "wait", env=surroundings(flag, compiler=compiler)) as process:
         listed = pinvokes(process.pid, 10)
     assert [one for one in misjudged(listed) if "old_style" not in one["declaration"]] == []
+
+
+@pytest.mark.parametrize("compiler, flag", [("g++", "-O2"), ("g++", "-flto"), ("clang++", "-O2")])
+def test_generated_imports_of_cxx_functions_get_the_verdicts_of_their_classes(compiler, flag):
+    with running(generated(), "wait", env=cxx_surroundings(flag, compiler=compiler)) as process:
+        listed = pinvokes(process.pid, 10)
+    assert len(listed) == (PROGRAMS / "Generated.cs").read_text().count("[LibraryImport(") and misjudged(listed) == []
+
+
+def test_generated_imports_are_checked_as_they_run():
+    done = run(*generated(), "faults", options=["--check", "interop", "--leaks=off"], env=cxx_surroundings("-O2"))
+    assert (done.status, done.stdout) == (99, "done\n")
+    assert [(found["problem"], line_in(found["stacks"]["access"], "Generated.cs")) for found in done.findings] == [
+        ("declaration", marked_line("Generated.cs", None, "TRUTH")),
+        ("freed-returned", marked_line("Generated.cs", None, "STATIC"))]
 
 
 @each_runtime

@@ -6,25 +6,14 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "dotnet/gc_pattern.h"
 #include "dotnet/loader.h"
 #include "dotnet/method_code.h"
 #include "dotnet/stack_walk.h"
 #include "symbols/ecma/method_name.h"
 
-enum { SOS_CODE_HEADER = 26, SOS_COLLECTIBLE = 3 };
-enum { METHOD_IL_OFFSETS = 12, IL_PROLOGUE = -2, IL_EPILOGUE = -3, COMPILED = 1, FINGERPRINT_BYTES = 256 };
+enum { METHOD_IL_OFFSETS = 12, IL_PROLOGUE = -2, IL_EPILOGUE = -3, FINGERPRINT_BYTES = 256 };
 enum { TRIES = 2, PATIENCE_MILLISECONDS = 10000, RESTART_MILLISECONDS = 50 };
-
-typedef struct {
-    Address gc_info;
-    uint32_t compiler;
-    Address method;
-    Address start;
-    uint32_t size;
-    Address cold_start;
-    uint32_t cold_size;
-    uint32_t hot_size;
-} SosCodeHeader;
 
 typedef struct {
     Range code;
@@ -88,10 +77,11 @@ size_t managed_code_read(ManagedCode *code, Address address, void *out, size_t s
     return runtime_read(code->runtime, address, out, size);
 }
 
-static uint64_t fingerprint_of(Runtime *runtime, Address start, size_t size)
+static uint64_t fingerprint_of(Runtime *runtime, Range code)
 {
     uint8_t bytes[sizeof(Address) + FINGERPRINT_BYTES];
-    size = runtime_read(runtime, start - sizeof(Address), bytes, min_u64(sizeof(Address) + size, sizeof bytes));
+    Address start = code.start - sizeof(Address);
+    size_t size = runtime_read(runtime, start, bytes, min_u64(code.end - start, sizeof bytes));
     return hash_bytes(0, bytes, size) | 1;
 }
 
@@ -102,8 +92,7 @@ static Method *known_method(const ManagedCode *code, Address address)
 
 static bool is_current(Runtime *runtime, const Method *method)
 {
-    return !method->fingerprint ||
-           method->fingerprint == fingerprint_of(runtime, method->code.start, method->code.end - method->code.start);
+    return !method->fingerprint || method->fingerprint == fingerprint_of(runtime, method->code);
 }
 
 bool managed_code_holds(ManagedCode *code, Address start, uint64_t fingerprint)
@@ -153,13 +142,7 @@ static ManagedPlace identify(Runtime *runtime, const SosMethod *data)
 
 static bool may_be_freed(Runtime *runtime, const SosMethod *data)
 {
-    struct {
-        Address handle;
-        uint32_t is_collectible;
-    } type;
-    return target_is_live(runtime->target) &&
-           (data->is_dynamic ||
-            (SOS_LATER_CALL(runtime, 6, SOS_COLLECTIBLE, VALUE(data->type), OUT(&type)) && type.is_collectible));
+    return target_is_live(runtime->target) && (data->is_dynamic || type_loader_handle(runtime, data->type));
 }
 
 /* Those that it overlaps have been freed. */
@@ -207,18 +190,15 @@ static Method *discover(ManagedCode *code, Address address)
     if (code->is_aged)
         runtime_refresh(runtime);
     code->is_aged = false;
-    SosCodeHeader header;
+    MethodCode found = method_code_at(runtime, address);
+    Range range = found.range;
     SosMethod data;
-    if (!SOS_CALL(runtime, SOS_CODE_HEADER, VALUE(address), OUT(&header)) || address - header.start >= header.size ||
-        header.start + header.size < header.start ||
-        !SOS_CALL(runtime, SOS_METHOD_DATA, VALUE(header.method), VALUE(0), OUT(&data), VALUE(0), VALUE(0), VALUE(0)))
+    if (range.start >= range.end || !range_holds(range, address) || !method_at(runtime, found.descriptor, &data))
         return NULL;
-    Range range = {header.start, header.start + header.size};
-    MethodParts parts = header.compiler == COMPILED ? parts_of_compiled(runtime, range, header.method)
-                                                    : precompiled_parts(runtime, range, data.module);
+    MethodParts parts = found.is_jitted ? parts_of_compiled(runtime, range, found.descriptor)
+                                        : precompiled_parts(runtime, range, data.module);
     Method method = {range, parts, identify(runtime, &data),
-                     .fingerprint =
-                         may_be_freed(runtime, &data) ? fingerprint_of(runtime, range.start, header.size) : 0};
+                     .fingerprint = may_be_freed(runtime, &data) ? fingerprint_of(runtime, range) : 0};
     if (!dac_failure(runtime->dac))
         return insert(code, method);
     method_deinit(&method);

@@ -8,7 +8,7 @@
 #include "dotnet/gc_pattern.h"
 #include "dotnet/loader.h"
 
-enum { SOS_METHOD_OF_FRAME = 23, SOS_HANDLES = 61, SOS_STACK_REFERENCES = 79 };
+enum { SOS_HANDLES = 61, SOS_STACK_REFERENCES = 79 };
 enum { MAP_OF_TYPES = 0, REFERENCE_PINS = 2, SOURCE_IS_CODE = 0 };
 
 typedef struct {
@@ -183,13 +183,13 @@ static void add_type(StaticSearch *search, Address method_table)
 /* It spares a question to the DAC about each of thousands of types. */
 static bool may_have_references(Metadata *metadata, Token type)
 {
-    enum { IS_STATIC = 0x10, IS_CONSTANT = 0x40, IS_IN_FILE = 0x100 };
     if (!metadata || !metadata_has(metadata, type))
         return true;
     metadata_begin(metadata);
     RowList fields = metadata_list(metadata, type, TYPE_DEF_FIELDS);
     for (Token field; (field = metadata_next(metadata, &fields));) {
-        if ((metadata_number(metadata, field, FIELD_FLAGS) & (IS_STATIC | IS_CONSTANT | IS_IN_FILE)) != IS_STATIC)
+        if ((metadata_number(metadata, field, FIELD_FLAGS) &
+             (FIELD_IS_STATIC | FIELD_IS_CONSTANT | FIELD_IS_IN_FILE)) != FIELD_IS_STATIC)
             continue;
         Cursor signature = metadata_blob(metadata, field, FIELD_SIGNATURE);
         uint64_t element = cursor_unsigned(&signature, 2) >> 8;

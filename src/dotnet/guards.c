@@ -7,7 +7,7 @@
 #include "dotnet/method_code.h"
 #include "symbols/ecma/members.h"
 
-enum { CALL = 0x28, CALL_VIRTUAL = 0x6f, LOAD_FIELD = 0x7b, LOAD_STATIC = 0x7e, STEP_BYTES = 5, ARGUMENT_BYTES = 40 };
+enum { STEP_BYTES = 5, ARGUMENT_BYTES = 40 };
 
 static Token operand_at(const uint8_t *instruction)
 {
@@ -19,7 +19,7 @@ static Token operand_at(const uint8_t *instruction)
 static bool calls(Metadata *metadata, const uint8_t *instruction, const char *start)
 {
     Token method = operand_at(instruction);
-    return (*instruction == CALL || *instruction == CALL_VIRTUAL) && token_table(method) == TABLE_MEMBER_REF &&
+    return (*instruction == IL_CALL || *instruction == IL_CALL_VIRTUAL) && token_table(method) == TABLE_MEMBER_REF &&
            metadata_has(metadata, method) && text_after(metadata_string(metadata, method, MEMBER_REF_NAME), start) &&
            type_is(metadata, metadata_token(metadata, method, MEMBER_REF_PARENT), "System.Threading", "SemaphoreSlim");
 }
@@ -38,7 +38,7 @@ static bool il_uses_guard(Metadata *metadata, const uint8_t *code, size_t size)
 {
     for (size_t at = STEP_BYTES, tries = 0; at + STEP_BYTES <= size && tries < ARGUMENT_BYTES; at++) {
         const uint8_t *load = code + at - STEP_BYTES;
-        if ((*load != LOAD_FIELD && *load != LOAD_STATIC) || !calls(metadata, code + at, "Release"))
+        if ((*load != IL_LOAD_FIELD && *load != IL_LOAD_STATIC) || !calls(metadata, code + at, "Release"))
             continue;
         if (waits_on(metadata, code, size, load))
             return true;

@@ -47,10 +47,8 @@ static void try_assembly(const char *path, const uint8_t *header, Cursor *bytes)
         return;
     error_destroy(map_file(path, bytes));
     if (cursor_left(bytes) < HEADER_BYTES ||
-        memcmp(bytes->at, header ? header : (const uint8_t *)"MZ", header ? HEADER_BYTES : 2) != 0) {
+        memcmp(bytes->at, header ? header : (const uint8_t *)"MZ", header ? HEADER_BYTES : 2) != 0)
         unmap_file(bytes);
-        *bytes = (Cursor){0};
-    }
 }
 
 static Cursor find_assembly(Runtime *runtime, const char *path)

@@ -4,7 +4,7 @@
 #include "dotnet/objects.h"
 #include "symbols/ecma/signature.h"
 
-enum { SOS_IL_ADDRESS = 16, SOS_CODE_HEADER = 26, SOS_TYPE_SLOT = 38 };
+enum { SOS_IL_ADDRESS = 16, SOS_CODE_HEADER = 26, SOS_TYPE_SLOT = 38, KIND_JITTED = 1 };
 enum { PROCESS_START_METHODS = 27, PROCESS_NEXT_METHOD, PROCESS_END_METHODS };
 enum { TIERS_INTERFACE = 5, TIERED_VERSIONS = 3, SLOTS_INTERFACE = 15, SLOT_ENUMERATOR = 3, ENUMERATOR_NEXT = 6 };
 enum { MAX_VERSIONS = 32, MAX_SLOTS = 64 * KIB, MAX_IL_BYTES = 16 * MIB, ROOM_FOR_CLAUSES = 256 * KIB };
@@ -65,7 +65,8 @@ MethodCode method_code_at(Runtime *runtime, Address address)
         return (MethodCode){.kind = kinds[0]};
     return (MethodCode){header.descriptor,
                         {header.start, header.start + header.size},
-                        kinds[header.kind < COUNT_OF(kinds) ? header.kind : 0]};
+                        kinds[header.kind < COUNT_OF(kinds) ? header.kind : 0],
+                        header.kind == KIND_JITTED};
 }
 
 CodeVersions method_versions(Runtime *runtime, Address descriptor)

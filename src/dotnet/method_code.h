@@ -14,6 +14,7 @@ typedef struct {
     Address descriptor; /* 0 if the address is in no method, nor a stub that leads to one */
     Range range;        /* empty for a stub */
     const char *kind;   /* static: "JIT", "PreJIT" or "NONE" */
+    bool is_jitted;
 } MethodCode;
 
 MethodCode method_code_at(Runtime *runtime, Address address);

@@ -29,27 +29,28 @@ enum { UNKNOWN_QUERY, UNKNOWN_RELEASE = 2, PROCESS_FLUSH };
 
 /* Of ISOSDacInterface. */
 enum {
-    SOS_THREAD_STORE = 3,    /* GetThreadStoreData */
-    SOS_DOMAIN_STORE = 4,    /* GetAppDomainStoreData */
-    SOS_DOMAIN_LIST = 5,     /* GetAppDomainList */
-    SOS_ASSEMBLY_LIST = 9,   /* GetAssemblyList */
-    SOS_MODULE_DATA = 13,    /* GetModuleData */
-    SOS_MODULE_MAP = 14,     /* TraverseModuleMap */
-    SOS_MODULE_LIST = 15,    /* GetAssemblyModuleList */
-    SOS_THREAD_DATA = 17,    /* GetThreadData */
-    SOS_METHOD_DATA = 20,    /* GetMethodDescData */
-    SOS_METHOD_AT = 21,      /* GetMethodDescPtrFromIP */
-    SOS_METHOD_NAME = 22,    /* GetMethodDescName */
-    SOS_FROM_TOKEN = 24,     /* GetMethodDescFromToken */
-    SOS_OBJECT_DATA = 33,    /* GetObjectData */
-    SOS_TYPE_NAME = 36,      /* GetMethodTableName */
-    SOS_TYPE_DATA = 37,      /* GetMethodTableData */
-    SOS_TYPE_FIELDS = 39,    /* GetMethodTableFieldData */
-    SOS_FIELD_DATA = 42,     /* GetFieldDescData */
-    SOS_FILE_NAME = 45,      /* GetPEFileName */
-    SOS_GC_DATA = 46,        /* GetGCHeapData */
-    SOS_MODULE_STATICS = 57, /* GetDomainLocalModuleDataFromModule */
-    SOS_GLOBALS = 70,        /* GetUsefulGlobals */
+    SOS_THREAD_STORE = 3,     /* GetThreadStoreData */
+    SOS_DOMAIN_STORE = 4,     /* GetAppDomainStoreData */
+    SOS_DOMAIN_LIST = 5,      /* GetAppDomainList */
+    SOS_ASSEMBLY_LIST = 9,    /* GetAssemblyList */
+    SOS_MODULE_DATA = 13,     /* GetModuleData */
+    SOS_MODULE_MAP = 14,      /* TraverseModuleMap */
+    SOS_MODULE_LIST = 15,     /* GetAssemblyModuleList */
+    SOS_THREAD_DATA = 17,     /* GetThreadData */
+    SOS_METHOD_DATA = 20,     /* GetMethodDescData */
+    SOS_METHOD_AT = 21,       /* GetMethodDescPtrFromIP */
+    SOS_METHOD_NAME = 22,     /* GetMethodDescName */
+    SOS_METHOD_OF_FRAME = 23, /* GetMethodDescPtrFromFrame */
+    SOS_FROM_TOKEN = 24,      /* GetMethodDescFromToken */
+    SOS_OBJECT_DATA = 33,     /* GetObjectData */
+    SOS_TYPE_NAME = 36,       /* GetMethodTableName */
+    SOS_TYPE_DATA = 37,       /* GetMethodTableData */
+    SOS_TYPE_FIELDS = 39,     /* GetMethodTableFieldData */
+    SOS_FIELD_DATA = 42,      /* GetFieldDescData */
+    SOS_FILE_NAME = 45,       /* GetPEFileName */
+    SOS_GC_DATA = 46,         /* GetGCHeapData */
+    SOS_MODULE_STATICS = 57,  /* GetDomainLocalModuleDataFromModule */
+    SOS_GLOBALS = 70,         /* GetUsefulGlobals */
 };
 
 typedef struct {

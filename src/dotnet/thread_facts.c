@@ -6,7 +6,7 @@
 #include "dotnet/gc_roots.h"
 #include "dotnet/sync_blocks.h"
 
-enum { THREAD_BYTES = 1536, MAX_NAME = 256, HEADER_IS_NO_THIN_LOCK = 1 << 27, THIN_LOCK_HOLDER = 0xffff };
+enum { THREAD_BYTES = 1536, MAX_NAME = 256 };
 
 ThreadRoster thread_roster_take(Runtime *runtime)
 {
@@ -81,7 +81,8 @@ static bool holds_thinly(Runtime *runtime, const ManagedThread *thread, Instance
     if (!object.type)
         return false;
     uint64_t header = runtime_number(runtime, object.object - OBJECT_HEADER_OFFSET, sizeof(uint32_t));
-    return (!(header & HEADER_IS_NO_THIN_LOCK) && (header & THIN_LOCK_HOLDER) == thread->data.managed_id) ||
+    uint32_t holder = thin_lock_of((uint32_t)header).holder;
+    return (holder && holder == thread->data.managed_id) ||
            (type_is_a(runtime, object.type, "System.Threading.Lock") &&
             field_number(runtime, object, "_owningThreadId") == thread->data.inner_tid);
 }

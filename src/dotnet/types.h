@@ -2,33 +2,7 @@
 #pragma once
 
 #include "dotnet/runtime.h"
-
-/* ECMA-335's element types, as far as a field can have them. A field of an enum has the type beneath it. */
-typedef enum {
-    ELEMENT_BOOLEAN = 2,
-    ELEMENT_CHAR,
-    ELEMENT_I1,
-    ELEMENT_U1,
-    ELEMENT_I2,
-    ELEMENT_U2,
-    ELEMENT_I4,
-    ELEMENT_U4,
-    ELEMENT_I8,
-    ELEMENT_U8,
-    ELEMENT_R4,
-    ELEMENT_R8,
-    ELEMENT_STRING,
-    ELEMENT_POINTER,
-    ELEMENT_BY_REFERENCE,
-    ELEMENT_VALUE_TYPE,
-    ELEMENT_CLASS,
-    ELEMENT_ARRAY = 0x14,
-    ELEMENT_NATIVE_INT = 0x18,
-    ELEMENT_NATIVE_UINT,
-    ELEMENT_FUNCTION_POINTER = 0x1b,
-    ELEMENT_OBJECT,
-    ELEMENT_VECTOR,
-} Element;
+#include "symbols/ecma/element.h"
 
 bool element_is_reference(Element element);
 
@@ -38,7 +12,7 @@ size_t element_size(Element element);
 typedef struct {
     char *name; /* NULL without metadata */
     uint32_t token;
-    Element element;
+    Element element; /* of an enum, that of the type beneath it */
     Address type;    /* its method table; 0 if that has not been loaded */
     Address owner;   /* the type that declares it */
     uint32_t offset; /* from the first field, which follows an object's method table; or within the statics */

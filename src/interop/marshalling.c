@@ -1,6 +1,7 @@
 #include "interop/marshalling.h"
 
 #include "dotnet/types.h"
+#include "interop/generated_import.h"
 #include "symbols/ecma/members.h"
 
 #define INTEROP_NAMESPACE "System.Runtime.InteropServices"
@@ -20,7 +21,7 @@ enum {
     NATIVE_STRUCT_POINTER = 0x2b,
     NATIVE_UNSPECIFIED = 0x50,
 };
-enum { ELEMENT_VOID = 1, FIELD_IS_STATIC = 0x10, METHOD_PRESERVES_SIGNATURE = 0x80 };
+enum { METHOD_PRESERVES_SIGNATURE = 0x80 };
 enum { IMPORT_CHARSET = 6, IMPORT_UNICODE = 4, TYPE_CHARSET = 0x30000, TYPE_UNICODE = 0x10000 };
 enum { TYPE_LAYOUT = 0x18, TYPE_SEQUENTIAL = 8, TYPE_EXPLICIT = 0x10, MAX_DEPTH = 16, MAX_FIELDS = 4096 };
 
@@ -57,9 +58,7 @@ static Passed marshal_small(Marshaller marshaller, Element element, unsigned nat
                     : native != NATIVE_DEFAULT                                            ? 0
                     : element == ELEMENT_BOOLEAN                                          ? 4
                                                                                           : 1 + marshaller.is_unicode;
-    Passed passed = passed_scalar(size ? PASSED_INTEGER : PASSED_UNKNOWN, size);
-    passed.is_truth = element == ELEMENT_BOOLEAN;
-    return passed;
+    return passed_scalar(size ? PASSED_INTEGER : PASSED_UNKNOWN, size);
 }
 
 /* `*count` is how many of the result the field holds. */
@@ -89,12 +88,11 @@ static Token next_instance_field(Metadata *metadata, RowList *fields)
 
 static uint64_t inline_array_length(Metadata *metadata, Token type)
 {
-    enum { PROLOG_BYTES = 2 };
     Token attribute = compiler_attribute(metadata, type, "InlineArrayAttribute");
     if (!attribute)
         return 1;
     Cursor value = metadata_blob(metadata, attribute, ATTRIBUTE_VALUE);
-    cursor_take(&value, PROLOG_BYTES);
+    cursor_take(&value, ATTRIBUTE_PROLOG_BYTES);
     return cursor_unsigned(&value, sizeof(int32_t));
 }
 
@@ -188,6 +186,33 @@ static Passed marshal(Marshaller marshaller, TypeOutline outline, unsigned nativ
     }
 }
 
+/* A SafeHandle is the usual way to pass a file descriptor, which is an int. */
+static void narrow_if_handle(Marshaller marshaller, Token type, Passed *passed)
+{
+    for (unsigned depth = 0; type && depth < MAX_DEPTH; depth++) {
+        Metadata *metadata = marshaller.module->metadata;
+        if (type_is(metadata, type, "System", "Object") || type_is(metadata, type, "System", "MulticastDelegate"))
+            return;
+        if (type_is(metadata, type, INTEROP_NAMESPACE, "SafeHandle")) {
+            passed->value_bytes = sizeof(int);
+            return;
+        }
+        type = loader_definition(marshaller.runtime, &marshaller.module, type);
+        type = type ? metadata_token(marshaller.module->metadata, type, TYPE_DEF_BASE) : 0;
+    }
+    passed->value_bytes = sizeof(int);
+    passed->doubts_value_bytes = true;
+}
+
+/* `written` is the argument's type in the source, which says more than what it has become. */
+static void narrow(Marshaller marshaller, TypeOutline written, Passed *passed)
+{
+    if (written.element == ELEMENT_BOOLEAN)
+        passed->value_bytes = 1;
+    else if (written.element == ELEMENT_CLASS && passed->size == sizeof(Address))
+        narrow_if_handle(marshaller, written.type, passed);
+}
+
 /* Without PreserveSig the function returns an HRESULT, and stores the result through a further argument. */
 static void move_result(Passing *passing)
 {
@@ -210,9 +235,14 @@ Passing marshalled_passing(Runtime *runtime, LoadedModule *module, Token import,
     Passing passing = {0};
     if (find_attribute(metadata, method, INTEROP_NAMESPACE, "LCIDConversionAttribute"))
         return passing;
+    CLEANUP(declared_list_deinit)
+    DeclaredList source = method_declared(metadata, import_as_written(runtime, module, method));
+    const DeclaredList *written = source.count == declared->count ? &source : declared;
     VECTOR_EACH (one, declared) {
         Cursor as = marshal_as(metadata, one->row);
         Passed passed = marshal(marshaller, one->outline, cursor_byte(&as));
+        if (one > declared->items && !metadata->failed)
+            narrow(marshaller, written->items[one - declared->items].outline, &passed);
         *VECTOR_ADD(&passing.operands) = (Operand){metadata->failed ? (Passed){0} : passed, copy_text(one->text)};
     }
     if (passing.operands.count > 0 &&

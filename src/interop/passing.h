@@ -13,8 +13,9 @@ typedef struct {
     uint64_t alignment;
     uint16_t integer_bytes; /* a bit for each of the first 16 bytes that is known to be part of one */
     uint16_t float_bytes;
-    bool needs_memory; /* however small it is */
-    bool is_truth;     /* it is 0 or 1 */
+    bool needs_memory;       /* however small it is */
+    uint8_t value_bytes;     /* if a narrower integer holds every value that is meant, its size; otherwise 0 */
+    bool doubts_value_bytes; /* that may be so, but is not known */
 } Passed;
 
 typedef struct {
@@ -36,5 +37,5 @@ void passed_add(Passed *record, Passed member, uint64_t offset, uint64_t count);
 
 typedef enum { AGREEMENT_UNKNOWN, AGREEMENT_MATCH, AGREEMENT_MISMATCH } Agreement;
 
-/* `*reason` is NULL after a match, and otherwise a clause that the caller frees. */
+/* Neither may be empty. `*reason` is NULL after a match, and otherwise a clause that the caller frees. */
 Agreement passing_compare(const Passing *declared, const Passing *native, char **reason);

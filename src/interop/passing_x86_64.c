@@ -80,7 +80,7 @@ static Agreement compare_classes(Passed declared, Passed native)
 static bool loses_nothing(Passed declared, Passed native)
 {
     return declared.kind == PASSED_INTEGER && native.kind == PASSED_INTEGER && native.size <= sizeof(int) &&
-           (declared.size <= native.size || declared.is_truth);
+           (declared.value_bytes ? declared.value_bytes : declared.size) <= native.size;
 }
 
 static Agreement compare_one(Passed declared, Passed native, bool is_result)
@@ -90,7 +90,7 @@ static Agreement compare_one(Passed declared, Passed native, bool is_result)
     if (declared.kind == PASSED_NOTHING) /* a result may be ignored, unless the caller has to make room for it */
         return is_in_memory(native) ? AGREEMENT_MISMATCH : AGREEMENT_MATCH;
     if (!is_result && loses_nothing(declared, native))
-        return AGREEMENT_MATCH;
+        return declared.doubts_value_bytes ? AGREEMENT_UNKNOWN : AGREEMENT_MATCH;
     return declared.size == native.size ? compare_classes(declared, native) : AGREEMENT_MISMATCH;
 }
 
@@ -174,11 +174,10 @@ static bool has_floats_from(const Passing *passing, size_t first)
     return false;
 }
 
-Agreement passing_compare(const Passing *declared, const Passing *native, char **reason)
+static Agreement compare_all(const Passing *declared, const Passing *native, char **reason)
 {
     size_t ours = declared->operands.count, theirs = native->operands.count;
     bool is_miscounted = native->is_variadic ? ours < theirs : ours != theirs;
-    *reason = NULL;
     if (is_miscounted && !fill_same_registers(declared, native)) {
         *reason = format_text("it passes %zu argument%s, but the function takes %s%zu", ours - 1, ours == 2 ? "" : "s",
                               native->is_variadic ? "at least " : "", theirs - 1);
@@ -197,4 +196,27 @@ Agreement passing_compare(const Passing *declared, const Passing *native, char *
         return worst;
     *reason = copy_text("the function is variadic, and .NET does not tell it of floating-point arguments");
     return AGREEMENT_UNKNOWN;
+}
+
+/* A struct that is returned in memory is stored through a hidden first argument, which a declaration may spell out. */
+static bool spells_out_result(const Passing *declared, const Passing *native)
+{
+    Passed ours = declared->operands.items[0].passed, theirs = native->operands.items[0].passed;
+    return theirs.kind == PASSED_STRUCT && is_in_memory(theirs) && !is_in_memory(ours) &&
+           declared->operands.count == native->operands.count + 1;
+}
+
+Agreement passing_compare(const Passing *declared, const Passing *native, char **reason)
+{
+    *reason = NULL;
+    if (!spells_out_result(declared, native))
+        return compare_all(declared, native, reason);
+    Operand place = {passed_scalar(PASSED_INTEGER, sizeof(Address)), "the address for its result"};
+    Passing spelled = {.is_variadic = native->is_variadic};
+    *VECTOR_ADD(&spelled.operands) = place;
+    VECTOR_EACH (operand, &native->operands)
+        *VECTOR_ADD(&spelled.operands) = operand == native->operands.items ? place : *operand;
+    Agreement agreement = compare_all(declared, &spelled, reason);
+    free(spelled.operands.items);
+    return agreement;
 }

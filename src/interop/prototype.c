@@ -12,13 +12,19 @@ enum { MAX_DEPTH = 16, MAX_FIELDS = 4096 };
 
 static Passed passed_as(Type *type, unsigned depth, unsigned *fields_left);
 
+static bool has_child(EntryRef entry, unsigned tag)
+{
+    for (Children child = children_of(entry); children_next(&child);)
+        if (child.tag == tag)
+            return true;
+    return false;
+}
+
 /* C++ passes by reference what has its own way of being copied, and DWARF need not say whether it has. */
 static bool may_be_more_than_data(Type *record)
 {
-    for (Children child = children_of(record->entry); children_next(&child);)
-        if (child.tag == DW_TAG_subprogram || child.tag == DW_TAG_inheritance)
-            return true;
-    return record->is_declaration || (!unit_is_c(record->entry.unit) && type_members(record)->count == 0);
+    return has_child(record->entry, DW_TAG_subprogram) || has_child(record->entry, DW_TAG_inheritance) ||
+           record->is_declaration || (!unit_is_c(record->entry.unit) && type_members(record)->count == 0);
 }
 
 static Passed passed_as_record(Type *type, unsigned depth, unsigned *fields_left)
@@ -53,9 +59,9 @@ static Passed passed_as(Type *type, unsigned depth, unsigned *fields_left)
     case TYPE_FLOAT:
         return passed_scalar(PASSED_FLOAT, type->size);
     case TYPE_COMPLEX:
-    case TYPE_ARRAY: /* outside a struct it is a vector, which has registers of its own */
+    case TYPE_ARRAY:
         passed_add(&whole, passed_as(type->target, depth, fields_left), 0, type->kind == TYPE_ARRAY ? type->count : 2);
-        return type->kind == TYPE_ARRAY && depth == 0 ? (Passed){0} : whole;
+        return type->is_vector ? (Passed){0} : whole; /* a vector fills a register by itself */
     case TYPE_STRUCT:
     case TYPE_UNION:
         return passed_as_record(type, depth, fields_left);
@@ -71,15 +77,13 @@ static bool is_c_or_cxx(const Unit *unit)
            language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
 }
 
-/* With -g1 every function looks as if it took and returned nothing. */
+/* With -g1 every function looks as if it took and returned nothing. In C++ only its unit tells one that does. */
 static bool has_types(EntryRef function)
 {
-    if (entry_with(function, DW_AT_prototyped).unit || entry_with(function, DW_AT_type).unit)
-        return true;
-    for (Children child = children_of(function); children_next(&child);)
-        if (child.tag == DW_TAG_formal_parameter)
-            return true;
-    return false;
+    Unit *unit = entry_declaration(function).unit;
+    return entry_with(function, DW_AT_prototyped).unit || entry_with(function, DW_AT_type).unit ||
+           has_child(function, DW_TAG_formal_parameter) ||
+           has_child((EntryRef){unit, unit->root_offset}, DW_TAG_base_type);
 }
 
 static void add_operand(Passing *passing, Type *type, const char *name)

@@ -5,7 +5,7 @@
 #include "dotnet/method_code.h"
 #include "dotnet/stack_walk.h"
 
-enum { SOS_METHOD_OF_FRAME = 23, MAX_SCANNED_BYTES = 64 * KIB };
+enum { MAX_SCANNED_BYTES = 64 * KIB };
 
 Transition transition_of(Runtime *runtime, int inner_tid)
 {

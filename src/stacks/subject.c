@@ -11,8 +11,6 @@
 #include "target/core.h"
 #include "target/proc.h"
 
-enum { MAX_THREAD_ID = 1 << 22 };
-
 static int compare_threads(const void *left, const void *right)
 {
     return ((const SubjectThread *)left)->thread.tid - ((const SubjectThread *)right)->thread.tid;

@@ -27,11 +27,6 @@ void symbol_server_set(const char *url)
     server = url;
 }
 
-bool symbol_server_is_set(void)
-{
-    return server != NULL;
-}
-
 /* A name comes from the target, and must not lead out of the cache or to another address. */
 static bool is_plain_name(const char *name)
 {

@@ -6,7 +6,6 @@
 
 /* It holds from now on. NULL is none. */
 void symbol_server_set(const char *url);
-bool symbol_server_is_set(void);
 
 /* Gets NAME/KEY/NAME into the cache, unless it is there, and returns its path. Otherwise `*failure` says why, or is
  * NULL if there is no server. The caller frees both. */

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+enum { MAX_THREAD_ID = 1 << 22 }; /* the most that pid_max can be */
+
 typedef VECTOR(int) IdList;
 
 /* Empty if the process is gone. The caller frees the items. */

@@ -9,8 +9,6 @@
 #include "waits/managed.h"
 #include "waits/wait.h"
 
-enum { MAX_THREAD_ID = 1 << 22 };
-
 static void set_holder(Lock *lock, const Subject *subject, int inner_tid)
 {
     const SubjectThread *holder = subject_inner_thread(subject, inner_tid);

@@ -5,11 +5,11 @@
 
 #include "dotnet/objects.h"
 #include "dotnet/sync_blocks.h"
+#include "target/proc.h"
 
 enum {
     WINDOW_WORDS = 512, /* a record lies less than half as far from the stack pointer */
     THREAD_WORDS = 192, /* of the runtime's own object for a thread */
-    MAX_THREAD_ID = 1 << 22,
     INDEX_MASK = (1 << 26) - 1,
     HEADER_KIND_SHIFT = 26,
     HEADER_HAS_INDEX = 2,

@@ -7,8 +7,9 @@
 #include <sys/syscall.h>
 
 #include "base/text.h"
+#include "target/proc.h"
 
-enum { LIBC_FRAMES = 6, CONTENDED = 2, LAST_PHASE_VALUE = 3, MAX_THREAD_ID = 1 << 22 };
+enum { LIBC_FRAMES = 6, CONTENDED = 2, LAST_PHASE_VALUE = 3 };
 
 WaitKind wait_kind_of_function(const char *name)
 {

@@ -30,6 +30,7 @@ unsafe struct Fixed { public fixed float Values[4]; }
 enum Color { Red }
 enum WideColor : long { Red }
 delegate int Transform(int value);
+abstract class Descriptor() : SafeHandleMinusOneIsInvalid(true);
 
 static unsafe class Match
 {
@@ -41,6 +42,7 @@ static unsafe class Match
     [DllImport(Name)] public static extern NFloat halve(double value);
     [DllImport(Name)] [return: MarshalAs(UnmanagedType.U1)] public static extern bool is_odd(int value);
     [DllImport(Name)] public static extern int take_bool(bool flag);
+    [DllImport(Name, EntryPoint = "add")] public static extern int Descriptors(SafeFileHandle a, Descriptor b);
     [DllImport(Name)] public static extern int take_char(char letter);
     [DllImport(Name, CharSet = CharSet.Unicode)] public static extern char next_unit(char unit);
     [DllImport(Name)] public static extern int take_pointer(string text);
@@ -71,13 +73,6 @@ static unsafe class Match
     [DllImport(Name)] public static extern int take_guid(Guid id);
     [DllImport("renamed", EntryPoint = "add")] public static extern int Resolved(int a, int b);
 
-    // As the generator of LibraryImport writes it.
-    public static bool Generated(int value)
-    {
-        return __PInvoke(value) != 0;
-        [DllImport(Name, EntryPoint = "is_odd", ExactSpelling = true)] static extern byte __PInvoke(int __value_native);
-    }
-
     [DllImport(Name)] public static extern string static_name();
     [DllImport(Name, EntryPoint = "static_name")] public static extern IntPtr StaticPointer();
     [DllImport(Name)] public static extern string fresh_name();
@@ -107,6 +102,7 @@ static class Mismatch
     [DllImport(Name)] public static extern int take_pointer(Large value);
     [DllImport(Name)] public static extern int take_color(WideColor color);
     [DllImport(Name)] public static extern int nothing();
+    [DllImport(Name)] public static extern int add(StringBuilder a, int b);
     [DllImport(Name, PreserveSig = false)] public static extern long store(int value, out long result);
     [DllImport(Name)] public static extern int sum();
     [DllImport(Name)] public static extern float dot(Point point);
@@ -121,6 +117,7 @@ static class Unknown
     [DllImport(Name)] public static extern Point mirror(Pair<int> point);
     [DllImport(Name)] public static extern int old_style(double value);
     [DllImport(Name)] public static extern int other_name(int a);
+    [DllImport(Name)] public static extern int add(SafePipeHandle not_loaded, int b);
     [DllImport(Name)] public static extern int in_assembly(int a);
     [DllImport(Name)] public static extern int no_such_function();
     [DllImport("no_such_library")] public static extern int absent();
@@ -180,7 +177,6 @@ static class Program
     {
         Match.add(1, 2);
         Match.widen((nuint)1);
-        Match.Generated(1);
         Match.Resolved(1, 2);
         Match.take_label(new Label { Name = "a", Codes = new short[3] });
         Unknown.strlen("four");

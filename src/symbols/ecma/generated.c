@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "symbols/ecma/members.h"
 
-enum { ATTRIBUTE_PROLOG_BYTES = 2, FILE_CHECKSUM_DIGITS = 64 };
+enum { FILE_CHECKSUM_DIGITS = 64 };
 
 /* A generated name is "<SOURCE>", a letter for its kind, and more. SOURCE may have brackets of its own. Returns the
  * text from the letter on, or "" for any other name. */
@@ -36,8 +36,7 @@ bool type_is_closure(Metadata *metadata, Token type)
     return token_table(type) == TABLE_TYPE_DEF && text_after(metadata_string(metadata, type, TYPE_NAME), "<>c");
 }
 
-/* A generated name may spell the dots of an explicit implementation as dashes. */
-static bool is_called(const char *name, NamePart wanted)
+bool name_is(const char *name, NamePart wanted)
 {
     for (size_t i = 0; i < wanted.length; i++)
         if (name[i] != wanted.text[i] && !(name[i] == '.' && wanted.text[i] == '-'))
@@ -50,7 +49,7 @@ static Token only_method_called(Metadata *metadata, Token type, NamePart name)
     Token found = 0;
     RowList methods = metadata_list(metadata, type, TYPE_DEF_METHODS);
     for (Token method; (method = metadata_next(metadata, &methods));) {
-        if (!is_called(metadata_string(metadata, method, METHOD_NAME), name))
+        if (!name_is(metadata_string(metadata, method, METHOD_NAME), name))
             continue;
         if (found)
             return 0;

@@ -8,6 +8,9 @@ typedef struct {
     size_t length;
 } NamePart;
 
+/* A generated name may spell the dots of an explicit implementation as dashes. */
+bool name_is(const char *name, NamePart wanted);
+
 typedef enum { ORIGIN_NONE, ORIGIN_STATE_MACHINE, ORIGIN_LAMBDA, ORIGIN_LOCAL_FUNCTION } OriginKind;
 
 /* The method in whose source a generated method has its code. */

@@ -144,9 +144,8 @@ static void write_literal(Writer *out, Metadata *metadata, uint32_t offset)
 
 Cursor il_literal_at(const IlBody *body, uint32_t offset, const Metadata *metadata)
 {
-    enum { LOAD_STRING = 0x72 };
     Cursor code = cursor_from(body->code, offset);
-    bool loads = cursor_byte(&code) == LOAD_STRING;
+    bool loads = cursor_byte(&code) == IL_LOAD_STRING;
     Cursor heap = cursor_from(metadata->literals, token_row((Token)cursor_unsigned(&code, sizeof(Token))));
     if (!loads || code.failed)
         cursor_fail(&heap);

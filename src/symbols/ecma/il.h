@@ -5,6 +5,7 @@
 #include "symbols/ecma/metadata.h"
 
 enum { IL_HEADER_BYTES = 12 };
+enum { IL_CALL = 0x28, IL_CALL_VIRTUAL = 0x6f, IL_LOAD_STRING = 0x72, IL_LOAD_FIELD = 0x7b, IL_LOAD_STATIC = 0x7e };
 
 typedef struct {
     Cursor code;

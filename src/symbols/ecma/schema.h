@@ -87,6 +87,10 @@ enum { GENERIC_PARAMETER_POSITION, GENERIC_PARAMETER_OWNER = 2, GENERIC_PARAMETE
 enum { DOCUMENT_NAME };
 enum { METHOD_DEBUG_DOCUMENT, METHOD_DEBUG_POINTS };
 
+/* What some of them hold. */
+enum { FIELD_IS_STATIC = 0x10, FIELD_IS_CONSTANT = 0x40, FIELD_IS_IN_FILE = 0x100 };
+enum { ATTRIBUTE_PROLOG_BYTES = 2 };
+
 /* What a column holds. A kind between COLUMN_END and TABLE_COUNT is a row of that table. */
 typedef enum {
     COLUMN_END,

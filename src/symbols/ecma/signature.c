@@ -8,22 +8,6 @@
 #include "symbols/ecma/generated.h"
 #include "symbols/ecma/members.h"
 
-enum {
-    ELEMENT_POINTER = 0x0f,
-    ELEMENT_REFERENCE,
-    ELEMENT_STRUCT,
-    ELEMENT_CLASS,
-    ELEMENT_TYPE_VARIABLE,
-    ELEMENT_ARRAY,
-    ELEMENT_INSTANCE,
-    ELEMENT_FUNCTION_POINTER = 0x1b,
-    ELEMENT_VECTOR = 0x1d,
-    ELEMENT_METHOD_VARIABLE,
-    ELEMENT_REQUIRED_MODIFIER,
-    ELEMENT_OPTIONAL_MODIFIER,
-    ELEMENT_SENTINEL = 0x41,
-    ELEMENT_PINNED = 0x45,
-};
 enum { CONVENTION_MASK = 0x0f, CONVENTION_MANAGED = 0, CONVENTION_VARARG = 5, CONVENTION_GENERIC = 0x10 };
 enum { CONVENTION_FIELD = 6, CONVENTION_LOCALS };
 enum { PARAMETER_IN = 1, PARAMETER_OUT = 2, MAX_RANK = 32 };
@@ -129,7 +113,7 @@ static void write_named(Signature *signature)
 
 static void write_instance(Signature *signature)
 {
-    if (!accept(signature, ELEMENT_CLASS) && !accept(signature, ELEMENT_STRUCT))
+    if (!accept(signature, ELEMENT_CLASS) && !accept(signature, ELEMENT_VALUE_TYPE))
         cursor_fail(&signature->blob);
     Token type = read_type_token(signature);
     write_name(signature, type, &(Arguments){.count = cursor_compressed(&signature->blob)}, false);
@@ -222,7 +206,7 @@ static char *read_result(Signature *signature)
 {
     size_t start = signature->out->length;
     const char *keyword = read_modifiers(signature);
-    if (accept(signature, ELEMENT_REFERENCE))
+    if (accept(signature, ELEMENT_BY_REFERENCE))
         writer_text(signature->out, text_equal(keyword, "in") ? "ref readonly " : "ref ");
     write_type(signature);
     return take_back(signature->out, start);
@@ -246,8 +230,8 @@ static void write_type(Signature *signature)
 {
     static void (*const writers[])(Signature *) = {
         [ELEMENT_POINTER] = write_pointer,
-        [ELEMENT_REFERENCE] = write_type,
-        [ELEMENT_STRUCT] = write_named,
+        [ELEMENT_BY_REFERENCE] = write_type,
+        [ELEMENT_VALUE_TYPE] = write_named,
         [ELEMENT_CLASS] = write_named,
         [ELEMENT_TYPE_VARIABLE] = write_type_variable,
         [ELEMENT_ARRAY] = write_array,
@@ -260,7 +244,7 @@ static void write_type(Signature *signature)
     uint8_t element = cursor_byte(&signature->blob);
     if (stopped(signature))
         return;
-    if (element == ELEMENT_REFERENCE)
+    if (element == ELEMENT_BY_REFERENCE)
         writer_format(signature->out, "%s ", keyword);
     signature->depth++;
     if (element < COUNT_OF(primitives) && primitives[element])
@@ -307,7 +291,7 @@ static const char *reference_keyword(Metadata *metadata, Token parameter)
 static void write_parameter(Signature *signature, Token parameter)
 {
     const char *keyword = read_modifiers(signature);
-    if (accept(signature, ELEMENT_REFERENCE))
+    if (accept(signature, ELEMENT_BY_REFERENCE))
         writer_format(signature->out, "%s ", parameter ? reference_keyword(signature->metadata, parameter) : keyword);
     write_type(signature);
     const char *name = parameter ? metadata_string(signature->metadata, parameter, PARAMETER_NAME) : "";
@@ -317,10 +301,10 @@ static void write_parameter(Signature *signature, Token parameter)
 /* Closures come after the parameters that the source has. */
 static bool closure_is_next(Signature ahead)
 {
-    if (!accept(&ahead, ELEMENT_REFERENCE))
+    if (!accept(&ahead, ELEMENT_BY_REFERENCE))
         return false;
     accept(&ahead, ELEMENT_INSTANCE);
-    return accept(&ahead, ELEMENT_STRUCT) && type_is_closure(ahead.metadata, read_type_token(&ahead));
+    return accept(&ahead, ELEMENT_VALUE_TYPE) && type_is_closure(ahead.metadata, read_type_token(&ahead));
 }
 
 void write_parameters(Writer *out, Metadata *metadata, Token method)
@@ -452,7 +436,7 @@ static TypeOutline read_outline(Signature *signature)
     read_modifiers(signature);
     TypeOutline outline = {.is_generic = accept(signature, ELEMENT_INSTANCE)};
     outline.element = cursor_byte(&signature->blob);
-    if (outline.element == ELEMENT_STRUCT || outline.element == ELEMENT_CLASS)
+    if (outline.element == ELEMENT_VALUE_TYPE || outline.element == ELEMENT_CLASS)
         outline.type = read_type_token(signature);
     return outline;
 }

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/writer.h"
+#include "symbols/ecma/element.h"
 #include "symbols/ecma/metadata.h"
 
 enum { MAX_TYPE_DEPTH = 64 };
@@ -27,7 +28,7 @@ void write_field_type(Writer *out, Metadata *metadata, Token field);
 
 /* The outermost part of a type in a signature. */
 typedef struct {
-    uint8_t element; /* ECMA-335's; of a generic type, whether it is a class or a struct */
+    Element element; /* of a generic type, whether it is a class or a struct */
     bool is_generic;
     Token type; /* of a class or struct */
 } TypeOutline;

@@ -111,7 +111,7 @@ void write_type_heading(Sheet *sheet, Runtime *runtime, ManagedType *type)
 void write_type_file(Sheet *sheet, Runtime *runtime, const ManagedType *type)
 {
     const LoadedModule *module = type->data.is_free ? NULL : loader_module(runtime, type->data.module);
-    sos_field(sheet, "file", "File", TEXT(module ? module->path : NULL));
+    sos_field(sheet, "path", "File", TEXT(module ? module->path : NULL));
 }
 
 Error *find_method_table(Runtime *runtime, Address address, ManagedType **type)

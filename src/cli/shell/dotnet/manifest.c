@@ -124,7 +124,7 @@ static Error *write_loaded(Subject *subject, void *context)
             sheet_line(question->sheet, "%s", "");
         sheet_object(question->sheet, NULL, NULL);
         sos_field(question->sheet, "module", "Module", ADDRESS(module->data.address));
-        sos_field(question->sheet, "file", "File", TEXT(module->path));
+        sos_field(question->sheet, "path", "File", TEXT(module->path));
         if (metadata)
             error = write_manifest(question->sheet, metadata, cursor_over("", 0));
         else

@@ -1,8 +1,8 @@
+/* The command `threadpool`, whose row stands with those about threads. */
 #pragma once
 
 #include "cli/shell/shell.h"
 
 extern const Option thread_pool_options[];
 
-/* The command `threadpool`. */
 Error *shell_show_thread_pool(Shell *shell, const Request *request);

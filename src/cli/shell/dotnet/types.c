@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "cli/shell/dotnet/fields.h"
 #include "cli/shell/dotnet/operands.h"
 #include "dotnet/loader.h"
@@ -151,34 +150,32 @@ static void write_method_match(Sheet *sheet, Runtime *runtime, Address descripto
         sheet_line(sheet, "Not JITTED yet.");
 }
 
-/* The methods of this name, where the dot at `dot` ends the name of their type. */
-static void match_methods(Sheet *sheet, Runtime *runtime, LoadedModule *module, const char *name, const char *dot,
-                          size_t *count)
+typedef struct {
+    Sheet *sheet;
+    Runtime *runtime;
+    const char *name;
+    size_t count;
+} Matches;
+
+static void match_method(void *context, Address module, Token method)
 {
-    AUTO_FREE char *owner = copy_text_prefix(name, (size_t)(dot - name));
-    Metadata *metadata = loader_metadata(runtime, module);
-    Token type = loader_type_token(metadata, owner);
-    RowList methods = type ? metadata_list(metadata, type, TYPE_DEF_METHODS) : (RowList){0};
-    for (Token method; type && (method = metadata_next(metadata, &methods));) {
-        if (!text_equal(metadata_string(metadata, method, METHOD_NAME), dot + 1))
-            continue;
-        begin_match(sheet, runtime, module, method, count);
-        write_method_match(sheet, runtime, loader_resolve(runtime, module->data.address, method), name);
-        sheet_end(sheet);
-    }
+    Matches *matches = context;
+    Runtime *runtime = matches->runtime;
+    begin_match(matches->sheet, runtime, loader_module(runtime, module), method, &matches->count);
+    write_method_match(matches->sheet, runtime, loader_resolve(runtime, module, method), matches->name);
+    sheet_end(matches->sheet);
 }
 
-/* A method's own name may have dots: ".ctor", or "System.IDisposable.Dispose". */
-static void match_in(Sheet *sheet, Runtime *runtime, LoadedModule *module, const char *name, size_t *count)
+static void match_in(Matches *matches, LoadedModule *module)
 {
-    Token type = loader_type_token(loader_metadata(runtime, module), name);
+    Runtime *runtime = matches->runtime;
+    Token type = loader_type_token(loader_metadata(runtime, module), matches->name);
     if (type) {
-        begin_match(sheet, runtime, module, type, count);
-        write_type_match(sheet, runtime, loader_resolve(runtime, module->data.address, type), name);
-        sheet_end(sheet);
+        begin_match(matches->sheet, runtime, module, type, &matches->count);
+        write_type_match(matches->sheet, runtime, loader_resolve(runtime, module->data.address, type), matches->name);
+        sheet_end(matches->sheet);
     }
-    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.'))
-        match_methods(sheet, runtime, module, name, dot, count);
+    loader_each_method_named(runtime, module, matches->name, match_method, matches);
 }
 
 static Error *find_name(Shell *shell, const Request *request)
@@ -193,17 +190,18 @@ static Error *find_name(Shell *shell, const Request *request)
     AUTO_FREE char *wanted =
         mark ? copy_text_prefix(first, (size_t)(mark - first)) : copy_text(rest.count == 2 ? first : "*");
     const AddressList *modules = loader_modules(runtime);
-    size_t searched = 0, count = 0;
+    Matches matches = {&shell->sheet, runtime, name, 0};
+    size_t searched = 0;
     sheet_list(&shell->sheet, "matches", NULL);
     VECTOR_EACH (address, modules) {
         LoadedModule *module = loader_module(runtime, *address);
         if (!module || !loader_module_matches(runtime, module, wanted))
             continue;
         searched++;
-        match_in(&shell->sheet, runtime, module, name, &count);
+        match_in(&matches, module);
     }
     sheet_end(&shell->sheet);
-    return count      ? NULL
+    return matches.count ? NULL
            : searched ? runtime_error(runtime, "no type or method is named %s; write it as Shop.Cart`1+Line.Add", name)
                       : runtime_error(runtime, "no module %s is loaded; 'dumpdomain' lists them", wanted);
 }

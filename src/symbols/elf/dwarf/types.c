@@ -133,7 +133,9 @@ static Type read_array(Types *types, EntryRef entry, unsigned depth)
     Type *element = read_target(types, entry, depth);
     while (count > 1)
         element = keep(types, array_over(element, subranges[--count]));
-    return array_over(element, subranges[0]);
+    Type array = array_over(element, subranges[0]);
+    array.is_vector = entry_has(entry, DW_AT_GNU_vector);
+    return array;
 }
 
 static Type describe(Types *types, EntryRef entry, unsigned depth)
@@ -283,8 +285,12 @@ const MemberList *type_members(Type *type)
         return &type->members;
     type->has_members = true;
     EntryRef abstract = entry_target(type->entry, DW_AT_abstract_origin); /* a copy may have lost or moved parameters */
-    for (Children child = children_of(abstract.unit ? abstract : type->entry); children_next(&child);)
+    for (Children child = children_of(abstract.unit ? abstract : type->entry); children_next(&child);) {
         read_member(type, &child);
+        if (child.tag == DW_TAG_GNU_formal_parameter_pack)
+            for (Children packed = children_of(child.entry); children_next(&packed);)
+                read_member(type, &packed);
+    }
     return &type->members;
 }
 

@@ -48,6 +48,7 @@ struct Type {
     uint64_t size;    /* see type_size */
     uint64_t count;   /* of an array */
     bool has_count;
+    bool is_vector; /* an array that the processor takes as one value, such as __m128 */
     bool is_signed;
     bool is_declaration;
     bool is_variadic; /* known once its members have been read */
