@@ -133,6 +133,19 @@ def test_a_damaged_core_ends_in_an_answer_or_an_error(foreign, tmp_path):
     assert done.returncode == 1 and done.stderr.startswith("inquest: ") and " Shop.Order\n" not in done.stdout
 
 
+def test_what_a_failed_dac_left_unanswered_is_asked_again(foreign):
+    core, home = foreign
+    line = "dumpclass " + re.search(r"(\w+) .* Shop.Order\n", ask(core, "--dac", home).stdout)[1]
+    with subprocess.Popen([SANITIZED, "inspect", core, "--dac", home], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True) as shell:
+        print("gcwhere 8", file=shell.stdin, flush=True)
+        assert "not among the managed objects" in shell.stderr.readline()
+        os.kill(int(Path(f"/proc/{shell.pid}/task/{shell.pid}/children").read_text()), signal.SIGKILL)
+        output, errors = shell.communicate(f"{line}\n{line}\n")
+    assert errors.count("inquest: ") == 1 and "has crashed" in errors
+    assert output.endswith(command("inspect", core, "--dac", home, "-c", line).stdout)
+
+
 def test_a_target_of_another_user_in_its_own_namespaces():
     if os.getuid():
         pytest.skip("only root can run a target as another user")

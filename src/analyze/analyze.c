@@ -88,6 +88,19 @@ static void close_heap(Subject *subject, Heap **heap)
     heap_close(heap);
 }
 
+/* A DAC that has failed answers nothing, which a rule would take for an all-clear. */
+static Error *apply_managed(Examination *examination, Rule *rule)
+{
+    Runtime *runtime = examination->runtime;
+    Error *error = runtime_has_failed(runtime) ? runtime_ready(runtime) : NULL;
+    if (error || (error = rule(examination)) || examination->analysis->findings.count > 0 ||
+        !runtime_has_failed(runtime))
+        return error;
+    analysis_deinit(examination->analysis);
+    *examination->analysis = (Analysis){0};
+    return runtime_error(runtime, "the runtime cannot be read");
+}
+
 /* Each rule writes into a part of its own. */
 static void apply_rules(Examination *examination, Phase phase, const Error *const *lacks, Analysis *parts)
 {
@@ -98,7 +111,9 @@ static void apply_rules(Examination *examination, Phase phase, const Error *cons
         examination->check = rules[i].name;
         examination->analysis = &parts[i];
         const Error *lack = lacks[rules[i].use];
-        Error *error = lack ? not_checked(examination, lack->message) : rules[i].rule(examination);
+        Error *error = lack         ? not_checked(examination, lack->message)
+                       : is_managed ? apply_managed(examination, rules[i].rule)
+                                    : rules[i].rule(examination);
         if (error)
             not_checked(examination, error->message);
         error_destroy(error);

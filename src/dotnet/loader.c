@@ -43,13 +43,17 @@ void loader_destroy(struct Loader *loader)
 LoadedModule *loader_module(Runtime *runtime, Address address)
 {
     struct Loader *loader = loader_of(runtime);
-    size_t place = index_intern(&loader->places, address, loader->known.count);
-    if (place < loader->known.count)
+    size_t place = index_find(&loader->places, address);
+    if (place != NOT_INDEXED)
         return loader->known.items[place];
     SosModule data;
-    LoadedModule *module = SOS_CALL(runtime, SOS_MODULE_DATA, VALUE(address), OUT(&data)) ? NEW(LoadedModule) : NULL;
+    bool exists = SOS_CALL(runtime, SOS_MODULE_DATA, VALUE(address), OUT(&data));
     AUTO_FREE char *path =
-        module && data.file && !data.is_dynamic ? runtime_name(runtime, SOS_FILE_NAME, data.file) : NULL;
+        exists && data.file && !data.is_dynamic ? runtime_name(runtime, SOS_FILE_NAME, data.file) : NULL;
+    if (runtime_has_failed(runtime))
+        return NULL;
+    index_intern(&loader->places, address, loader->known.count);
+    LoadedModule *module = exists ? NEW(LoadedModule) : NULL;
     if (module)
         *module = (LoadedModule){data, .path = path && *path ? copy_text(path) : NULL};
     return *VECTOR_ADD(&loader->known) = module;
@@ -58,7 +62,9 @@ LoadedModule *loader_module(Runtime *runtime, Address address)
 const AddressList *loader_modules(Runtime *runtime)
 {
     struct Loader *loader = loader_of(runtime);
-    AddressList domains = loader->all.count ? (AddressList){0} : runtime_list(runtime, SOS_DOMAIN_LIST, 0);
+    if (loader->all.count > 0)
+        return &loader->all;
+    AddressList domains = runtime_list(runtime, SOS_DOMAIN_LIST, 0);
     VECTOR_EACH (domain, &domains) {
         AddressList assemblies = runtime_list(runtime, SOS_ASSEMBLY_LIST, *domain);
         VECTOR_EACH (assembly, &assemblies) {
@@ -70,6 +76,8 @@ const AddressList *loader_modules(Runtime *runtime)
         free(assemblies.items);
     }
     free(domains.items);
+    if (runtime_has_failed(runtime))
+        loader->all.count = 0;
     return &loader->all;
 }
 

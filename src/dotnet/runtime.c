@@ -127,6 +127,7 @@ static bool context_for_dac(void *runtime, int inner_tid, ThreadContext *out)
 static Error *start(Runtime *runtime)
 {
     const RecordModule *module = runtime_module(runtime->modules);
+    runtime->has_told_failure = false;
     free(runtime->version);
     if (!module || !(runtime->version = runtime_version(runtime, module)))
         return error_create(0, "the version of its .NET runtime is not known, as neither the core nor a file has it; "
@@ -151,13 +152,26 @@ static Error *start(Runtime *runtime)
     return NULL;
 }
 
+bool runtime_has_failed(const Runtime *runtime)
+{
+    return runtime && runtime->dac && dac_failure(runtime->dac);
+}
+
+Error *runtime_take_failure(Runtime *runtime)
+{
+    if (!runtime_has_failed(runtime) || runtime->refusal || runtime->has_told_failure)
+        return NULL;
+    runtime->has_told_failure = true;
+    return progress_is_cancelled() ? progress_error() : error_create(0, "%s", dac_failure(runtime->dac));
+}
+
 /* A DAC that has failed gets another try: it may have been at just one question, or one moment. */
 Error *runtime_ready(Runtime *runtime)
 {
     if (!runtime)
         return error_create(0, "this is no .NET process with a " RUNTIME_FILE_NAME
                                "; single-file and NativeAOT builds cannot be read");
-    if (runtime->dac && dac_failure(runtime->dac) && !runtime->refusal) {
+    if (runtime_has_failed(runtime) && !runtime->refusal) {
         dac_destroy(runtime->dac);
         runtime->dac = NULL;
     }
@@ -230,7 +244,7 @@ Error *runtime_error(const Runtime *runtime, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    return error_create(0, "%s", runtime->dac && dac_failure(runtime->dac) ? dac_failure(runtime->dac) : text);
+    return error_create(0, "%s", runtime_has_failed(runtime) ? dac_failure(runtime->dac) : text);
 }
 
 char *utf16_to_text(const uint16_t *units, size_t count)

@@ -33,7 +33,8 @@ typedef struct Runtime {
     DacObject sos[SOS_INTERFACE_COUNT]; /* by number; 0 where this DAC lacks it */
     SosGlobals globals;
 
-    char *refusal; /* why it cannot be made ready */
+    char *refusal;         /* why it cannot be made ready */
+    bool has_told_failure; /* of this DAC */
     bool is_stale;
     bool keeps_types;
     VECTOR(KnownThread) threads;
@@ -54,6 +55,12 @@ void runtime_destroy(Runtime *runtime);
 /* Call it before anything else, and again after runtime_forget. `runtime` may be NULL: the error then says that this is
  * no .NET process, or one of a kind that cannot be read. */
 Error *runtime_ready(Runtime *runtime);
+
+/* Whether its DAC has failed since it was last made ready. What is asked meanwhile has no answer, and is not kept. */
+bool runtime_has_failed(const Runtime *runtime);
+
+/* That failure, the first time that it is asked for; otherwise NULL. For both, `runtime` may be NULL. */
+Error *runtime_take_failure(Runtime *runtime);
 
 /* The target has run, so all that was learnt of it is dropped, and every pointer that was given out. */
 void runtime_forget(Runtime *runtime);

@@ -9,7 +9,7 @@
 #include "dotnet/type_name.h"
 #include "symbols/ecma/signature.h"
 
-enum { STRING_BASE_SIZE = 22, MAX_ANCESTORS = 256, FIELD_HAS_RVA = 0x100 };
+enum { STRING_BASE_SIZE = 22, MAX_ANCESTORS = 256 };
 
 /* In a method table: an array's element type, or a generic type's dictionaries, which follow their counts. */
 enum { PARTS_OFFSET = 48, DICTIONARY_COUNT_BEFORE = 4, ARGUMENT_COUNT_BEFORE = 2 };
@@ -54,6 +54,14 @@ size_t element_size(Element element)
     return element == ELEMENT_VALUE_TYPE ? 0 : (size_t)element < COUNT_OF(sizes) ? sizes[element] : sizeof(Address);
 }
 
+static void drop_fields(ManagedType *type)
+{
+    VECTOR_EACH (field, &type->fields)
+        free(field->name);
+    free(type->fields.items);
+    type->fields = (ManagedFields){0};
+}
+
 void types_destroy(struct Types *types)
 {
     if (!types)
@@ -61,9 +69,7 @@ void types_destroy(struct Types *types)
     VECTOR_EACH (type, &types->known) {
         if (!*type)
             continue;
-        VECTOR_EACH (field, &(*type)->fields)
-            free(field->name);
-        free((*type)->fields.items);
+        drop_fields(*type);
         free((*type)->name);
         free(*type);
     }
@@ -75,12 +81,15 @@ void types_destroy(struct Types *types)
 ManagedType *type_at(Runtime *runtime, Address method_table)
 {
     struct Types *types = runtime->types ? runtime->types : (runtime->types = NEW(struct Types));
-    size_t place = index_intern(&types->places, method_table, types->known.count);
-    if (place < types->known.count)
+    size_t place = index_find(&types->places, method_table);
+    if (place != NOT_INDEXED)
         return types->known.items[place];
     SosType data;
     bool exists = method_table && method_table % sizeof(Address) == 0 &&
                   SOS_CALL(runtime, SOS_TYPE_DATA, VALUE(method_table), OUT(&data));
+    if (runtime_has_failed(runtime))
+        return NULL;
+    index_intern(&types->places, method_table, types->known.count);
     ManagedType *type = exists ? NEW(ManagedType) : NULL;
     if (type) {
         *type = (ManagedType){method_table, .data = data};
@@ -98,6 +107,8 @@ ManagedType *type_if_known(const Runtime *runtime, Address method_table)
 const char *type_name(Runtime *runtime, ManagedType *type)
 {
     AUTO_FREE char *raw = type->name || type->data.is_free ? NULL : type_full_name(runtime, type);
+    if (!type->name && !type->data.is_free && runtime_has_failed(runtime))
+        return "<unknown type>";
     if (!type->name)
         type->name = type->data.is_free ? copy_text("Free")
                      : raw              ? readable_type_name(raw)
@@ -132,7 +143,7 @@ static ManagedField field_from(Metadata *metadata, const ManagedType *owner, con
                           data->offset,
                           data->is_static,
                           data->is_thread_static,
-                          is_known && metadata_number(metadata, data->token, FIELD_FLAGS) & FIELD_HAS_RVA};
+                          is_known && metadata_number(metadata, data->token, FIELD_FLAGS) & FIELD_IS_IN_FILE};
 }
 
 /* Returns how many instance fields there are so far. */
@@ -152,14 +163,17 @@ static size_t add_own_fields(Runtime *runtime, const ManagedType *type, size_t i
 
 const ManagedFields *type_fields(Runtime *runtime, ManagedType *type)
 {
+    if (type->has_fields)
+        return &type->fields;
     const ManagedType *line[MAX_ANCESTORS];
     size_t count = 0, inherited = 0;
-    for (const ManagedType *at = type; at && !type->has_fields && count < MAX_ANCESTORS;
-         at = type_at(runtime, at->data.parent))
+    for (const ManagedType *at = type; at && count < MAX_ANCESTORS; at = type_at(runtime, at->data.parent))
         line[count++] = at;
     while (count > 0)
         inherited = add_own_fields(runtime, line[--count], inherited, &type->fields);
-    type->has_fields = true;
+    type->has_fields = !runtime_has_failed(runtime);
+    if (!type->has_fields)
+        drop_fields(type);
     return &type->fields;
 }
 

@@ -80,9 +80,13 @@ typedef struct {
 
 static Error *carry_out(Subject *subject, void *context)
 {
-    (void)subject;
     Order *order = context;
-    return order->request.command->run(order->shell, &order->request);
+    error_destroy(runtime_take_failure(subject->scene.runtime)); /* it is not this command's */
+    Error *error = order->request.command->run(order->shell, &order->request);
+    Error *failure = runtime_take_failure(subject->scene.runtime); /* the answer may have gaps, or the error be wrong */
+    if (failure)
+        error_destroy(error);
+    return failure ? failure : error;
 }
 
 static Error *perform(Shell *shell, const char *line)

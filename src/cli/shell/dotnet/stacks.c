@@ -162,7 +162,7 @@ static void write_thread(Shell *shell, Runtime *runtime, SubjectThread *thread, 
 {
     Sheet *sheet = &shell->sheet;
     CLEANUP(view_deinit) View view = view_of(shell, runtime, thread);
-    sheet_line(sheet, "OS Thread Id: 0x%x (%td)", (unsigned)thread->inner_tid, thread - shell->subject.threads.items);
+    sheet_line(sheet, "OS Thread Id: 0x%x (%td)", (unsigned)thread->thread.tid, thread - shell->subject.threads.items);
     sheet_line(sheet, "%16s %16s Call Site", "Child SP", "IP");
     sheet_field(sheet, "tid", NULL, NUMBER(thread->thread.tid));
     sheet_field(sheet, "name", NULL, TEXT(thread->name[0] ? thread->name : NULL));
@@ -209,7 +209,7 @@ static Error *run_clrstack(Shell *shell, const Request *request)
         write_all_threads(shell, runtime, &choices);
     else
         write_thread(shell, runtime, thread, &choices);
-    return dac_failure(runtime->dac) ? runtime_error(runtime, "%s", "") : NULL;
+    return NULL;
 }
 
 /* From a native frame, it goes outwards to the first managed one. */
