@@ -17,6 +17,11 @@ void *allocate(size_t count, size_t size)
     return checked(calloc(max_u64(count, 1), size));
 }
 
+void *reallocate_array(void *items, size_t count, size_t size)
+{
+    return checked(reallocarray(items, max_u64(count, 1), size));
+}
+
 char *copy_text(const char *text)
 {
     return text ? checked(strdup(text)) : NULL;
@@ -46,7 +51,7 @@ void *vector_grow(void *items, size_t count, size_t *capacity, size_t item_size)
 {
     if (count == *capacity) {
         *capacity = max_u64(8, 2 * count);
-        items = checked(reallocarray(items, *capacity, item_size));
+        items = reallocate_array(items, *capacity, item_size);
     }
     memset((char *)items + count * item_size, 0, item_size);
     return items;

@@ -9,6 +9,9 @@
 /* Zero-filled. */
 void *allocate(size_t count, size_t size);
 
+/* What is added is not filled. */
+void *reallocate_array(void *items, size_t count, size_t size);
+
 /* Copies NULL as NULL. */
 char *copy_text(const char *text);
 char *copy_text_prefix(const char *text, size_t length);

@@ -80,6 +80,16 @@ uint64_t system_limit(int resource)
     return limit.rlim_cur;
 }
 
+size_t system_processors(void)
+{
+    uint64_t mask[KIB / sizeof(uint64_t)] = {0};
+    SYSTEM_CALL(SYS_sched_getaffinity, 0, sizeof mask, mask);
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(mask); i++)
+        count += (size_t)__builtin_popcountll(mask[i]);
+    return max_u64(count, 1);
+}
+
 uint64_t system_nanoseconds(int clock)
 {
     struct timespec now = {0};

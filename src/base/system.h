@@ -50,6 +50,9 @@ void scratch_unmap(void *memory, size_t size);
 /* The soft limit. */
 uint64_t system_limit(int resource);
 
+/* How many the calling thread may run on; at least 1. */
+size_t system_processors(void);
+
 uint64_t system_nanoseconds(int clock);
 
 /* For memory that will be read at random. A small range is left as it is. */

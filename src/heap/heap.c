@@ -1,6 +1,5 @@
 #include "heap/heap.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,7 +8,6 @@
 #include "base/text.h"
 #include "dotnet/gc.h"
 #include "dotnet/gc_roots.h"
-#include "heap/paths.h"
 #include "heap/state.h"
 #include "target/core.h"
 
@@ -42,6 +40,7 @@ static Error *open_provider(Heap *heap, HeapChoice choice)
         return error;
     if (!heap->provider)
         return error_create(0, "neither the guarded heap nor glibc's was found in the target");
+    roster_init(&heap->roster, heap->provider);
     const Core *core = target_core(heap->subject->target);
     if (core && core->truncated && !heap->provider->why_unjudged)
         heap->provider->why_unjudged = "the core is truncated";
@@ -243,62 +242,26 @@ bool heap_explain(Heap *heap, Address address, BlockReport *report)
 
 Error *heap_need_roster(Heap *heap)
 {
-    if (heap->roster.rows)
-        return NULL;
-    Error *error = roster_take(&heap->roster, heap->provider, &heap->subject->scene, word_cache_pointers(heap->cache));
-    if (error)
-        roster_deinit(&heap->roster);
-    return error;
+    return roster_take(&heap->roster, &heap->subject->scene, word_cache_pointers(heap->cache));
 }
 
-/* A provider that gives its edges itself needs no roster for that, so another thread takes it meanwhile. */
-typedef struct {
-    Heap *heap;
-    Roster roster;
-    bool is_apart;
-} Roll;
-
-static void *take_roll(void *context)
+static Error *need_single_blocks(Heap *heap)
 {
-    Roll *roll = context;
-    progress_keep_quiet();
-    error_destroy(roster_take(&roll->roster, roll->heap->provider, &roll->heap->subject->scene, (WordSource){0}));
-    return NULL;
+    return heap->provider->numbered ? NULL : heap_need_roster(heap);
 }
 
 Error *heap_need_links(Heap *heap)
 {
     if (heap->is_only_listed)
         return error_create(0, "the process has gone on since its blocks were listed; ask again");
-    if (heap->links.roster)
-        return NULL;
-    Roll roll = {.heap = heap};
-    pthread_t thread;
-    if (heap->provider->each_edge && !heap->roster.rows) {
-        heap->roster.provider = heap->provider;
-        heap->provider->each_root(heap->provider, ignore_root, NULL);
-        roll.is_apart = pthread_create(&thread, NULL, take_roll, &roll) == 0;
-    }
-    Error *error = roll.is_apart ? NULL : heap_need_roster(heap);
-    if (error)
+    Error *error = need_single_blocks(heap);
+    if (error || heap->links.roster)
         return error;
     need_places(heap);
-    error =
-        links_find(&heap->links, &heap->roster, &heap->subject->scene, &heap->places, word_cache_pointers(heap->cache));
-    if (roll.is_apart && pthread_join(thread, NULL) == 0) {
-        heap->roster = roll.roster;
-        error = error ? error : progress_error();
-    }
+    error = links_find(&heap->links, &heap->roster, &heap->subject->scene, &heap->places, heap->cache);
     if (error)
         links_deinit(&heap->links);
-    if (error && roll.is_apart)
-        roster_deinit(&heap->roster);
     return error;
-}
-
-Error *heap_foresee_references(Heap *heap)
-{
-    return heap->provider->each_edge ? heap_need_links(heap) : NULL;
 }
 
 Error *heap_need_reverse(Heap *heap)
@@ -315,7 +278,7 @@ Error *heap_need_reverse(Heap *heap)
 Error *heap_node_at(Heap *heap, Address address, Node *node)
 {
     Node targets[2];
-    Error *error = heap_need_roster(heap);
+    Error *error = need_single_blocks(heap);
     if (error)
         return error;
     if (!links_targets(&heap->roster, address, targets))

@@ -1,8 +1,11 @@
 #include "heap/links.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/progress.h"
+#include "base/system.h"
 #include "base/text.h"
 
 /* Looking a value up misses the cache. So that the misses overlap, values wait until there are this many. */
@@ -176,19 +179,76 @@ static void add_value(void *context, Address slot, Address value)
         look_up_batch(linking);
 }
 
+/* The blocks of a provider that gives its edges itself are shared out among threads. */
+enum { MAX_SHARES = 8, MIN_SHARE = 4096 };
+
+typedef struct {
+    _Alignas(64) Linking linking;
+    Range numbers;
+    WordCache *cache;
+    pthread_t thread;
+    bool is_apart;
+} Share;
+
 static void add_edges(void *linking, const BlockEdge *edges, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         add_edge(linking, edges[i].from, edges[i].to);
 }
 
-static void link_nodes(Linking *linking)
+static void link_share(Linking *linking, const Share *share)
+{
+    const HeapProvider *provider = linking->links->roster->provider;
+    provider->each_edge(provider, share->numbers, word_cache_source(share->cache), add_edges, linking);
+}
+
+static void *link_share_apart(void *context)
+{
+    Share *share = context;
+    progress_keep_quiet();
+    link_share(&share->linking, share);
+    return NULL;
+}
+
+static void take_over_edges(Linking *linking, const Linking *other)
+{
+    size_t count = linking->to.count + other->to.count;
+    if (count > linking->to.capacity)
+        linking->to.items = reallocate_array(linking->to.items, linking->to.capacity = count, sizeof(Node));
+    memcpy(linking->to.items + linking->to.count, other->to.items, other->to.count * sizeof(Node));
+    linking->to.count = count;
+}
+
+static void link_in_shares(Linking *linking, const WordCache *cache)
+{
+    size_t blocks = linking->links->block_count;
+    size_t count = min_u64(min_u64(MAX_SHARES, system_processors()), blocks / MIN_SHARE + 1);
+    Share shares[MAX_SHARES];
+    for (size_t i = 0; i < count; i++) {
+        size_t room = i > 0 ? linking->to.capacity / count : 0;
+        shares[i] = (Share){{linking->links, .to = {allocate_table(room, sizeof(Node)), 0, room}},
+                            {blocks * i / count, blocks * (i + 1) / count},
+                            .cache = word_cache_create_like(cache)};
+        shares[i].is_apart = i > 0 && pthread_create(&shares[i].thread, NULL, link_share_apart, &shares[i]) == 0;
+    }
+    for (Share *share = shares; share < shares + count; share++) {
+        if (share->is_apart)
+            pthread_join(share->thread, NULL);
+        else
+            link_share(linking, share);
+        take_over_edges(linking, &share->linking);
+        free(share->linking.to.items);
+        word_cache_destroy(&share->cache);
+    }
+}
+
+static void link_nodes(Linking *linking, const WordCache *cache)
 {
     const Links *links = linking->links;
     Node origin = links_origin(links);
     HeapProvider *provider = links->roster->provider;
     if (provider->each_edge)
-        provider->each_edge(provider, add_edges, linking);
+        link_in_shares(linking, cache);
     for (Node node = provider->each_edge ? (Node)links->block_count : 0;
          node < origin && linking->to.count < NO_NODE && KEEP_GOING("finding references", node, origin); node++)
         if (node >= links->block_count || links->roster->rows[node].group)
@@ -200,16 +260,16 @@ static void link_nodes(Linking *linking)
         add_edge(linking, origin, root);
 }
 
-Error *links_find(Links *links, const Roster *roster, const Scene *scene, const RootPlaces *places, WordSource pointers)
+Error *links_find(Links *links, const Roster *roster, const Scene *scene, const RootPlaces *places, WordCache *cache)
 {
-    *links = (Links){roster, pointers, .block_count = roster->provider->graph->count};
+    *links = (Links){roster, word_cache_pointers(cache), .block_count = roster->provider->graph->count};
     find_roots(links, scene, places);
     Digraph *graph = &links->forward;
     graph->count = links->block_count + links->roots.count + 1;
     graph->first = allocate_table(graph->count + 1, sizeof *graph->first);
     Linking linking = {links, .to = {allocate_table(2 * graph->count, sizeof(Node)), 0, 2 * graph->count}};
     if (graph->count < NO_NODE)
-        link_nodes(&linking);
+        link_nodes(&linking, cache);
     graph->to = linking.to.items;
     for (size_t node = 0; node < graph->count; node++)
         graph->first[node + 1] += graph->first[node];

@@ -4,6 +4,7 @@
 
 #include "heap/roots.h"
 #include "heap/roster.h"
+#include "heap/words.h"
 
 typedef struct {
     HeapRoot root;     /* its slot is the start of its variable, or 0 */
@@ -25,8 +26,7 @@ typedef struct {
 } Links;
 
 /* `places` is for a provider that tells no roots itself. It must be deinitialized even after an error. */
-Error *links_find(Links *links, const Roster *roster, const Scene *scene, const RootPlaces *places,
-                  WordSource pointers);
+Error *links_find(Links *links, const Roster *roster, const Scene *scene, const RootPlaces *places, WordCache *cache);
 void links_deinit(Links *links);
 
 static inline Node links_origin(const Links *links)

@@ -24,7 +24,7 @@ static void weigh(Heap *heap)
 static Error *need_owners(Heap *heap)
 {
     Error *error = heap_need_reverse(heap);
-    if (error || heap->weights)
+    if (error || heap->weights || (error = heap_need_roster(heap)))
         return error;
     heap->owners = dominators_find(&heap->links.forward, &heap->reverse, links_origin(&heap->links));
     if ((error = progress_error()))

@@ -8,6 +8,7 @@
 typedef struct {
     const Roster *roster;
     Node wanted;
+    Range place; /* of that block */
     HeapLink *link;
 } SlotSearch;
 
@@ -15,8 +16,7 @@ static void note_if_first(void *context, Address slot, Address value)
 {
     SlotSearch *search = context;
     Node targets[2];
-    Range wanted = roster_range(search->roster, search->wanted);
-    size_t count = search->link->value || value < wanted.start || value > wanted.end
+    size_t count = search->link->value || value < search->place.start || value > search->place.end
                        ? 0
                        : links_targets(search->roster, value, targets);
     if (count > 0 && (targets[0] == search->wanted || targets[count - 1] == search->wanted)) {
@@ -31,7 +31,8 @@ static HeapLink link_between(Heap *heap, Node from, Node to)
     if (!link.root)
         link.block = heap_block_of(heap, from);
     if (to != NO_NODE)
-        links_each_reference(&heap->links, from, note_if_first, &(SlotSearch){&heap->roster, to, &link});
+        links_each_reference(&heap->links, from, note_if_first,
+                             &(SlotSearch){&heap->roster, to, roster_range(&heap->roster, to), &link});
     return link;
 }
 

@@ -33,6 +33,3 @@ size_t heap_chains_choose(HeapChains *chains, size_t chain);
 
 /* Of the current chain, with its reference to the next. Step 0 is the root; the last is the block, and has none. */
 HeapLink heap_chains_step(const HeapChains *chains, size_t step);
-
-/* Where that is quicker than looking a block up first, finds all references now. */
-Error *heap_foresee_references(Heap *heap);

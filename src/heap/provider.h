@@ -43,11 +43,13 @@ struct HeapProvider {
     void (*each_reference)(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context);
     void (*each_root)(HeapProvider *provider, RootVisitor *visit, void *context);
 
-    /* Two short cuts, which may be NULL. The first visits all references between blocks, some at a time, in the order
-     * of those that hold them; `graph->each` may run on another thread meanwhile, once the roots have been visited. The
-     * second visits the first block of each label and size, with how many there are. */
-    void (*each_edge)(HeapProvider *provider, EdgeVisitor *visit, void *context);
+    /* Three short cuts, which a provider has all or none of. The first visits the references that a range of blocks
+     * hold, some at a time, in order; once the roots have been visited, several threads may call it, each with words of
+     * its own. The second visits the first block of each label and size, with how many there are. The third gives a
+     * block by its number. */
+    void (*each_edge)(const HeapProvider *provider, Range numbers, WordSource words, EdgeVisitor *visit, void *context);
     void (*each_sort)(HeapProvider *provider, SortVisitor *visit, void *context);
+    GraphEntry (*numbered)(const HeapProvider *provider, size_t number);
 
     /* Any address in the heap's memory, also in a free block, a header or a guard. False for others. */
     bool (*explain)(HeapProvider *provider, Address address, BlockReport *report);

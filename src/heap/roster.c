@@ -19,6 +19,8 @@ typedef struct {
     Roster *roster;
     const Scene *scene;
     FirstWords first;
+    GroupVisitor *visit; /* for a survey */
+    void *context;
     Range gap; /* between two modules; the latest pointer that led to none led there */
     size_t seen;
     bool is_cancelled;
@@ -104,15 +106,21 @@ ALWAYS_INLINE size_t group_of(Taking *taking, Address start, uint64_t size, uint
     return *recent;
 }
 
+ALWAYS_INLINE bool goes_on(Taking *taking)
+{
+    taking->seen++;
+    taking->is_cancelled = taking->is_cancelled ||
+                           !KEEP_GOING("grouping the blocks", taking->seen, taking->roster->provider->graph->count);
+    return !taking->is_cancelled;
+}
+
 static void add_block(void *context, const GraphEntry *entry)
 {
     Taking *taking = context;
+    if (!goes_on(taking))
+        return;
     Roster *roster = taking->roster;
     size_t number = entry->block.number;
-    taking->seen++;
-    if (taking->is_cancelled ||
-        (taking->is_cancelled = !KEEP_GOING("grouping the blocks", taking->seen, roster->provider->graph->count)))
-        return;
     Address start = entry->block.range.start;
     uint64_t size = entry->block.range.end - start;
     roster->rows[number].group = (uint32_t)group_of(taking, start, size, entry->label);
@@ -126,12 +134,58 @@ static void add_block(void *context, const GraphEntry *entry)
         *VECTOR_ADD(&roster->pinned) = (Node)number;
 }
 
-Error *roster_take(Roster *roster, HeapProvider *provider, const Scene *scene, WordSource pointers)
+Error *roster_take(Roster *roster, const Scene *scene, WordSource pointers)
 {
-    *roster = (Roster){provider, .rows = allocate_table(provider->graph->count, sizeof(RosterRow))};
-    *VECTOR_ADD(&roster->groups) = (Group){0};
-    provider->graph->each(provider->graph, add_block, &(Taking){roster, scene, .first.pointers = pointers});
+    if (roster->rows)
+        return NULL;
+    const HeapGraph *graph = roster->provider->graph;
+    roster->rows = allocate_table(graph->count, sizeof(RosterRow));
+    graph->each(graph, add_block, &(Taking){roster, scene, .first.pointers = pointers});
+    Error *error = progress_error();
+    if (error) {
+        free(roster->rows);
+        roster->rows = NULL;
+        roster->large.count = roster->pinned.count = 0;
+    }
+    return error;
+}
+
+ALWAYS_INLINE void survey_sort(void *context, const GraphEntry *first, uint64_t count)
+{
+    Taking *taking = context;
+    Range range = first->block.range;
+    if (goes_on(taking))
+        taking->visit(taking->context, group_of(taking, range.start, range.end - range.start, first->label), range,
+                      count);
+}
+
+static void survey_block(void *taking, const GraphEntry *entry)
+{
+    survey_sort(taking, entry, 1);
+}
+
+Error *roster_survey(Roster *roster, const Scene *scene, WordSource pointers, GroupVisitor *visit, void *context)
+{
+    HeapProvider *provider = roster->provider;
+    Taking taking = {roster, scene, .first.pointers = pointers, .visit = visit, .context = context};
+    if (provider->each_sort)
+        provider->each_sort(provider, survey_sort, &taking);
+    else
+        provider->graph->each(provider->graph, survey_block, &taking);
     return progress_error();
+}
+
+size_t roster_group(Roster *roster, Node block)
+{
+    return roster->rows
+               ? roster->rows[block].group
+               : group_by_key(roster, GROUP_BY_LABEL, roster->provider->numbered(roster->provider, block).label);
+}
+
+void roster_init(Roster *roster, HeapProvider *provider)
+{
+    *roster = (Roster){.provider = provider};
+    *VECTOR_ADD(&roster->groups) = (Group){0};
 }
 
 void roster_deinit(Roster *roster)

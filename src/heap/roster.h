@@ -1,4 +1,5 @@
-/* Every block of a heap by its number, with the group that it belongs to. */
+/* The groups of a heap's blocks, and every block by its number. The rows take twelve bytes a block, so they are filled
+ * only for a question that needs them. */
 #pragma once
 
 #include "base/index.h"
@@ -23,19 +24,31 @@ typedef struct __attribute__((packed, aligned(4))) {
 
 typedef struct {
     HeapProvider *provider;
-    RosterRow *rows;
+    RosterRow *rows; /* NULL until they are taken */
     VECTOR(Group) groups;
     Index places[GROUP_KINDS]; /* by key; 0 for a word that is no vtable's address */
     VECTOR(Range) large;       /* the places that a row cannot hold; it has their index instead */
     VECTOR(Node) pinned;
 } Roster;
 
-/* It must be deinitialized even after an error. */
-Error *roster_take(Roster *roster, HeapProvider *provider, const Scene *scene, WordSource pointers);
+void roster_init(Roster *roster, HeapProvider *provider);
 void roster_deinit(Roster *roster);
+
+/* Fills the rows, unless that has been done. */
+Error *roster_take(Roster *roster, const Scene *scene, WordSource pointers);
+
+/* Visits every block without the rows. One visit may stand for `count` blocks of one size, of which this is the first.
+ */
+typedef void GroupVisitor(void *context, size_t group, Range block, uint64_t count);
+Error *roster_survey(Roster *roster, const Scene *scene, WordSource pointers, GroupVisitor *visit, void *context);
+
+/* These two need the rows, or a provider that has `numbered`. */
+size_t roster_group(Roster *roster, Node block);
 
 static inline Range roster_range(const Roster *roster, Node block)
 {
+    if (unlikely(!roster->rows))
+        return roster->provider->numbered(roster->provider, block).block.range;
     uint64_t place = roster->rows[block].place, start = place >> ROW_SIZE_BITS, size = place & ROW_IS_LARGE;
     return likely(size != ROW_IS_LARGE) ? (Range){start, start + size} : roster->large.items[start];
 }

@@ -39,7 +39,7 @@ static void mark_lost(const Heap *heap, Search *search, Node leader)
 static Error *need_marks(Heap *heap)
 {
     Error *error = heap_need_links(heap);
-    if (error || heap->marks)
+    if (error || heap->marks || (error = heap_need_roster(heap)))
         return error;
     const Digraph *graph = &heap->links.forward;
     CLEANUP(search_deinit) Search search = search_create(graph, true);
@@ -81,6 +81,12 @@ static Error *find_held(Selection *selection)
     return NULL;
 }
 
+static bool is_wanted_group(Roster *roster, const BlockFilter *filter, size_t group)
+{
+    return (!filter->has_key || roster->groups.items[group].key == filter->key) &&
+           (!filter->type || strstr(roster_name(roster, group), filter->type));
+}
+
 static Error *selection_init(Selection *selection, Heap *heap, const BlockFilter *filter)
 {
     *selection = (Selection){heap, .filter = filter};
@@ -92,8 +98,7 @@ static Error *selection_init(Selection *selection, Heap *heap, const BlockFilter
     Roster *roster = &heap->roster;
     selection->groups = allocate(roster->groups.count, sizeof(bool));
     for (size_t i = 1; i < roster->groups.count && !progress_is_cancelled(); i++)
-        selection->groups[i] = (!filter->has_key || roster->groups.items[i].key == filter->key) &&
-                               (!filter->type || strstr(roster_name(roster, i), filter->type));
+        selection->groups[i] = is_wanted_group(roster, filter, i);
     return progress_error();
 }
 
@@ -118,13 +123,13 @@ ALWAYS_INLINE bool is_selected(const Selection *selection, Node node, Range *ran
            (!filter->places ||
             ranges_find(filter->places->items, filter->places->count, sizeof(Range), range->start)) &&
            (filter->choice == BLOCKS_ALL || (marks_of[filter->choice] >> heap->marks[node] & 1)) &&
-           (!filter->has_holder || search_before(&selection->held, node) != NO_NODE);
+           (!selection->held.marks || search_before(&selection->held, node) != NO_NODE);
 }
 
 HeapBlock heap_block_of(Heap *heap, Node node)
 {
     Roster *roster = &heap->roster;
-    size_t group = roster->rows[node].group;
+    size_t group = roster_group(roster, node);
     return (HeapBlock){roster_range(roster, node), roster->groups.items[group].key, roster_name(roster, group)};
 }
 
@@ -167,83 +172,26 @@ static int compare_sums(const void *a, const void *b)
                                        : (left->example > right->example) - (left->example < right->example);
 }
 
-/* Leaves the largest first. Returns how many have blocks. */
-static size_t add_up(const Selection *selection, Sum *sums, BlockGroup *total)
-{
-    const Roster *roster = &selection->heap->roster;
-    for (Node node = 0, count = (Node)roster->provider->graph->count; node < count; node++) {
-        Range range;
-        if (!is_selected(selection, node, &range))
-            continue;
-        size_t group = roster->rows[node].group;
-        if (sums[group].blocks++ == 0)
-            sums[group] = (Sum){1, 0, range.start, group};
-        sums[group].bytes += range.end - range.start;
-    }
-    size_t used = 0;
-    for (size_t i = 0; i < roster->groups.count; i++) {
-        total->blocks += sums[i].blocks;
-        total->bytes += sums[i].bytes;
-        if (sums[i].blocks)
-            sums[used++] = sums[i];
-    }
-    qsort(sums, used, sizeof *sums, compare_sums);
-    return used;
-}
-
 typedef struct {
-    HeapProvider *provider;
     const BlockFilter *filter;
-    BlockGroups *groups;
-    Index places;
-} SortTally;
+    VECTOR(Sum) sums; /* by group, until they are sorted */
+} Tally;
 
-static void add_sort(void *context, const GraphEntry *first, uint64_t count)
+static void tally_deinit(Tally *tally)
 {
-    SortTally *tally = context;
-    const BlockFilter *filter = tally->filter;
-    Range range = first->block.range;
-    if (!has_wanted_size(filter, range) || (filter->has_key && filter->key != first->label))
+    free(tally->sums.items);
+}
+
+ALWAYS_INLINE void add_blocks(void *context, size_t group, Range first, uint64_t count)
+{
+    Tally *tally = context;
+    if (!has_wanted_size(tally->filter, first))
         return;
-    size_t place = index_intern(&tally->places, first->label, tally->groups->count);
-    if (place == tally->groups->count)
-        *VECTOR_ADD(tally->groups) = (BlockGroup){tally->provider->label_name(tally->provider, first->label),
-                                                  first->label, .example = range.start};
-    BlockGroup *group = &tally->groups->items[place];
-    group->blocks += count;
-    group->bytes += count * (range.end - range.start);
-    group->example = min_u64(group->example, range.start);
-}
-
-static int compare_groups(const void *a, const void *b)
-{
-    const BlockGroup *left = a, *right = b;
-    return compare_sums(&(Sum){.bytes = left->bytes, .example = left->example},
-                        &(Sum){.bytes = right->bytes, .example = right->example});
-}
-
-/* Without a look at each block, and without the roster's memory. */
-static Error *tally_sorts(HeapProvider *provider, const BlockFilter *filter, size_t most, BlockGroups *groups,
-                          BlockGroup *total)
-{
-    SortTally tally = {provider, filter, .groups = groups};
-    provider->each_sort(provider, add_sort, &tally);
-    index_deinit(&tally.places);
-    if (groups->count > 0)
-        qsort(groups->items, groups->count, sizeof(BlockGroup), compare_groups);
-    size_t count = 0;
-    VECTOR_EACH (group, groups) {
-        group->name = group->name ? group->name : copy_text("unknown");
-        bool is_wanted = !filter->type || strstr(group->name, filter->type);
-        total->blocks += is_wanted ? group->blocks : 0;
-        total->bytes += is_wanted ? group->bytes : 0;
-        if (is_wanted && (!most || count < most))
-            groups->items[count++] = *group;
-        else
-            block_group_deinit(group);
-    }
-    groups->count = count;
-    return progress_error();
+    while (unlikely(tally->sums.count <= group))
+        VECTOR_ADD(&tally->sums)->example = UINT64_MAX;
+    Sum *sum = &tally->sums.items[group];
+    *sum = (Sum){sum->blocks + count, sum->bytes + count * (first.end - first.start),
+                 min_u64(sum->example, first.start), group};
 }
 
 static bool cares_where(const BlockFilter *filter)
@@ -252,21 +200,50 @@ static bool cares_where(const BlockFilter *filter)
            (filter->starts.end > 0 && filter->starts.end < UINT64_MAX);
 }
 
+static Error *add_up(Heap *heap, Tally *tally)
+{
+    Roster *roster = &heap->roster;
+    if (!cares_where(tally->filter) && (!roster->rows || heap->provider->each_sort))
+        return roster_survey(roster, &heap->subject->scene, word_cache_pointers(heap->cache), add_blocks, tally);
+    CLEANUP(selection_deinit) Selection selection;
+    Error *error = selection_init(&selection, heap, tally->filter);
+    Range range;
+    for (Node node = 0, count = error ? 0 : (Node)heap->provider->graph->count; node < count; node++)
+        if (is_selected(&selection, node, &range))
+            add_blocks(tally, roster->rows[node].group, range, 1);
+    return error;
+}
+
+/* Leaves the groups that are wanted and have blocks, the largest first. */
+static void sort_sums(Roster *roster, Tally *tally, BlockGroup *total)
+{
+    size_t used = 0;
+    VECTOR_EACH (sum, &tally->sums) {
+        if (!sum->blocks || progress_is_cancelled() || !is_wanted_group(roster, tally->filter, sum->group))
+            continue;
+        total->blocks += sum->blocks;
+        total->bytes += sum->bytes;
+        tally->sums.items[used++] = *sum;
+    }
+    tally->sums.count = used;
+    if (used > 0)
+        qsort(tally->sums.items, used, sizeof(Sum), compare_sums);
+}
+
 static Error *tally(Heap *heap, const BlockFilter *filter, size_t most, bool with_stacks, BlockGroups *groups,
                     BlockGroup *total)
 {
     *groups = (BlockGroups){0};
     *total = (BlockGroup){0};
-    if (heap->provider->each_sort && !cares_where(filter))
-        return tally_sorts(heap->provider, filter, most, groups, total);
-    CLEANUP(selection_deinit) Selection selection;
-    Error *error = selection_init(&selection, heap, filter);
+    CLEANUP(tally_deinit) Tally tally = {.filter = filter};
+    Error *error = add_up(heap, &tally);
     if (error)
         return error;
+    sort_sums(&heap->roster, &tally, total);
     HeapProvider *provider = heap->provider;
-    AUTO_FREE Sum *sums = allocate(heap->roster.groups.count, sizeof *sums);
-    size_t count = min_u64(add_up(&selection, sums, total), most ? most : SIZE_MAX);
-    for (const Sum *sum = sums; sum < sums + count && progress_step("naming the groups", groups->count, count); sum++) {
+    size_t count = min_u64(tally.sums.count, most ? most : SIZE_MAX);
+    for (size_t i = 0; i < count && progress_step("naming the groups", i, count); i++) {
+        const Sum *sum = &tally.sums.items[i];
         const Group *group = &heap->roster.groups.items[sum->group];
         *VECTOR_ADD(groups) = (BlockGroup){copy_text(roster_name(&heap->roster, sum->group)),
                                            group->key,

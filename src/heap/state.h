@@ -31,12 +31,13 @@ struct Heap {
     Weight *weights; /* in step with those: all that each owns, with itself */
 };
 
-/* Each of these also needs those before it. After an error the part is still missing. */
+/* The reverse graph brings the links, and those bring the roster's rows unless the provider has `numbered`. After an
+ * error the part is still missing. */
 Error *heap_need_roster(Heap *heap);
 Error *heap_need_links(Heap *heap);
 Error *heap_need_reverse(Heap *heap);
 
-/* The block in use that holds the address. It needs the roster. */
+/* The block in use that holds the address. */
 Error *heap_node_at(Heap *heap, Address address, Node *node);
 
 HeapBlock heap_block_of(Heap *heap, Node node);

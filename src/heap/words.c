@@ -36,6 +36,7 @@ struct WordCache {
     bool frozen;
 
     Window windows[WINDOWS];
+    size_t window_count; /* that are used; a power of two */
     char *window_bytes;
     Range latest_fill;
 
@@ -65,16 +66,31 @@ static void make_arena(WordCache *cache)
             cache->pointers = range_union(cache->pointers, mapping->range);
 }
 
-WordCache *word_cache_create(const Target *target, const MappingList *mappings)
+static WordCache *create(const Target *target, const MappingList *mappings)
 {
     WordCache *cache = NEW(WordCache);
     cache->target = target;
     cache->mappings = mappings;
+    cache->window_count = WINDOWS;
     cache->window_bytes = allocate(WINDOWS, CHUNK_BYTES);
     cache->pagemap.fd = target_is_live(target) ? target_open_file(target, "pagemap", O_RDONLY) : -1;
+    return cache;
+}
+
+WordCache *word_cache_create(const Target *target, const MappingList *mappings)
+{
+    WordCache *cache = create(target, mappings);
     if (target_is_live(target))
         make_arena(cache);
     return cache;
+}
+
+WordCache *word_cache_create_like(const WordCache *cache)
+{
+    WordCache *other = create(cache->target, cache->mappings);
+    word_cache_keep_nothing(other);
+    other->frozen = cache->frozen;
+    return other;
 }
 
 void word_cache_destroy(WordCache **cache)
@@ -169,13 +185,18 @@ static size_t bytes_to_fill(const WordCache *cache, Address page, Range wanted)
     return min_u64(max_u64(asked, ahead), CHUNK_BYTES - page % CHUNK_BYTES);
 }
 
+ALWAYS_INLINE void *in_window(const WordCache *cache, Address address)
+{
+    return cache->window_bytes + (address & (cache->window_count * CHUNK_BYTES - 1));
+}
+
 static NOINLINE bool fill(WordCache *cache, size_t place, Range wanted)
 {
     Address page = align_down(wanted.start, PAGE_BYTES);
     size_t size = bytes_to_fill(cache, page, wanted);
     if (target_is_live(cache->target))
         size = end_of_run(cache, page, page + size, true) - page;
-    char *bytes = cache->window_bytes + place * CHUNK_BYTES + page % CHUNK_BYTES;
+    char *bytes = in_window(cache, page);
     Window *window = &cache->windows[place];
     if (window->start != align_down(page, CHUNK_BYTES))
         *window = (Window){.start = align_down(page, CHUNK_BYTES)};
@@ -192,7 +213,7 @@ static NOINLINE bool fill(WordCache *cache, size_t place, Range wanted)
 static const uint64_t *read_words(void *context, Range range, size_t *size)
 {
     WordCache *cache = context;
-    size_t place = range.start / CHUNK_BYTES % WINDOWS;
+    size_t place = range.start / CHUNK_BYTES & (cache->window_count - 1);
     const Window *window = &cache->windows[place];
     bool is_there =
         window->start == align_down(range.start, CHUNK_BYTES) && (window->readable >> page_in_chunk(range.start) & 1);
@@ -206,13 +227,13 @@ static const uint64_t *read_words(void *context, Range range, size_t *size)
         return NULL;
     }
     *size = first_part(range, PAGE_BYTES);
-    return (const uint64_t *)(cache->window_bytes + range.start % ((size_t)WINDOWS * CHUNK_BYTES));
+    return in_window(cache, range.start);
 }
 
 static void foresee_words(void *context, Range range)
 {
     const WordCache *cache = context;
-    __builtin_prefetch(cache->window_bytes + range.start % ((size_t)WINDOWS * CHUNK_BYTES));
+    __builtin_prefetch(in_window(cache, range.start));
 }
 
 /* A page that is asked for twice in a row is probably being read in order, and is expanded whole. */
@@ -271,8 +292,10 @@ void word_cache_keep(WordCache *cache, Range range)
     }
 }
 
+/* Two windows stay in the processor's cache. */
 void word_cache_keep_nothing(WordCache *cache)
 {
+    cache->window_count = 2;
     cache->overflowed = true;
 }
 

@@ -10,6 +10,9 @@ typedef struct WordCache WordCache;
 /* Both must outlive the cache. */
 WordCache *word_cache_create(const Target *target, const MappingList *mappings);
 
+/* One for another thread, which reads what this one would, but keeps nothing. */
+WordCache *word_cache_create_like(const WordCache *cache);
+
 /* For CLEANUP. */
 void word_cache_destroy(WordCache **cache);
 
@@ -21,7 +24,7 @@ WordSource word_cache_pointers(WordCache *cache);
 /* Makes sure that the pointers in the range are kept, if they fit. */
 void word_cache_keep(WordCache *cache, Range range);
 
-/* For a heap that needs more than pointers. */
+/* For a heap that needs more than pointers, and is read in order. Call it before any read. */
 void word_cache_keep_nothing(WordCache *cache);
 
 /* Whether the pointers of all that has been read are kept. */

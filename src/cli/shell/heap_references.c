@@ -59,8 +59,8 @@ static Error *ask(Shell *shell, const Request *request, size_t least, Question *
     if (error ||
         ((question->has_block = rest.count) && (error = shell_address(shell, *rest.words, &question->address))))
         return error;
-    if ((error = heap_for_references(shell, &question->heap)) || (error = heap_foresee_references(question->heap)) ||
-        !question->has_block || (error = heap_block_at(question->heap, question->address, &question->block)))
+    if ((error = heap_for_references(shell, &question->heap)) || !question->has_block ||
+        (error = heap_block_at(question->heap, question->address, &question->block)))
         return error;
     sheet_field(question->sheet, "address", NULL, ADDRESS(question->block.range.start));
     return NULL;

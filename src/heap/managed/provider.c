@@ -29,6 +29,25 @@ bool managed_find(ManagedHeap *heap, Address address, GraphBlock *block)
     return address < block->range.end;
 }
 
+/* Both searches are for the last that has no more objects before it than this one has. */
+ObjectCursor object_cursor_at(const ManagedHeap *heap, size_t number)
+{
+    if (number >= heap->graph.count)
+        return (ObjectCursor){0};
+    const RegionIndex *region = heap->regions.items;
+    for (size_t count = heap->regions.count; count > 1; count -= count / 2)
+        region += region[count / 2].strips->before <= number ? count / 2 : 0;
+    const Strip *strip = region->strips;
+    for (size_t count = strips_for(region->objects); count > 1; count -= count / 2)
+        strip += strip[count / 2].before <= number ? count / 2 : 0;
+    ObjectCursor cursor = {region + 1, heap->regions.items + heap->regions.count, strip + 1,
+                           region->objects.start + (size_t)(strip - region->strips) * WORDS_IN_STRIP * WORD_BYTES,
+                           strip->starts};
+    for (size_t earlier = strip->before; earlier < number; earlier++)
+        object_cursor_next(&cursor);
+    return cursor;
+}
+
 static bool find(const HeapGraph *graph, Address address, GraphBlock *block)
 {
     return managed_find(heap_of(graph), address, block) && !managed_shape(heap_of(graph), block->number)->is_free;
@@ -53,14 +72,26 @@ static size_t foresee(const HeapGraph *graph, Address address)
     return 0;
 }
 
+ALWAYS_INLINE GraphEntry entry_of(const ManagedHeap *heap, size_t number, Address start)
+{
+    const Shape *shape = managed_shape(heap, number);
+    return (GraphEntry){{{start, start + shape->size}, number}, .label = heap->types.items[shape->type].type->address};
+}
+
+static GraphEntry numbered(const HeapProvider *provider, size_t number)
+{
+    const ManagedHeap *heap = (const ManagedHeap *)provider;
+    ObjectCursor cursor = object_cursor_at(heap, number);
+    return entry_of(heap, number, object_cursor_next(&cursor));
+}
+
 static void each(const HeapGraph *graph, GraphVisitor *visit, void *context)
 {
     const ManagedHeap *heap = heap_of(graph);
-    ObjectCursor cursor = object_cursor(heap);
+    ObjectCursor cursor = object_cursor_at(heap, 0);
     for (size_t number = 0, start; (start = object_cursor_next(&cursor)); number++) {
-        const Shape *shape = managed_shape(heap, number);
-        visit(context, &(GraphEntry){{{start, start + shape->size}, number},
-                                     .label = heap->types.items[shape->type].type->address});
+        GraphEntry entry = entry_of(heap, number, start);
+        visit(context, &entry);
     }
 }
 
@@ -204,6 +235,7 @@ Error *managed_provider_open(Subject *subject, WordSource words, HeapProvider **
                                        .each_root = each_root,
                                        .each_edge = managed_each_edge,
                                        .each_sort = each_sort,
+                                       .numbered = numbered,
                                        .explain = explain,
                                        .verify = verify,
                                        .checks = "the type and size of each object that could be walked",

@@ -112,15 +112,18 @@ ALWAYS_INLINE void add_value(void *context, Address slot, Address value)
         flush(batch);
 }
 
-void managed_each_edge(HeapProvider *provider, EdgeVisitor *visit, void *context)
+/* It works on a copy of the heap's state, which remembers the latest page and regions. */
+void managed_each_edge(const HeapProvider *provider, Range numbers, WordSource words, EdgeVisitor *visit, void *context)
 {
-    ManagedHeap *heap = (ManagedHeap *)provider;
-    Batch batch = {heap, visit, .context = context};
-    ObjectCursor cursor = object_cursor(heap);
-    for (Address start;
-         (start = object_cursor_next(&cursor)) && KEEP_GOING("finding references", batch.from, heap->graph.count);
-         batch.from++)
-        scan_object(heap, &(GraphBlock){{start, start + managed_shape(heap, batch.from)->size}, batch.from}, add_value,
-                    &batch);
+    ManagedHeap heap = *(const ManagedHeap *)provider;
+    heap.words = words;
+    heap.held = (Range){0};
+    Batch batch = {&heap, visit, context, .from = (uint32_t)numbers.start};
+    ObjectCursor cursor = object_cursor_at(&heap, numbers.start);
+    for (; batch.from < numbers.end && KEEP_GOING("finding references", batch.from, numbers.end); batch.from++) {
+        Address start = object_cursor_next(&cursor);
+        scan_object(&heap, &(GraphBlock){{start, start + managed_shape(&heap, batch.from)->size}, batch.from},
+                    add_value, &batch);
+    }
     flush(&batch);
 }

@@ -40,6 +40,11 @@ typedef struct {
     Strip *strips;
 } RegionIndex;
 
+static inline size_t strips_for(Range objects)
+{
+    return (objects.end - objects.start) / WORD_BYTES / WORDS_IN_STRIP + 1;
+}
+
 typedef struct {
     HeapRoot root;
     Address value;
@@ -135,15 +140,13 @@ ALWAYS_INLINE Address object_cursor_next(ObjectCursor *cursor)
     return start;
 }
 
-static inline ObjectCursor object_cursor(const ManagedHeap *heap)
-{
-    const RegionIndex *regions = heap->regions.items;
-    return (ObjectCursor){.region = regions, .end = regions ? regions + heap->regions.count : NULL};
-}
+/* Just before the object with this number. */
+ObjectCursor object_cursor_at(const ManagedHeap *heap, size_t number);
 
 /* For the provider's table. */
 void managed_each_reference(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context);
-void managed_each_edge(HeapProvider *provider, EdgeVisitor *visit, void *context);
+void managed_each_edge(const HeapProvider *provider, Range numbers, WordSource words, EdgeVisitor *visit,
+                       void *context);
 
 void managed_need_pattern(ManagedHeap *heap, HeapType *type);
 

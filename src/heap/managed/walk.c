@@ -167,11 +167,6 @@ static Range next_unused(Walk *walk, Range rest)
                                            : (Range){rest.end, rest.end};
 }
 
-static size_t strips_for(Range objects)
-{
-    return (objects.end - objects.start) / WORD_BYTES / WORDS_IN_STRIP + 1;
-}
-
 static void walk_region(Walk *walk, Range rest)
 {
     size_t count = strips_for(rest), before = walk->heap->objects.count;
