@@ -37,6 +37,8 @@ enum { MAX_LIFTED_PAGES = 8 };
 typedef struct {
     struct Cache *cache; /* NULL while the thread is inside the allocator, which a signal handler may re-enter */
     struct Cache *own_cache;
+    uint64_t *habits; /* in that one; see stacks/capture.h */
+    uint32_t latest_stack;
     uint32_t number; /* in the table of threads; 0: unknown */
     uint32_t locks_held;
     bool registered;

@@ -66,8 +66,10 @@ Cache *cache_enter_slowly(void)
     agent_prepare();
     threads_register();
     Cache *cache = take_spare();
-    if (!self.own_cache && !self.exited)
+    if (cache && !self.own_cache && !self.exited) {
         self.own_cache = cache;
+        self.habits = cache->habits;
+    }
     return cache;
 }
 
@@ -155,6 +157,7 @@ void heap_thread_exit(void)
     self.exited = true;
     cache_take_own();
     self.own_cache = NULL;
+    self.habits = NULL;
     if (!cache)
         return;
     sampler_publish(&cache->sampler);

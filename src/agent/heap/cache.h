@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "agent/heap/classes.h"
 #include "agent/heap/sites.h"
+#include "agent/stacks/capture.h"
 
 enum { PREFETCH_AHEAD = 2 };
 
@@ -25,6 +26,7 @@ typedef struct Cache {
     Bin bins[PACKED_CLASSES];
     uint16_t earlier_counts[PACKED_CLASSES]; /* of the bins, when idle ones were last looked for */
     uint16_t recycled_batches;
+    uint64_t habits[HABITS];
     SlotRef storage[];
 } Cache;
 

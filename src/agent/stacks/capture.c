@@ -13,7 +13,7 @@ enum {
     FIRST_HINT_COUNT = 1024,
     FEW_HINTS = 1 << 15,
     MAX_HINT_COUNT = HUGE_PAGE_BYTES / sizeof(uint64_t),
-    MAX_GUESSES = 12,
+    MAX_GUESSES = 5,
     DEPTH_MASK = 0xffff,
     UNROLLED = 4
 };
@@ -26,6 +26,16 @@ enum { USUAL_STACK_LINES = 7 };
 
 /* A hint is the key's upper bits, and a stack's ID in the lower. */
 enum { HINT_ID_MASK = (1 << STACK_ID_BITS) - 1 };
+
+ALWAYS_INLINE uint64_t hint_of(uint64_t key, const Stack *stack)
+{
+    return (key & ~(uint64_t)HINT_ID_MASK) | stack->id;
+}
+
+ALWAYS_INLINE Stack *stack_of_hint(uint64_t hint, uint64_t key)
+{
+    return likely((hint ^ key) <= HINT_ID_MASK && hint) ? depot_get(hint & HINT_ID_MASK) : NULL;
+}
 
 static _Atomic uint64_t few_hints[FEW_HINTS];
 static _Atomic uint64_t *_Atomic hints = few_hints; /* it changes before the mask does */
@@ -71,10 +81,10 @@ static _Atomic uint64_t *huge_hints(void)
 }
 
 /* Hints start few, as short programs would pay for every page of them. */
-static void add_hint(uint64_t key, StackId id)
+static void add_hint(uint64_t key, const Stack *stack)
 {
     size_t count = hint_mask + 1, grown = count < FEW_HINTS ? 2 * count : MAX_HINT_COUNT;
-    atomic_store_explicit(&hints[key & (count - 1)], (key & ~(uint64_t)HINT_ID_MASK) | id, memory_order_release);
+    atomic_store_explicit(&hints[key & (count - 1)], hint_of(key, stack), memory_order_release);
     if (count == MAX_HINT_COUNT || ++hints_added != count / 4)
         return;
     _Atomic uint64_t *table = count < FEW_HINTS ? few_hints : huge_hints();
@@ -87,7 +97,13 @@ static void add_hint(uint64_t key, StackId id)
     hints_added = 0;
 }
 
-static NOINLINE Stack *unwind(Api api, Address pc, Address sp, Address bp, uint64_t key)
+ALWAYS_INLINE uint64_t difference_from_call(const Stack *stack, Api api, Address pc, Address sp, Address bp)
+{
+    return likely(stack->pcs[0] == pc && stack->api == api) ? difference_from(stack, sp, bp) : 2 + api;
+}
+
+/* `*hinted` tells whether the stack could be proved another time. */
+static NOINLINE Stack *unwind(Api api, Address pc, Address sp, Address bp, uint64_t key, bool *hinted)
 {
     agent_prepare();
     size_t capacity = max_u64(agent.options.frames - 1, MIN_CALLERS);
@@ -97,8 +113,36 @@ static NOINLINE Stack *unwind(Api api, Address pc, Address sp, Address bp, uint6
     Trace trace = {.pcs = pcs, .rules = rules, .modules = modules, .capacity = capacity};
     walk_quickly(&trace, pc, sp, bp);
     Stack *stack = depot_intern(api, &trace);
-    if (trace.repeatable && stack->id)
-        add_hint(key, stack->id);
+    if ((*hinted = trace.repeatable && stack->id))
+        add_hint(key, stack);
+    return stack;
+}
+
+ALWAYS_INLINE Stack *follow_hints(Api api, Address pc, Address sp, Address bp, uint64_t key, bool *hinted)
+{
+    for (unsigned guesses = 0; guesses < MAX_GUESSES; guesses++) {
+        size_t place = key & hint_mask;
+        Stack *stack = stack_of_hint(hints[place], key);
+        if (!stack)
+            break;
+#pragma GCC unroll 8
+        for (size_t line = 1; line < USUAL_STACK_LINES; line++) /* so that their misses overlap */
+            __builtin_prefetch((char *)stack + line * STACK_UNIT);
+        uint64_t difference = difference_from_call(stack, api, pc, sp, bp);
+        if (likely(difference == 0))
+            return stack;
+        key = hash_word(key, difference);
+    }
+    return unwind(api, pc, sp, bp, key, hinted);
+}
+
+static NOINLINE Stack *search(Api api, Address pc, Address sp, Address bp, uint64_t key, uint64_t *habit)
+{
+    bool hinted = true;
+    Stack *stack = follow_hints(api, pc, sp, bp, key, &hinted);
+    if (habit && hinted)
+        *habit = hint_of(key, stack);
+    self.latest_stack = stack->id;
     return stack;
 }
 
@@ -107,20 +151,10 @@ Stack *stack_capture(Api api, Address pc, Address sp, Address bp)
     /* A thread's stack lies just below its thread pointer, so threads share the keys of equal stacks. */
     uint64_t depth = (sp - (Address)__builtin_thread_pointer()) & DEPTH_MASK;
     uint64_t key = hash_word(atomic_load_explicit(&modules_salt, memory_order_relaxed), pc << 16 | depth);
-    for (unsigned guesses = 0; guesses < MAX_GUESSES; guesses++) {
-        size_t place = key & hint_mask;
-        uint64_t hint = hints[place];
-        if (unlikely((hint ^ key) > HINT_ID_MASK || !hint))
-            break;
-        Stack *stack = depot_get(hint & HINT_ID_MASK);
-#pragma GCC unroll 8
-        for (size_t line = 1; line < USUAL_STACK_LINES; line++) /* so that their misses overlap */
-            __builtin_prefetch((char *)stack + line * STACK_UNIT);
-        uint64_t difference =
-            likely(stack->pcs[0] == pc && stack->api == api) ? difference_from(stack, sp, bp) : 2 + api;
-        if (likely(difference == 0))
-            return stack;
-        key = hash_word(key, difference);
-    }
-    return unwind(api, pc, sp, bp, key);
+    uint64_t *habit = likely(self.habits) ? &self.habits[(key + self.latest_stack) % HABITS] : NULL;
+    Stack *stack = likely(habit) ? stack_of_hint(*habit, key) : NULL;
+    if (unlikely(!stack || difference_from_call(stack, api, pc, sp, bp)))
+        return search(api, pc, sp, bp, key, habit);
+    self.latest_stack = stack->id;
+    return stack;
 }
