@@ -62,6 +62,16 @@ def measurer() -> str:
     return str(compiled("measure.c", "measure", "-D_GNU_SOURCE"))
 
 
+@functools.cache
+def warmer() -> str:
+    return str(compiled("warm.c", "warm"))
+
+
+def warm(megabytes: int) -> None:
+    """Call it just before a run that needs up to that much new memory; see warm.c."""
+    subprocess.run([warmer(), str(megabytes)], check=True)
+
+
 def cost_of(command: Sequence[object], env: Optional[dict[str, str]] = None, text: str = "") -> Cost:
     """It must succeed. `text` is its input."""
     words = [str(word) for word in command]

@@ -9,12 +9,12 @@ import sys
 from pathlib import Path
 
 from chart import dot_chart
-from common import BUILT, INQUEST, SOURCES, Cost, cost_of, gcc_library, progress, spread
+from common import BUILT, INQUEST, SOURCES, Cost, cost_of, gcc_library, progress, spread, warm
 from report import Report
 
 WORKLOADS = SOURCES / "run.sh"
 REAL_PROGRAMS = ["sqlite", "python", "perl", "jq", "lua", "cc1plus"]
-UNTUNED = ["clang", "gawk"]
+UNTUNED = ["clang", "xmllint"]
 CHURNS = ["churn2", "churn64"]
 MEAN, GUARDED = "mean of six", "--guard=all"
 
@@ -36,6 +36,7 @@ def slow_tools() -> Tools:
 
 
 def measure(workload: str, prefix: list[str]) -> Cost:
+    warm(2048 if GUARDED in prefix else 768)
     return cost_of([WORKLOADS, workload, *prefix], {"WORKLOAD_CACHE": str(BUILT)})
 
 
@@ -110,10 +111,11 @@ def main(report: Report, rounds: int) -> None:
     real = measure_all(REAL_PROGRAMS, quick_tools(), {GUARDED: [INQUEST, "run", GUARDED, "--"], **slow_tools()}, rounds)
     untuned = measure_all(UNTUNED, quick_tools(), slow_tools(), rounds)
     others = measure_all(["xz", *CHURNS], quick_tools(), {}, rounds)
+    recursive = measure_all(["gawk"], quick_tools(), {}, rounds)
     rows = rows_of(real)
     report.table([*rows, [MEAN, "", *(f"{mean(real, tool):.2f}x" for tool in rows[0][2:])]])
     report.table(rows_of(untuned), "untuned")
-    report.table(rows_of(others), "extremes")
+    report.table(rows_of({**others, **recursive}), "extremes")
     judge(report, real, others)
     report.chart = dot_chart("CPU time as a multiple of native; further left is faster", {
         tool: {**slowdowns(real, tool), MEAN: mean(real, tool), **slowdowns(untuned, tool)}

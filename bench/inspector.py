@@ -6,7 +6,7 @@ import sys
 import tempfile
 from typing import Any, Callable
 
-from common import INQUEST, compiled, cost_of, progress, seconds_cell, started, timed
+from common import INQUEST, Cost, compiled, cost_of, progress, seconds_cell, started, warm
 from report import Report
 
 COUNT = 10_000_000
@@ -18,10 +18,10 @@ BYTES_A_BLOCK = 60
 Answer = dict[str, Any]
 
 
-def ask(target: str, line: str) -> tuple[Answer, int]:
-    """Also gives the peak of resident memory, in bytes."""
+def ask(target: str, line: str) -> tuple[Answer, Cost]:
+    warm(1024)
     cost = cost_of([INQUEST, "inspect", target, "--json", "-", "-c", line])
-    return json.loads(cost.output)["commands"][0], int(cost.megabytes * 2 ** 20)
+    return json.loads(cost.output)["commands"][0], cost
 
 
 def questions(target: str) -> dict[str, tuple[str, Callable[[Answer], Any]]]:
@@ -41,10 +41,10 @@ def measure(name: str, target: str, rounds: int) -> dict[str, tuple[list[float],
     progress(name)
     results = {}
     for job, (line, is_right) in questions(target).items():
-        runs = [timed(lambda: ask(target, line)) for _ in range(rounds)]
-        if not all(is_right(answer) for _, (answer, _) in runs):
+        runs = [ask(target, line) for _ in range(rounds)]
+        if not all(is_right(answer) for answer, _ in runs):
             sys.exit(f"{line} gave a wrong answer for {name}")
-        results[job] = [seconds for seconds, _ in runs], max(peak for _, (_, peak) in runs) / COUNT
+        results[job] = [cost.seconds for _, cost in runs], max(cost.megabytes for _, cost in runs) * 2 ** 20 / COUNT
     return results
 
 

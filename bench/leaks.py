@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from common import INQUEST, compiled, gcc_library, progress, seconds_cell, timed
+from common import INQUEST, compiled, gcc_library, progress, seconds_cell, timed, warm
 from mariadb import MariaDB
 from report import Report
 
@@ -35,6 +35,7 @@ def measure(program: Path, count: int, job: str, times: dict[str, list[float]]) 
                 sys.exit("inquest leaks gave a wrong answer")
             times[LIVE].append(seconds)
             times[PAUSE].append(lost["summary"]["pause_ns"] / 1e9)
+        warm(24 * count >> 20)
         seconds, (_, report) = timed(process.communicate)
         if "12345 byte" not in report.replace(",", ""):
             sys.exit(f"the leak was not found:\n{report}")

@@ -7,15 +7,16 @@ import tempfile
 from pathlib import Path
 
 import dotnets
-from common import INQUEST, SOURCES, Cost, cost_of, progress, seconds_cell, started
+from common import INQUEST, SOURCES, Cost, cost_of, progress, seconds_cell, started, warm
 from report import Report
 
 COUNT = 10_000_000
 MAJOR = dotnets.MAJORS[-1]
 
 
-def run(command: list[str], expected: str) -> Cost:
+def run(command: list[str], expected: str, count: int = COUNT) -> Cost:
     """The answer has to match the pattern."""
+    warm(80 * count >> 20)
     cost = cost_of(command, {"DOTNET_ROOT": str(dotnets.home(MAJOR))})
     if not re.search(expected, cost.output, re.S):
         sys.exit(f"{' '.join(command)} gave a wrong answer:\n{cost.output[-2000:]}")

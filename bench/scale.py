@@ -6,7 +6,7 @@ from typing import Callable
 import managed_heap
 import startup
 import symbolize
-from common import INQUEST, Cost, compiled, cost_of, progress, started
+from common import INQUEST, Cost, compiled, cost_of, progress, started, warm
 from oracle import sample_addresses
 from outside import idling
 from report import Report
@@ -66,6 +66,7 @@ def log_lines(count: int) -> Cost:
 
 def blocks(count: int) -> Cost:
     with started([compiled("hold.c", "hold"), count]) as (_, pid):
+        warm(20 * count >> 20)
         cost = cost_of([INQUEST, "inspect", pid, "--json", "-", "-c", "dumpheap -stat"])
     return checked(cost, json.loads(cost.output)["commands"][0]["count"] == count + 4)
 
@@ -74,7 +75,7 @@ def objects(question: str) -> Callable[[int], Cost]:
     def ask(count: int) -> Cost:
         with started(managed_heap.holder(count)) as (process, _):
             line, expected = managed_heap.questions(process.pid, count)[question]
-            return managed_heap.run(managed_heap.ours(process.pid, line), expected)
+            return managed_heap.run(managed_heap.ours(process.pid, line), expected, count)
     return ask
 
 

@@ -4,7 +4,7 @@
 set -eu
 
 # The servers come from the packages that start no service.
-workloads="sqlite3 python3 perl jq lua5.4 g++ clang gawk xz-utils"
+workloads="sqlite3 python3 perl jq lua5.4 g++ clang libxml2-utils gawk xz-utils"
 wanted=
 for group; do
     case $group in
