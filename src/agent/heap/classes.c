@@ -8,7 +8,7 @@
 #include "agent/heap/slot_tables.h"
 
 /* Programs drop their data and build it again, and getting pages back from the kernel is slow. */
-enum { KEPT_EMPTY_SPANS = 48 * MIB / SPAN_BYTES };
+enum { KEPT_EMPTY_SPANS = 40 * MIB / SPAN_BYTES };
 
 typedef struct {
     _Alignas(64) uint32_t partial; /* spans with some slots available */
