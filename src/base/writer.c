@@ -34,7 +34,8 @@ void writer_bytes(Writer *writer, const char *bytes, size_t size)
         end[i] = bytes[i];
     end[taken] = '\0';
     writer->length += taken;
-    writer->overflowed |= taken < size;
+    for (; taken < size && !writer->overflowed; taken++)
+        writer_char(writer, bytes[taken]);
 }
 
 void writer_text(Writer *writer, const char *text)

@@ -1,5 +1,10 @@
 #include "unit.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/sink.h"
 #include "layout/heap.h"
 #include "layout/options.h"
 
@@ -11,6 +16,20 @@ static bool parse(const char *text, Options *options)
     writer_text(&copy, text);
     *options = options_default();
     return options_parse_line(options, line, true, &error);
+}
+
+UNIT_TEST(a_sink_drops_nothing_where_its_buffer_ends)
+{
+    static Sink sink;
+    static char text[3 * sizeof sink.buffer], back[sizeof text];
+    memset(text, 'a', sizeof text - 1);
+    int fd = memfd_create("sink", MFD_CLOEXEC);
+    sink_init(&sink, fd);
+    escape_terminal(&sink.writer, text);
+    assert_int_equal(sink_finish(&sink), 0);
+    assert_int_equal(pread(fd, back, sizeof back, 0), sizeof text - 1);
+    assert_string_equal(back, text);
+    close(fd);
 }
 
 UNIT_TEST(sizes_as_people_write_them)
@@ -78,6 +97,7 @@ UNIT_TEST(the_reciprocal_divides_exactly)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sink_drops_nothing_where_its_buffer_ends),
         cmocka_unit_test(sizes_as_people_write_them),
         cmocka_unit_test(options_survive_the_environment),
         cmocka_unit_test(each_size_gets_the_smallest_class_that_holds_it),
