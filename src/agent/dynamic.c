@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "layout/processor_x86_64.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
 
@@ -236,8 +237,8 @@ static void rebind_table(const LinkMap *map, int64_t table_tag, int64_t size_tag
     for (size_t i = 0; i < count; i++) {
         uint32_t type = ELF64_R_TYPE(relocations[i].r_info);
         Address slot = map->l_addr + relocations[i].r_offset;
-        if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
-            slot % sizeof slot != 0 || (bound_to && !range_holds(*bound_to, *(const Address *)slot)))
+        if (!relocation_binds_word(type) || slot % sizeof slot != 0 ||
+            (bound_to && !range_holds(*bound_to, *(const Address *)slot)))
             continue;
         const char *name = tables.names + tables.symbols[ELF64_R_SYM(relocations[i].r_info)].st_name;
         void *function = substitute(&(Binding){name, map, *(const Address *)slot});

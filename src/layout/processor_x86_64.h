@@ -1,5 +1,7 @@
-/* What a record holds of the processor. */
+/* What records and ELF files hold of the processor. */
 #pragma once
+
+#include <elf.h>
 
 #include "base/compiler.h"
 
@@ -19,4 +21,12 @@ static inline bool instruction_is_trap(const uint8_t *code)
 {
     code += code[0] == 0x67;
     return code[0] == 0x0f && (code[1] == 0x0b || code[1] == 0xb9);
+}
+
+enum { OWN_MACHINE = EM_X86_64 };
+
+/* Whether the loader puts a symbol's address, as a whole word, at the place of such a relocation. */
+static inline bool relocation_binds_word(uint32_t type)
+{
+    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
 }

@@ -11,6 +11,7 @@
 #include "base/escape.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "layout/processor_x86_64.h"
 
 enum { MAX_SCRIPT_DEPTH = 4, MAX_SEGMENTS = 64, MAX_DYNAMIC_ENTRIES = 1024, SCRIPT_LINE_BYTES = 256 };
 
@@ -97,7 +98,7 @@ static bool needs_sanitizer(int fd, const Elf64_Ehdr *header, const Elf64_Phdr *
 
 static Obstacle elf_obstacle(int fd, const Elf64_Ehdr *header)
 {
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OWN_MACHINE)
         return OBSTACLE_ARCHITECTURE;
     Elf64_Phdr segment = {0}, dynamic = {0};
     char loader[128] = "";

@@ -19,9 +19,9 @@ static _Atomic int blocked_holders;
 
 static Locker *take_unused(void)
 {
-    EACH_LOCKER(locker)
-    if (!locker->thread)
-        return locker;
+    EACH_LOCKER (locker)
+        if (!locker->thread)
+            return locker;
     if (!region_reach(REGION_LOCKERS, (locker_count + 1) * sizeof(Locker)))
         return NULL;
     return (Locker *)region_base(REGION_LOCKERS) + locker_count++;
@@ -64,9 +64,9 @@ void locker_end(void)
 void lockers_after_fork(void)
 {
     blocked_holders = 0;
-    EACH_LOCKER(locker)
-    if (locker != own_locker)
-        clear(locker);
+    EACH_LOCKER (locker)
+        if (locker != own_locker)
+            clear(locker);
     if (own_locker) {
         own_locker->number = self.number;
         own_locker->tid = agent.pid;
@@ -81,8 +81,7 @@ bool locker_still_has(const Locker *locker, size_t index)
 
 bool lockers_find(Range range, Hold *hold, Actor *holder)
 {
-    EACH_LOCKER(locker)
-    {
+    EACH_LOCKER (locker) {
         for (size_t i = 0; i < __atomic_load_n(&locker->count, __ATOMIC_ACQUIRE); i++) {
             *hold = locker->holds[i];
             *holder = (Actor){depot_get(hold->stack), locker->number};
@@ -133,8 +132,7 @@ static void search(Locker *first, Cycle *cycle)
     for (Locker *waiter = first; waiter && cycle->length == 0; waiter = waiter->next_found) {
         if (waiter != first && obstacle(waiter, first))
             trace_ring(cycle, first, waiter);
-        EACH_LOCKER(holder)
-        {
+        EACH_LOCKER (holder) {
             uint32_t blocked = holder->blocked;
             if (blocked % 2 == 0 || holder == tail || holder->next_found || !obstacle(waiter, holder))
                 continue;
