@@ -1,7 +1,9 @@
 """Every command with a full disk, a closed pipe, Ctrl-C and a planted link; and the parsers of settings, fuzzed."""
+import fcntl
 import os
 import signal
 import subprocess
+import termios
 
 import pytest
 
@@ -97,6 +99,25 @@ def test_the_users_own_link_is_followed(tmp_path):
 def test_endless_settings_are_refused_within_little_memory(option):
     done = execute(["bash", "-c", f'ulimit -v 300000; "$0" run {option} <(yes "leak:a") true', INQUEST])
     assert done.returncode == 125 and "/dev/fd/" in done.stderr, done.stderr
+
+
+def test_settings_that_come_through_a_pipe_in_pieces_are_read_whole(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with subprocess.Popen([INQUEST, "run", "--config", tmp_path / "pipe", "true"], stderr=subprocess.PIPE,
+                          text=True) as process:
+        with open(tmp_path / "pipe", "w") as pipe:
+            print("quiet", file=pipe, flush=True)
+            while fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)) != bytes(4):
+                assert process.poll() is None
+            print("no-such-option", file=pipe)
+        assert "pipe:2: unknown option" in process.stderr.read()
+
+
+def test_running_out_of_memory_is_a_failure_that_is_named(tmp_path):
+    frames = r"""print "1,", map { sprintf("%x,", ++$n) } 1 .. 200 and print "\n" while 1"""
+    done = execute(["bash", "-c", 'perl -e "$1" | (ulimit -v 100000; "$0" leaks - --json out)', INQUEST, frames],
+                   cwd=tmp_path)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, []) and "inquest: out of memory" in done.stderr
 
 
 def test_damaged_settings():

@@ -5,8 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void (*end_process)(void);
+
+void memory_on_exhaustion(void (*end)(void))
+{
+    end_process = end;
+}
+
 static void *checked(void *memory)
 {
+    if (!memory && end_process)
+        end_process();
     if (!memory)
         abort();
     return memory;

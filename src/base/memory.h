@@ -1,10 +1,13 @@
-/* Allocation and growable arrays for everything but the agent. Running out of memory aborts. */
+/* Allocation and growable arrays for everything but the agent. None of it returns without memory. */
 #pragma once
 
 #include "base/compiler.h"
 
 #define NEW(Type) ((Type *)allocate(1, sizeof(Type)))
 #define AUTO_FREE CLEANUP(free_indirect)
+
+/* What is called when memory has run out, in place of abort. It must end the process. */
+void memory_on_exhaustion(void (*end)(void));
 
 /* Zero-filled. */
 void *allocate(size_t count, size_t size);

@@ -32,7 +32,11 @@ int system_write_all(int fd, const void *data, size_t size)
 long system_read_file(const char *path, char *buffer, size_t capacity)
 {
     CLEANUP(system_close) int fd = system_open(path, O_RDONLY, 0);
-    long length = fd < 0 ? fd : SYSTEM_CALL(SYS_read, fd, buffer, capacity - 1);
+    long length = fd < 0 ? fd : 0;
+    for (long got = 1; length >= 0 && got != 0 && (size_t)length < capacity - 1;) { /* a pipe gives it in pieces */
+        got = SYSTEM_CALL(SYS_read, fd, buffer + length, capacity - 1 - (size_t)length);
+        length = got >= 0 ? length + got : got == -EINTR ? length : got;
+    }
     buffer[length < 0 ? 0 : length] = '\0';
     return length;
 }

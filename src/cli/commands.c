@@ -8,11 +8,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/nearest.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/files.h"
+#include "cli/unfinished.h"
 #include "dotnet/dac/helper.h"
 #include "dotnet/dac/protocol.h"
+#include "layout/options.h"
 #include "symbols/symbolizer.h"
 
 const Command *const commands[] = {
@@ -76,6 +80,23 @@ static void occupy_standard_descriptors(void)
             open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
+static int status_without_memory;
+
+static void end_without_memory(void)
+{
+    static const char message[] = "inquest: out of memory; raise the limit of this process, or use a larger machine\n";
+    unfinished_remove();
+    system_write_all(STDERR_FILENO, message, sizeof message - 1);
+    _exit(status_without_memory);
+}
+
+static int run(const Command *command, char **words)
+{
+    status_without_memory = command->syntax->runs_program ? STATUS_OWN_FAILURE : STATUS_FAILED;
+    memory_on_exhaustion(end_without_memory);
+    return command->run(words);
+}
+
 static int dispatch(char **words)
 {
     if (!*words) {
@@ -87,7 +108,7 @@ static int dispatch(char **words)
     Nearest nearest = nearest_to(name, strlen(name));
     for (const Command *const *command = commands; *command; command++) {
         if (text_equal(name, (*command)->syntax->name))
-            return (*command)->run(wants_help ? (char *[]){"--help", NULL} : words + 1);
+            return run(*command, wants_help ? (char *[]){"--help", NULL} : words + 1);
         nearest_consider(&nearest, (*command)->syntax->name);
     }
     if (wants_help && !words[1]) {
@@ -115,7 +136,7 @@ int cli_main(int argc, char **argv)
     setvbuf(stderr, NULL, _IOFBF, 64UL * KIB); /* a report goes out in one piece, between the program's lines */
     symbols_set_progress(cli_complain);
     int status =
-        text_equal(path_basename(argv[0]), "inquest-memcheck") ? memcheck_command.run(argv + 1) : dispatch(argv + 1);
+        text_equal(path_basename(argv[0]), "inquest-memcheck") ? run(&memcheck_command, argv + 1) : dispatch(argv + 1);
     /* What is still in the buffer, such as help, must not be lost unnoticed. */
     return status == EXIT_SUCCESS && __fpending(stdout) > 0
                ? cli_conclude(finish_stream(stdout, "standard output"), STATUS_FAILED)

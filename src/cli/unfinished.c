@@ -10,13 +10,18 @@ enum { MOST_AT_ONCE = 8 };
 static const char *_Atomic paths[MOST_AT_ONCE];
 static int owner; /* a forked child must leave them */
 
-static void remove_all(int number)
+void unfinished_remove(void)
 {
     for (size_t i = 0; i < MOST_AT_ONCE && getpid() == owner; i++) {
         const char *path = paths[i];
         if (path)
             unlink(path);
     }
+}
+
+static void remove_and_end(int number)
+{
+    unfinished_remove();
     raise(number);
 }
 
@@ -38,7 +43,8 @@ void unfinished_add(const char *path)
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         struct sigaction usual;
         if (sigaction(endings[i], NULL, &usual) == 0 && usual.sa_handler == SIG_DFL)
-            sigaction(endings[i], &(struct sigaction){.sa_handler = remove_all, .sa_flags = (int)SA_RESETHAND}, NULL);
+            sigaction(endings[i], &(struct sigaction){.sa_handler = remove_and_end, .sa_flags = (int)SA_RESETHAND},
+                      NULL);
     }
 }
 
