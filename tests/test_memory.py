@@ -156,6 +156,21 @@ def test_bad_input_is_refused_clearly(weighty, change, complaint, tmp_path):
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="needs root, to mount")
+def test_a_limit_above_a_group_that_comes_late_in_a_long_list(tmp_path):
+    """As in a pod under version 1 of cgroups. The shell's list of groups is covered with one of our making."""
+    pod = "/kubepods/" + "p" * 200
+    (tmp_path / "list").write_text("".join(f"{number}:name=other:{pod}/box\n" for number in range(30, 1, -1))
+                                   + f"1:hugetlb,memory:{pod}/box\n0::/\n")
+    for group, limit in (pod, 100 * MIB), (pod + "/box", 2 ** 63 - 4096):
+        (folder := tmp_path / f"memory{group}").mkdir(parents=True)
+        (folder / "memory.limit_in_bytes").write_text(f"{limit}\n")
+        (folder / "memory.usage_in_bytes").write_text(f"{MIB}\n")
+    script = 'mount --bind "$0" /sys/fs/cgroup && mount --bind "$0/list" /proc/$$/cgroup && exec "$@" $$'
+    result = memory("--no-heap", prefix=["unshare", "--mount", "sh", "-c", script, tmp_path])
+    assert (result["memory"]["limit"], result["memory"]["limit_usage"]) == (100 * MIB, MIB)
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="needs root, to mount")
 def test_the_cgroups_limit(tmp_path):
     """In a mount namespace, inquest is shown files of our making for both versions of cgroups."""
     (tmp_path / "memory").mkdir()

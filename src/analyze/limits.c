@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cgroup.h"
 #include "base/hash.h"
 #include "base/system.h"
-#include "target/control_group.h"
 #include "target/descriptors.h"
 #include "target/proc.h"
 

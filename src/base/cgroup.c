@@ -1,102 +1,127 @@
 #include "base/cgroup.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 
 #include "base/system.h"
 #include "base/text.h"
 
-enum { CGROUP_TEXT_BYTES = 512 };
+enum { PATH_BYTES = 512, OURSELVES = 0 };
 
+/* Goes up from a process's group, as a limit anywhere on the way applies. A container sees its own as the root. */
 typedef struct {
-    const char *mount;
-    const char *limit;
-    const char *usage;
-    const char *cache; /* a line of memory.stat */
-} Hierarchy;
+    const char *controller;
+    bool is_old;      /* version 1, where each controller has a tree of its own */
+    const char *path; /* within `line` */
+    size_t length;    /* of the part of that which names the current group */
+    char line[PATH_BYTES];
+} Ascent;
+
+/* "4:cpu,cpuacct:/PATH" */
+static bool names_controller(const char *line, const char *controller)
+{
+    for (const char *at = strchr(line, ':'); at; at = *at == ',' ? at : NULL) {
+        const char *rest = text_after(++at, controller);
+        if (rest && (*rest == ',' || *rest == ':'))
+            return true;
+        at += strcspn(at, ",:");
+    }
+    return false;
+}
+
+/* The list may be long and the stack small, so it is read a line at a time. The line of version 2 is the last. */
+static void ascent_init(Ascent *ascent, int pid, const char *controller)
+{
+    *ascent = (Ascent){.controller = controller};
+    char *line = ascent->line;
+    Writer writer = WRITER_OVER(ascent->line);
+    if (pid == OURSELVES)
+        writer_text(&writer, "/proc/self/cgroup");
+    else
+        writer_format(&writer, "/proc/%d/cgroup", pid);
+    CLEANUP(system_close) int fd = system_open(line, O_RDONLY, 0);
+    for (long at = 0, size; !ascent->path && (size = SYSTEM_CALL(SYS_pread64, fd, line, PATH_BYTES - 1, at)) > 0;) {
+        line[size] = '\0';
+        size_t length = strcspn(line, "\n");
+        line[length] = '\0';
+        at += (long)length + 1;
+        ascent->is_old = names_controller(line, controller);
+        ascent->path = ascent->is_old || text_after(line, "0::") ? strchr(line, '/') : NULL;
+    }
+    ascent->length = ascent->path ? strlen(ascent->path) + 1 : 0;
+}
+
+static bool ascent_next(Ascent *ascent)
+{
+    while (ascent->length > 0)
+        if (ascent->path[--ascent->length] == '/' || !ascent->path[ascent->length])
+            return true;
+    return false;
+}
+
+/* The number after `key` in a file of the current group. `text` is room to read the file into. */
+static bool read_after(const Ascent *ascent, const char *file, const char *key, char *text, size_t capacity,
+                       uint64_t *number)
+{
+    char path[PATH_BYTES];
+    Writer writer = WRITER_OVER(path);
+    writer_format(&writer, "/sys/fs/cgroup/%s", ascent->is_old ? ascent->controller : "");
+    writer_bytes(&writer, ascent->path, ascent->length);
+    writer_format(&writer, "/%s", file);
+    const char *found = system_read_file(path, text, capacity) > 0 ? strstr(text, key) : NULL;
+    return found && text_number(found + strlen(key), 10, number);
+}
+
+static bool read_number(const Ascent *ascent, const char *file, uint64_t *number)
+{
+    char text[32];
+    return read_after(ascent, file, "", text, sizeof text, number);
+}
+
+/* 0 if there is none. */
+NOINLINE static uint64_t read_statistic(const Ascent *ascent, const char *file, const char *key)
+{
+    char text[4 * KIB];
+    uint64_t number;
+    return read_after(ascent, file, key, text, sizeof text, &number) ? number : 0;
+}
 
 typedef enum { LIMIT_ITSELF, LESS_USAGE, LESS_USAGE_BUT_CACHE } Measure;
 
-static bool read_file(const Hierarchy *hierarchy, const char *group, size_t length, const char *file, char *text,
-                      size_t capacity)
+static uint64_t room_under(MemoryLimit limit)
 {
-    char path[CGROUP_TEXT_BYTES];
-    Writer writer = WRITER_OVER(path);
-    writer_text(&writer, hierarchy->mount);
-    writer_bytes(&writer, group, length);
-    writer_format(&writer, "/%s", file);
-    return system_read_file(path, text, capacity) > 0;
+    return limit.bytes - min_u64(limit.bytes, limit.usage);
 }
 
-static bool read_number(const Hierarchy *hierarchy, const char *group, size_t length, const char *file,
-                        uint64_t *number)
+static MemoryLimit tightest_limit(int pid, Measure measure)
 {
-    char text[32];
-    return read_file(hierarchy, group, length, file, text, sizeof text) && text_number(text, 10, number);
-}
-
-NOINLINE static uint64_t read_cache(const Hierarchy *hierarchy, const char *group, size_t length)
-{
-    char text[4 * KIB];
-    const char *line =
-        read_file(hierarchy, group, length, "memory.stat", text, sizeof text) ? strstr(text, hierarchy->cache) : NULL;
-    uint64_t bytes;
-    return line && text_number(line + strlen(hierarchy->cache), 10, &bytes) ? bytes : 0;
-}
-
-/* A limit anywhere on the way up applies. A container sees its own cgroup as the root. */
-static uint64_t lowest_limit_with(const char *list, Measure measure, MemoryLimit *tightest)
-{
-    static const Hierarchy old = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
-                                  "\ntotal_inactive_file "},
-                           unified = {"/sys/fs/cgroup", "memory.max", "memory.current", "\ninactive_file "};
-    char groups[2 * CGROUP_TEXT_BYTES] = "\n";
-    system_read_file(list, groups + 1, sizeof groups - 1);
-    const Hierarchy *hierarchy = strstr(groups, ":memory:") ? &old : &unified;
-    const char *group = strstr(groups, hierarchy == &old ? ":memory:" : "\n0::");
-    uint64_t lowest = UINT64_MAX, limit, usage = 0;
-    if (!group)
-        return lowest;
-    group += strcspn(group, "/");
-    for (size_t length = strcspn(group, "\n") + 1; length-- > 0;) {
-        if ((group[length] != '/' && group[length] != '\n') ||
-            !read_number(hierarchy, group, length, hierarchy->limit, &limit) ||
-            (measure != LIMIT_ITSELF && !read_number(hierarchy, group, length, hierarchy->usage, &usage)))
+    MemoryLimit tightest = {UINT64_MAX, 0}, own = {0};
+    Ascent ascent;
+    for (ascent_init(&ascent, pid, "memory"); ascent_next(&ascent);) {
+        if (!read_number(&ascent, ascent.is_old ? "memory.limit_in_bytes" : "memory.max", &own.bytes) ||
+            (measure != LIMIT_ITSELF &&
+             !read_number(&ascent, ascent.is_old ? "memory.usage_in_bytes" : "memory.current", &own.usage)))
             continue;
+        const char *cache = ascent.is_old ? "\ntotal_inactive_file " : "\ninactive_file ";
         if (measure == LESS_USAGE_BUT_CACHE)
-            usage -= min_u64(usage, read_cache(hierarchy, group, length));
-        if (limit - min_u64(limit, usage) < lowest)
-            *tightest = (MemoryLimit){limit, usage};
-        lowest = min_u64(lowest, limit - min_u64(limit, usage));
+            own.usage -= min_u64(own.usage, read_statistic(&ascent, "memory.stat", cache));
+        tightest = room_under(own) < room_under(tightest) ? own : tightest;
     }
-    return lowest;
-}
-
-static uint64_t lowest_limit(const char *list, Measure measure)
-{
-    MemoryLimit tightest;
-    return lowest_limit_with(list, measure, &tightest);
-}
-
-static uint64_t available_by(const char *list)
-{
-    struct sysinfo machine = {0};
-    SYSTEM_CALL(SYS_sysinfo, &machine);
-    return min_u64(machine.totalram ? machine.totalram * machine.mem_unit : UINT64_MAX,
-                   lowest_limit(list, LIMIT_ITSELF));
-}
-
-uint64_t memory_available(void)
-{
-    return available_by("/proc/self/cgroup");
+    return tightest;
 }
 
 uint64_t memory_available_to(int pid)
 {
-    char path[32];
-    Writer writer = WRITER_OVER(path);
-    writer_format(&writer, "/proc/%d/cgroup", pid);
-    return available_by(path);
+    struct sysinfo machine = {0};
+    SYSTEM_CALL(SYS_sysinfo, &machine);
+    return min_u64(machine.totalram ? machine.totalram * machine.mem_unit : UINT64_MAX,
+                   tightest_limit(pid, LIMIT_ITSELF).bytes);
+}
+
+uint64_t memory_available(void)
+{
+    return memory_available_to(OURSELVES);
 }
 
 static uint64_t machine_headroom(void)
@@ -112,24 +137,39 @@ static uint64_t machine_headroom(void)
 
 uint64_t memory_headroom(void)
 {
-    return min_u64(machine_headroom(), lowest_limit("/proc/self/cgroup", LESS_USAGE));
+    return min_u64(machine_headroom(), room_under(tightest_limit(OURSELVES, LESS_USAGE)));
 }
 
 uint64_t memory_headroom_of(int pid)
 {
-    char path[32];
-    Writer writer = WRITER_OVER(path);
-    writer_format(&writer, "/proc/%d/cgroup", pid);
-    return min_u64(machine_headroom(), lowest_limit(path, LESS_USAGE_BUT_CACHE));
+    return min_u64(machine_headroom(), room_under(tightest_limit(pid, LESS_USAGE_BUT_CACHE)));
 }
 
-/* The old hierarchy writes "no limit" as a number near 2^63. */
+/* Version 1 writes "no limit" as a number near 2^63. */
 MemoryLimit memory_limit_of(int pid)
 {
-    char path[32];
-    Writer writer = WRITER_OVER(path);
-    writer_format(&writer, "/proc/%d/cgroup", pid);
-    MemoryLimit tightest = {0};
-    lowest_limit_with(path, LESS_USAGE_BUT_CACHE, &tightest);
+    MemoryLimit tightest = tightest_limit(pid, LESS_USAGE_BUT_CACHE);
     return tightest.bytes < INT64_MAX / 2 ? tightest : (MemoryLimit){0};
+}
+
+bool cgroup_throttled(int pid, uint64_t *nanoseconds)
+{
+    Ascent ascent;
+    for (ascent_init(&ascent, pid, "cpu"); ascent_next(&ascent);) {
+        if (read_statistic(&ascent, "cpu.stat", "nr_periods ") == 0)
+            continue;
+        *nanoseconds = read_statistic(&ascent, "cpu.stat", "throttled_time ") +
+                       1000 * read_statistic(&ascent, "cpu.stat", "throttled_usec ");
+        return true;
+    }
+    return false;
+}
+
+bool cgroup_tasks(int pid, uint64_t *count, uint64_t *limit)
+{
+    Ascent ascent;
+    for (ascent_init(&ascent, pid, "pids"); ascent_next(&ascent);)
+        if (read_number(&ascent, "pids.max", limit) && *limit > 0 && read_number(&ascent, "pids.current", count))
+            return true;
+    return false;
 }

@@ -20,3 +20,8 @@ typedef struct {
 
 /* Of the limits on the process's cgroup and those above it, the one that leaves the least room. */
 MemoryLimit memory_limit_of(int pid);
+
+/* These two go by the nearest limit on processors or on threads, and return false if there is none. The first tells how
+ * long that has held the process back so far. */
+bool cgroup_throttled(int pid, uint64_t *nanoseconds);
+bool cgroup_tasks(int pid, uint64_t *count, uint64_t *limit);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/cgroup.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "profile/judge.h"
@@ -9,7 +10,6 @@
 #include "profile/managed_locks.h"
 #include "profile/rank.h"
 #include "profile/stall.h"
-#include "target/control_group.h"
 #include "target/descriptors.h"
 #include "target/proc.h"
 #include "waits/wait.h"
