@@ -149,6 +149,14 @@ def test_timed_waits_and_large_transfers_do_not_notice(flags):
                                                                                                        "repeat"]
 
 
+def test_a_large_transfer_that_waits_for_a_processor_is_not_cut_short():
+    with contended("starved") as process:
+        result = stacks(process.pid)
+        assert "may have made" not in " ".join(result["notes"])
+        assert any("hogs" in functions(thread["frames"]) for thread in result["threads"])
+        assert process.communicate("")[0] == "0 surprises\ndone\n"
+
+
 def test_a_killed_profiler_leaves_nothing_stopped_and_loses_no_signal():
     chance = random.Random(1)
     with waiting("signalled", rests=False) as process:

@@ -62,7 +62,7 @@ static void read_schedule(Sighting *sighting)
     sighting->wants_stop = sighting->was_stopped = sighting->was_queued = false;
 }
 
-/* The folder has a link for each thread, so a large process need not be listed each time.  */
+/* The folder has a link for each thread, so a large process need not be listed each time. */
 static void add_new_threads(Prober *prober)
 {
     struct stat status;
@@ -202,7 +202,7 @@ static void look_quietly(Prober *prober, Sighting *sighting)
         sighting->thread = (TargetThread){.tid = sighting->task.tid};
         unwound_clear(&prober->unwound);
         if ((quiet = try_quietly(sighting, &turns, &prober->unwound)) != QUIET_RUNNING)
-            habits_observe(&sighting->habits, &sighting->thread.call, sighting->state == 'D' ? 'D' : 'S');
+            habits_observe(&sighting->habits, &sighting->task, &sighting->thread.call, sighting->state);
     }
     catch_up(sighting, turns);
     sighting->is_still = quiet == QUIET_DONE;
@@ -351,9 +351,10 @@ static void watch_strangers(Prober *prober)
     transfers_watch(watched.items, watched.count);
     free(watched.items);
     VECTOR_EACH (sighting, &prober->threads) {
-        if (sighting->wants_stop && !sighting->is_still && sighting->habits.transfers && !prober->force) {
+        const Habits *habits = &sighting->habits;
+        if (sighting->wants_stop && !sighting->is_still && (habits->transfers || !habits->is_known) && !prober->force) {
             sighting->wants_stop = false;
-            sighting->hindrance = HINDRANCE_TRANSFER;
+            sighting->hindrance = habits->transfers ? HINDRANCE_TRANSFER : HINDRANCE_STARVED;
         }
     }
 }
@@ -370,6 +371,10 @@ static void note_hindrance(Prober *prober, const Sighting *sighting)
         text_list_add_once(prober->notes,
                            copy_text("a thread that makes large transfers has no stack while it runs, as "
                                      "a stop could cut one short; --force stops it all the same"));
+    if (sighting->hindrance == HINDRANCE_STARVED)
+        text_list_add_once(prober->notes,
+                           copy_text("a thread that hardly gets a processor has no stack while it waits for one, as it "
+                                     "may be in a large transfer; --force stops it all the same"));
     if (sighting->hindrance == HINDRANCE_UNSTOPPABLE)
         text_list_add_once(prober->notes, copy_text("the stack of an uninterruptible thread is cut, as the rest needs "
                                                     "registers that only a stop would give"));

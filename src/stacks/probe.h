@@ -11,7 +11,14 @@
 enum { MAX_WITNESSED = 16, MANY_THREADS = 200 };
 
 /* Why a stack that could be whole is not. */
-typedef enum { HINDRANCE_NONE, HINDRANCE_CALL, HINDRANCE_TRANSFER, HINDRANCE_UNSTOPPABLE, HINDRANCE_REFUSED } Hindrance;
+typedef enum {
+    HINDRANCE_NONE,
+    HINDRANCE_CALL,
+    HINDRANCE_TRANSFER,
+    HINDRANCE_STARVED,
+    HINDRANCE_UNSTOPPABLE,
+    HINDRANCE_REFUSED
+} Hindrance;
 
 /* One thread, as of the last probe. */
 typedef struct {

@@ -1,9 +1,21 @@
 #include "stacks/transfers.h"
 
+#include <unistd.h>
+
 #include "base/system.h"
+#include "base/text.h"
 
 /* In nanoseconds. */
-enum { SHORT_TURN = 1000000, ENOUGH_RUNNING = 2000000, LONGEST_WATCH = 100000000, NAP = 30000 };
+enum {
+    SHORT_TURN = 1000000,
+    ENOUGH_RUNNING = 2000000,
+    USUAL_WATCH = 100000000,
+    LONGEST_WATCH = NANOSECONDS,
+    NAP = 30000
+};
+
+/* A thread in a large transfer is blocked after about half of its turns. */
+enum { ENOUGH_GLIMPSES = 16 };
 
 bool habits_update(Habits *habits, Schedule used, uint64_t now)
 {
@@ -11,43 +23,57 @@ bool habits_update(Habits *habits, Schedule used, uint64_t now)
         return false;
     bool brisk = used.turns > 0 && used.on_processor / used.turns < SHORT_TURN;
     if (brisk && (!habits->was_brisk || now - habits->stirred > NANOSECONDS))
-        habits->is_known = false;
+        *habits = (Habits){.transfers = habits->transfers};
     habits->was_brisk = brisk;
     habits->stirred = now;
     return !habits->is_known && !habits->transfers;
 }
 
-void habits_observe(Habits *habits, const Call *call, char state)
+static bool is_pipe_or_socket(const Task *task, int fd)
 {
-    habits->transfers |= state == 'S' && call_is_long_transfer(call);
+    AUTO_FREE char *path = format_text("%d/fd/%d", task->tid, fd);
+    char link[16] = "";
+    return readlinkat(task->folder, path, link, sizeof link - 1) > 0 &&
+           (text_after(link, "pipe:") || text_after(link, "socket:"));
 }
 
-static bool has_shown_itself(Watched *thread)
+/* A file's write sleeps uninterruptibly, and no stop shortens it. A pipe's does so only for a lock or a page. */
+void habits_observe(Habits *habits, const Task *task, const Call *call, char state)
+{
+    habits->transfers = habits->transfers || (call_is_long_transfer(call) &&
+                                              (state != 'D' || is_pipe_or_socket(task, (int)call->arguments[0])));
+}
+
+/* While a thread waits for a processor, looking at it tells nothing new; so time alone does not clear it. */
+static bool has_shown_itself(Watched *thread, uint64_t elapsed)
 {
     Call call;
     Registers registers;
     Schedule schedule;
-    char name[THREAD_NAME_BYTES], state = 'S';
+    char name[THREAD_NAME_BYTES], state;
     if (task_call(thread->task, &call, &registers)) {
-        /* A file's write sleeps uninterruptibly, and no stop shortens it. */
         if (call_is_long_transfer(&call) && task_identity(thread->task, name, &state))
-            habits_observe(thread->habits, &call, state == 'D' ? 'D' : 'S');
+            habits_observe(thread->habits, thread->task, &call, state);
         return true;
     }
-    if (!task_schedule(thread->task, &schedule))
+    if (!task_schedule(thread->task, &schedule) || !schedule.turns)
         return true;
     thread->first = thread->first.turns ? thread->first : schedule;
-    uint64_t used =
-        schedule.on_processor - thread->first.on_processor; /* with short turns, it blocks between our looks */
-    return !schedule.turns || (used >= ENOUGH_RUNNING && used >= SHORT_TURN * (schedule.turns - thread->first.turns));
+    thread->habits->glimpses += schedule.turns != thread->habits->glimpsed_turn;
+    thread->habits->glimpsed_turn = schedule.turns;
+    uint64_t used = schedule.on_processor - thread->first.on_processor;
+    if (used >= ENOUGH_RUNNING && used >= SHORT_TURN * (schedule.turns - thread->first.turns))
+        return true; /* with shorter turns, it may block between our looks */
+    return elapsed > USUAL_WATCH &&
+           (thread->habits->glimpses >= ENOUGH_GLIMPSES || schedule.on_processor >= SHORT_TURN * schedule.turns);
 }
 
 void transfers_watch(Watched *threads, size_t count)
 {
-    for (uint64_t start = system_nanoseconds(CLOCK_MONOTONIC); count > 0;) {
-        bool is_late = system_nanoseconds(CLOCK_MONOTONIC) - start > LONGEST_WATCH;
+    for (uint64_t start = system_nanoseconds(CLOCK_MONOTONIC), elapsed = 0; count > 0 && elapsed <= LONGEST_WATCH;) {
+        elapsed = system_nanoseconds(CLOCK_MONOTONIC) - start;
         for (size_t i = count; i-- > 0;) {
-            if (!has_shown_itself(&threads[i]) && !is_late)
+            if (!has_shown_itself(&threads[i], elapsed))
                 continue;
             threads[i].habits->is_known = true;
             threads[i] = threads[--count];

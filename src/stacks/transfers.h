@@ -7,10 +7,12 @@
 
 /* Start from zeros. */
 typedef struct {
-    bool transfers;   /* it has been seen in one, and is not stopped while it runs */
-    bool is_known;    /* it has been watched since it last changed its pace */
-    bool was_brisk;   /* it took many short turns on a processor */
-    uint64_t stirred; /* when it last ran */
+    bool transfers;         /* it has been seen in one, and is not stopped while it runs */
+    bool is_known;          /* it has been watched since it last changed its pace */
+    bool was_brisk;         /* it took many short turns on a processor */
+    uint64_t stirred;       /* when it last ran */
+    unsigned glimpses;      /* after how many different turns it was seen not to be blocked */
+    uint64_t glimpsed_turn; /* the last of those */
 } Habits;
 
 /* For each probe, with what the thread has used since the last. Returns whether it has to be watched. */
@@ -22,8 +24,9 @@ typedef struct {
     Schedule first; /* zeros at the start */
 } Watched;
 
-/* Until each has blocked or run for a while; at most a tenth of a second. */
+/* Until each has blocked or run for a while. One that gets too little of a processor for that within a second stays
+ * unknown. */
 void transfers_watch(Watched *threads, size_t count);
 
-/* For a thread that is seen blocked. */
-void habits_observe(Habits *habits, const Call *call, char state);
+/* For a thread that is seen blocked; `state` is its letter in /proc. */
+void habits_observe(Habits *habits, const Task *task, const Call *call, char state);

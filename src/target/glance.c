@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "target/proc.h"
+#include "target/tracee.h"
 
 /* A thread stops only when it gets a processor. Asking several at once spares waiting for each in turn. */
 enum { AT_ONCE = 32, PATIENCE_SECONDS = 2 };
@@ -20,7 +21,8 @@ typedef struct {
     void *context;
     size_t asked[AT_ONCE];
     size_t asked_count;
-    _Atomic size_t next;
+    size_t next;
+    _Atomic size_t served;
     Error *error;
     siginfo_t news; /* not on the tracer's stack, which cancellation abandons */
 } Glance;
@@ -37,35 +39,36 @@ static void ask_more(Glance *glance)
     }
 }
 
-static NOINLINE void serve(const Glance *glance, size_t index)
+/* Returns false if the process has ended or replaced its program; its status is for its parent. */
+static NOINLINE bool serve(Glance *glance)
 {
-    int tid = glance->tids[index], status = glance->news.si_status;
+    Tracee tracee = tracee_of(&glance->news);
+    size_t slot = 0;
+    while (slot < glance->asked_count && glance->tids[glance->asked[slot]] != tracee.tid)
+        slot++;
+    if (slot == glance->asked_count || (tracee.state == TRACEE_GONE && tracee.tid == target_pid(glance->target)))
+        return false;
     TargetThread thread;
     elf_gregset_t saved;
-    if (thread_capture(tid, status == (PTRACE_EVENT_STOP << 8 | SIGTRAP), &thread) && thread_save(tid, saved))
-        glance->work(glance->context, index, &thread, call_ending(glance->target, saved));
-    ptrace(PTRACE_DETACH, tid, NULL, (long)(status >> 8 ? 0 : status));
+    if (tracee.state == TRACEE_GONE) {
+        waitpid(tracee.tid, NULL, __WALL);
+    } else {
+        if (thread_capture(tracee.tid, tracee.status == STOP_BY_INTERRUPT, &thread) && thread_save(tracee.tid, saved))
+            glance->work(glance->context, glance->asked[slot], &thread, call_ending(glance->target, saved));
+        tracee_detach(&tracee);
+    }
+    glance->asked[slot] = glance->asked[--glance->asked_count];
+    glance->served++;
+    return true;
 }
 
-/* A stop is only peeked at: once it was reaped, its signal would be lost if we died. */
+/* As tracee_peek, but it sleeps in the kernel, since every nap would lengthen the thread's stop. */
 static bool await_one(Glance *glance)
 {
     pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
     int result = waitid(P_ALL, 0, &glance->news, WSTOPPED | WEXITED | WNOWAIT | __WALL | __WNOTHREAD);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    int tid = glance->news.si_pid;
-    size_t slot = 0;
-    while (slot < glance->asked_count && glance->tids[glance->asked[slot]] != tid)
-        slot++;
-    bool stopped = glance->news.si_code == CLD_TRAPPED;
-    if (result != 0 || slot == glance->asked_count || (!stopped && tid == target_pid(glance->target)))
-        return false; /* the process has ended or replaced its program; its status is for its parent */
-    if (stopped)
-        serve(glance, glance->asked[slot]);
-    else
-        waitpid(tid, NULL, __WALL);
-    glance->asked[slot] = glance->asked[--glance->asked_count];
-    return true;
+    return result == 0 && serve(glance);
 }
 
 /* A thread that never stops cannot be detached, but the kernel lets it go when its tracer, this thread, ends. */
@@ -81,11 +84,11 @@ static void *trace(void *argument)
 /* Returns false if it had to be cancelled. */
 static bool join_patiently(pthread_t tracer, const Glance *glance)
 {
-    for (size_t before = SIZE_MAX; before != glance->next;) {
-        before = glance->next;
+    for (size_t before = SIZE_MAX; before != glance->served;) {
+        before = glance->served;
         struct timespec deadline;
         clock_gettime(CLOCK_REALTIME, &deadline);
-        deadline.tv_sec += PATIENCE_SECONDS / 2;
+        deadline.tv_sec += PATIENCE_SECONDS;
         if (pthread_timedjoin_np(tracer, NULL, &deadline) == 0)
             return true;
     }

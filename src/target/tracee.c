@@ -8,6 +8,11 @@
 
 enum { FIRST_NAP_NANOSECONDS = 10000, LONGEST_NAP_NANOSECONDS = 1000000 };
 
+Tracee tracee_of(const siginfo_t *news)
+{
+    return (Tracee){news->si_pid, news->si_code == CLD_TRAPPED ? TRACEE_STOPPED : TRACEE_GONE, news->si_status};
+}
+
 Tracee tracee_peek(int pid, int tid)
 {
     const int flags = WSTOPPED | WEXITED | WNOHANG | __WALL | __WNOTHREAD;
@@ -16,7 +21,7 @@ Tracee tracee_peek(int pid, int tid)
         return (Tracee){tid, TRACEE_GONE, 0};
     if (info.si_pid == 0) /* a main thread that ends is not reported until the others do */
         return (Tracee){tid, tid == pid && !proc_is_alive(tid) ? TRACEE_GONE : TRACEE_RUNNING, 0};
-    Tracee tracee = {info.si_pid, info.si_code == CLD_TRAPPED ? TRACEE_STOPPED : TRACEE_GONE, info.si_status};
+    Tracee tracee = tracee_of(&info);
     /* An exec waits for the other threads to be reaped, and ptrace refuses its new ID until that stop has been. */
     if (tracee.state == TRACEE_GONE ? tracee.tid != pid : tracee_event(&tracee) == PTRACE_EVENT_EXEC)
         waitid(P_PID, (id_t)tracee.tid, &info, flags);

@@ -16,6 +16,9 @@ typedef struct {
 
 enum { ANY_TRACEE = 0, STOP_BY_INTERRUPT = PTRACE_EVENT_STOP << 8 | SIGTRAP, STOP_AT_CALL = SIGTRAP | 0x80 };
 
+/* From what waitid has told of it. */
+Tracee tracee_of(const siginfo_t *news);
+
 /* Does not wait. A thread that has ended is reaped, unless it is the main one of `pid`. For ANY_TRACEE the answer has
  * no ID if all are running, or none is left. */
 Tracee tracee_peek(int pid, int tid);

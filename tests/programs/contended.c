@@ -1,23 +1,13 @@
-/* Threads that lose time in known ways. Each case prints its process ID, and when its input ends, what its threads
- * noticed. A line of input releases the `gate`. */
-#include "case.h"
+/* Threads that lose time in known ways. */
+#include "served.h"
 
 #include <dlfcn.h>
 #include <linux/futex.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
-
-#define APART __attribute__((noinline))
-
-static atomic_int surprises, started;
-static sem_t gate;
 
 static void *repeat(void *routine)
 {
@@ -27,22 +17,8 @@ static void *repeat(void *routine)
 
 static void start(int count, void (*routine)(void), const char *name)
 {
-    for (pthread_t thread; count > 0; count--) {
-        int before = started;
-        CHECK(pthread_create(&thread, NULL, repeat, (void *)routine) == 0);
-        pthread_setname_np(thread, name);
-        while (started == before)
-            sched_yield();
-    }
-}
-
-static void serve(void)
-{
-    printf("%d\n", getpid());
-    fflush(stdout);
-    for (int c; (c = getchar()) != EOF;)
-        sem_post(&gate);
-    printf("%d surprises\n", surprises);
+    while (count-- > 0)
+        start_thread(repeat, (void *)routine, name);
 }
 
 APART static void compute(long rounds)
@@ -282,10 +258,12 @@ APART static void naps(void)
 
 static int ends[2][2];
 static char bytes[16 << 20];
+static atomic_int transferred;
 
 APART static void writes_to_pipe(void)
 {
     surprises += write(ends[0][1], bytes, sizeof bytes) != sizeof bytes;
+    transferred++;
 }
 
 APART static void reads_pipe(void)
@@ -317,6 +295,35 @@ CASE(sensitive)
     start(1, receives_all, "receiver");
     serve();
     CHECK(timeouts > 1);
+}
+
+static void keep_to_processor(int number)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(number, &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+}
+
+APART static void hogs(void)
+{
+    compute(1000000);
+}
+
+/* Once the transfers are under way, their threads get only what others leave of one processor. */
+CASE(starved)
+{
+    CHECK(pipe(ends[0]) == 0);
+    keep_to_processor(sched_getcpu());
+    pthread_t writer, reader;
+    CHECK(pthread_create(&writer, NULL, repeat, (void *)writes_to_pipe) == 0);
+    CHECK(pthread_create(&reader, NULL, repeat, (void *)reads_pipe) == 0);
+    while (transferred < 2)
+        sched_yield();
+    start(nice(0) > 10 ? 40 : 1, hogs, "hog"); /* a nice one weighs hardly more than an idle one */
+    CHECK(pthread_setschedparam(writer, SCHED_IDLE, &(struct sched_param){0}) == 0);
+    CHECK(pthread_setschedparam(reader, SCHED_IDLE, &(struct sched_param){0}) == 0);
+    serve();
 }
 
 APART static void runs_plugin(void)

@@ -1,22 +1,15 @@
-/* Threads that wait in known ways. Each case prints its process ID, and when its input ends, what its threads noticed.
- */
-#include "case.h"
+/* Threads that wait in known ways. */
+#include "served.h"
 
 #include <alloca.h>
 #include <netinet/in.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <time.h>
-#include <unistd.h>
 
-#define APART __attribute__((noinline))
-
-static atomic_int surprises, started;
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
 
 static void *begin(void *routine)
@@ -26,21 +19,7 @@ static void *begin(void *routine)
 
 static void start(void *(*routine)(void), const char *name)
 {
-    pthread_t thread;
-    int before = started;
-    CHECK(pthread_create(&thread, NULL, begin, (void *)routine) == 0);
-    pthread_setname_np(thread, name);
-    while (started == before)
-        sched_yield();
-}
-
-static void serve(void)
-{
-    printf("%d\n", getpid());
-    fflush(stdout);
-    while (getchar() != EOF)
-        continue;
-    printf("%d surprises\n", surprises);
+    start_thread(begin, (void *)routine, name);
 }
 
 APART static void *locks(void)
