@@ -102,6 +102,13 @@ def test_a_program_that_has_been_replaced_on_disk(tmp_path):
         assert places(stacks("--name", "replaceable", "--force")) == before
 
 
+def test_a_program_in_dev_shm_is_not_taken_for_a_device():
+    script = f"mount -t tmpfs none /dev/shm && cp {build('waiting.c')} /dev/shm && exec /dev/shm/waiting crowd 1"
+    prefix = ["unshare", *(["--map-root-user"] if os.getuid() else []), "--mount", "sh", "-c"]
+    with waiting(program=script, prefix=prefix) as process:
+        assert "locks" in functions(named(stacks(process.pid))["locker"]["frames"])
+
+
 def test_other_namespaces(tmp_path):
     inside = tmp_path / "inside"
     script = f"mount -t tmpfs none {tmp_path} && cp {build('waiting.c')} {inside} && exec {inside} crowd 2"

@@ -19,6 +19,12 @@ static const char *next_field(const char *text)
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+bool mapping_is_device(const Mapping *mapping)
+{
+    const char *name = text_after(mapping->path, "/dev/");
+    return name && !text_after(name, "zero") && !text_after(name, "shm/");
+}
+
 bool mapping_parse(const char *line, Mapping *mapping)
 {
     const char *rest = text_number(line, 16, &mapping->range.start), *permissions = next_field(line);

@@ -17,6 +17,9 @@ typedef struct {
 /* One line of /proc/PID/maps, in which the path stays. */
 bool mapping_parse(const char *line, Mapping *mapping);
 
+/* By its name. Reading a device's memory may have effects. */
+bool mapping_is_device(const Mapping *mapping);
+
 enum { MAPS_BUFFER_BYTES = 16 * KIB };
 
 /* A file in the form of /proc/PID/maps. Set `fd`, and the rest to zero. */

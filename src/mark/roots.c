@@ -23,15 +23,14 @@ static void consider_hole(Range *first, Range hole, Range range)
 }
 
 /* A private file mapping that is read-only now may have been written before, but only by the loader, which keeps other
- * pointers to what it stored. Reading a device may have effects. */
+ * pointers to what it stored. */
 static bool holds_roots(const Mapping *mapping)
 {
     const char *path = mapping->path;
     bool anonymous = !path[0] || text_after(path, "[anon") || text_after(path, "[heap");
-    bool device = text_after(path, "/dev/") && !text_after(path, "/dev/zero") && !text_after(path, "/dev/shm/");
     bool loader = text_after(path_basename(path), "ld-linux") != NULL;
-    return mapping->readable && (mapping->writable || anonymous || (loader && !mapping->executable)) && !device &&
-           !text_after(path, "/memfd:inquest-channel");
+    return mapping->readable && (mapping->writable || anonymous || (loader && !mapping->executable)) &&
+           !mapping_is_device(mapping) && !text_after(path, "/memfd:inquest-channel");
 }
 
 void roots_each_range(const Roots *roots, const Mapping *mapping, RangeVisitor *visit, void *context)

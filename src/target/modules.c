@@ -108,7 +108,7 @@ void modules_list(const Target *target, const MappingList *mappings, ModuleList 
     *modules = (ModuleList){0};
     Address vdso = target_auxiliary(target, AT_SYSINFO_EHDR);
     VECTOR_EACH (mapping, mappings) {
-        bool is_file = mapping->path[0] == '/' && !text_after(mapping->path, "/dev/") && !mapping->shared;
+        bool is_file = mapping->path[0] == '/' && !mapping_is_device(mapping) && !mapping->shared;
         bool is_vdso = vdso && mapping->range.start == vdso;
         if (mapping->readable && mapping->offset == 0 && (is_file || is_vdso))
             add_module(target, mappings, mapping, is_vdso, modules);

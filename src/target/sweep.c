@@ -4,7 +4,6 @@
 
 #include "base/progress.h"
 #include "base/system.h"
-#include "base/text.h"
 #include "target/core.h"
 
 enum { PIECE_BYTES = 256 * KIB };
@@ -19,9 +18,7 @@ typedef struct {
 
 static bool is_written(const Mapping *mapping)
 {
-    const char *path = mapping->path;
-    bool is_device = text_after(path, "/dev/") && !text_after(path, "/dev/zero") && !text_after(path, "/dev/shm/");
-    return mapping->readable && mapping->writable && !is_device;
+    return mapping->readable && mapping->writable && !mapping_is_device(mapping);
 }
 
 /* The next run of pages, from `at` on, that hold something. */

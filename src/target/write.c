@@ -36,9 +36,7 @@ Error *target_write(const Target *target, const MappingList *mappings, Address a
         return error_create(0, "cannot write at 0x%lx: %s", address,
                             mapping ? "its mapping ends first" : "nothing is mapped there");
     bool is_runtimes = mapping->shared && !mapping->writable && text_after(mapping->path, "/memfd:doublemapper");
-    bool is_device = text_after(mapping->path, "/dev/") && !text_after(mapping->path, "/dev/zero") &&
-                     !text_after(mapping->path, "/dev/shm/");
-    if (is_device || (mapping->shared && !mapping->writable && !is_runtimes))
+    if (mapping_is_device(mapping) || (mapping->shared && !mapping->writable && !is_runtimes))
         return error_create(0, "cannot write at 0x%lx: that would change %s for others too", address, mapping->path);
     CLEANUP(system_close)
     int fd = is_runtimes ? open_backing_file(target, mapping) : target_open_file(target, "mem", O_WRONLY);
