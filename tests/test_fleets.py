@@ -146,6 +146,18 @@ def test_a_core_from_the_kernel_is_stored_whole(tmp_path, flags):
     assert stacks(stored)["threads"][0]["frames"][1]["function"] == "null_write"
 
 
+@pytest.mark.parametrize("missing", [0, 1, 100_000])
+def test_a_core_tells_its_process_and_whether_it_came_whole(tmp_path, missing):
+    core = kernel_core(tmp_path)
+    pid, size = stacks(core)["pid"], core.stat().st_size
+    os.truncate(core, size - missing)
+    done = pipe_in(core, "--out", tmp_path / "out")
+    stored, = (tmp_path / "out").iterdir()
+    assert stored.name.endswith(f"-{pid}-1.core") and stored.read_bytes() == core.read_bytes()
+    assert (done.returncode, f"input ended after {size - missing} of {size} bytes" in done.stderr) == (
+        (1, True) if missing else (0, False))
+
+
 def test_a_core_does_not_take_the_last_of_the_disk(tmp_path):
     core = kernel_core(tmp_path)
     core.write_bytes(core.read_bytes() + b"x" * (20 << 20))

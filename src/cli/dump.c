@@ -229,10 +229,11 @@ static Error *store_from_kernel(Watch *watch, const Arguments *arguments)
     if (arguments->operand_count > 0)
         parse_pid(arguments->operands[0], &watch->pid);
     DumpSummary summary;
-    Error *error = dump_file_relay(watch->pid, &watch->settings->destination, &summary);
+    Error *error = dump_file_relay(&watch->pid, &watch->settings->destination, &summary);
     AUTO_FREE char *news = error ? copy_text(error->message) : format_text("wrote %s", summary.path);
+    AUTO_FREE char *who = watch->pid ? format_text("process %d", watch->pid) : copy_text("a process");
     if (getppid() == KERNEL_THREADS_PARENT && !getenv("PATH"))
-        syslog(LOG_DAEMON | (error ? LOG_ERR : LOG_NOTICE), "process %d crashed: %s", watch->pid, news);
+        syslog(LOG_DAEMON | (error ? LOG_ERR : LOG_NOTICE), "%s crashed: %s", who, news);
     if (!error)
         cli_complain(news);
     if (summary.path)

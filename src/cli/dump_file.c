@@ -34,24 +34,30 @@ static Error *open_output(const DumpDestination *destination, int pid, Result *r
                               : NULL;
 }
 
-Error *dump_file_relay(int pid, const DumpDestination *destination, DumpSummary *summary)
+Error *dump_file_relay(int *pid, const DumpDestination *destination, DumpSummary *summary)
 {
     *summary = (DumpSummary){0};
     CLEANUP(result_close) Result result = {0};
+    CLEANUP(relay_deinit) Relay relay = {0};
     DumpOutput output;
-    bool is_cut;
     signal(SIGXFSZ, SIG_IGN);
-    Error *error = dump_file_check(destination);
-    if (error || (error = open_output(destination, pid, &result, &output)) ||
-        (error = dump_relay(STDIN_FILENO, &output, &summary->memory_bytes, &is_cut)))
+    Error *error = relay_init(&relay, STDIN_FILENO);
+    *pid = *pid ? *pid : relay.pid;
+    if (error || (error = dump_file_check(destination)) || (error = open_output(destination, *pid, &result, &output)) ||
+        (error = relay_store(&relay, &output)))
         return error;
     AUTO_FREE char *path = copy_text(result.path);
-    if (output.code || summary->memory_bytes == 0)
+    if (output.code || relay.stored == 0)
         return error_create(output.code ? output.code : ENOSPC, "cannot write to %s", path);
     if ((error = result_commit(&result)))
         return error;
-    summary->path = copy_text(path);
-    return is_cut ? error_create(0, "%s is truncated, as its file system is nearly full", path) : NULL;
+    *summary = (DumpSummary){copy_text(path), .memory_bytes = relay.stored};
+    if (relay.lacks_room)
+        return error_create(0, "%s is truncated, as its file system is nearly full", path);
+    return relay.stored < relay.whole_size
+               ? error_create(0, "%s is truncated, as its input ended after %lu of %lu bytes", path, relay.stored,
+                              relay.whole_size)
+               : NULL;
 }
 
 Error *dump_file_write(Tracer *tracer, const DumpRequest *request, const DumpDestination *destination,

@@ -17,8 +17,9 @@ Error *dump_file_check(const DumpDestination *destination);
 Error *dump_file_write(Tracer *tracer, const DumpRequest *request, const DumpDestination *destination,
                        DumpSummary *summary);
 
-/* Stores the core on standard input. The summary has only its size and, if a file was left, its path. */
-Error *dump_file_relay(int pid, const DumpDestination *destination, DumpSummary *summary);
+/* Stores the core on standard input. The summary has only its size and, if a file was left, its path. A `*pid`
+ * of 0 becomes the one that the core tells. */
+Error *dump_file_relay(int *pid, const DumpDestination *destination, DumpSummary *summary);
 
 /* The same as dump_file_write for a process whose thread is parked in the agent with this finding. */
 Error *dump_file_write_finding(int pid, const Finding *finding, const DumpDestination *destination,

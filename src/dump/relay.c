@@ -2,21 +2,25 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/memory.h"
+#include "base/system.h"
+#include "target/core.h"
 
-enum { PIECE_BYTES = MIB };
+/* The head has room for as many segments as an ELF header can count. */
+enum { PIECE_BYTES = MIB, HEAD_BYTES = 4 * MIB };
 
 /* Whole pieces keep the pages of zeros aligned, so that they become holes. Returns -1 after an error. */
-static ssize_t read_piece(int input, char *piece)
+static ssize_t read_piece(int input, char *piece, ssize_t capacity)
 {
     ssize_t size = 0;
-    while (size < PIECE_BYTES) {
-        ssize_t more = read(input, piece + size, PIECE_BYTES - (size_t)size);
+    while (size < capacity) {
+        ssize_t more = read(input, piece + size, (size_t)(capacity - size));
         if (more == 0 || (more < 0 && errno != EINTR))
             return more < 0 ? more : size;
         size += more > 0 ? more : 0;
@@ -40,18 +44,50 @@ static bool has_room(int fd)
     return disk.f_bavail * disk.f_frsize >= min_u64(disk.f_blocks * disk.f_frsize / 20, GIB) + PIECE_BYTES;
 }
 
-Error *dump_relay(int input, DumpOutput *output, uint64_t *bytes, bool *is_cut)
+/* The head is a truncated core, so whatever else is wrong with it does not matter. */
+static void study_head(Relay *relay)
 {
-    AUTO_FREE char *piece = allocate(PIECE_BYTES, 1);
-    ssize_t size = read_piece(input, piece);
-    *bytes = 0;
-    *is_cut = false;
-    if (size >= 0 && !is_core(piece, (size_t)size))
+    CLEANUP(system_close) int fd = memfd_create("core", MFD_CLOEXEC);
+    if (system_write_all(fd, relay->head, relay->head_size) != 0)
+        return;
+    AUTO_FREE char *path = format_text("/proc/self/fd/%d", fd);
+    Core *core;
+    error_destroy(core_open(path, &core));
+    relay->pid = core->pid > 0 ? core->pid : 0;
+    relay->whole_size = core->whole_size;
+    core_destroy(core);
+}
+
+Error *relay_init(Relay *relay, int input)
+{
+    *relay = (Relay){input, .head = allocate(HEAD_BYTES, 1)};
+    ssize_t size = read_piece(input, relay->head, HEAD_BYTES);
+    if (size < 0)
+        return error_create(errno, "cannot read the core");
+    if (!is_core(relay->head, relay->head_size = (size_t)size))
         return error_create(0, "standard input is %s; --from-kernel is for the pipe of core_pattern",
                             size ? "not a core" : "empty");
-    for (; size > 0 && !output->code && !(*is_cut = !has_room(output->fd)); size = read_piece(input, piece)) {
+    study_head(relay);
+    return NULL;
+}
+
+void relay_deinit(Relay *relay)
+{
+    free(relay->head);
+}
+
+Error *relay_store(Relay *relay, DumpOutput *output)
+{
+    ssize_t size = 0;
+    while (!output->code) {
+        bool is_in_head = relay->stored < relay->head_size;
+        char *piece = relay->head + (is_in_head ? relay->stored : 0);
+        size = is_in_head ? (ssize_t)min_u64(relay->head_size - relay->stored, PIECE_BYTES)
+                          : read_piece(relay->input, piece, PIECE_BYTES);
+        if (size <= 0 || (relay->lacks_room = !has_room(output->fd)))
+            break;
         dump_output_write(output, piece, (size_t)size);
-        *bytes += (uint64_t)size;
+        relay->stored += (uint64_t)size;
     }
     int code = size < 0 ? errno : 0;
     dump_output_finish(output);

@@ -4,6 +4,20 @@
 #include "base/error.h"
 #include "dump/output.h"
 
-/* Finishes the output. It stops early, and sets `is_cut`, rather than take the last free space of a file system: a
+typedef struct {
+    int input;
+    char *head; /* the start of the core */
+    size_t head_size;
+    int pid;             /* as the core tells it there, or 0 */
+    uint64_t whole_size; /* that its headers give it; 0 if they do not */
+    uint64_t stored;
+    bool lacks_room;
+} Relay;
+
+/* Reads the start. It must be deinitialized even after an error. */
+Error *relay_init(Relay *relay, int input);
+void relay_deinit(Relay *relay);
+
+/* Finishes the output. It stops early, and sets `lacks_room`, rather than take the last free space of a file system: a
  * twentieth, or a gigabyte if that is less. */
-Error *dump_relay(int input, DumpOutput *output, uint64_t *bytes, bool *is_cut);
+Error *relay_store(Relay *relay, DumpOutput *output);

@@ -155,6 +155,7 @@ static void read_segments(Core *core, const Elf64_Phdr *headers, size_t count, u
     for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
         uint64_t size = min_u64(header->p_filesz, file_size - min_u64(file_size, header->p_offset));
         core->truncated |= size < header->p_filesz;
+        core->whole_size = max_u64(core->whole_size, header->p_filesz ? header->p_offset + header->p_filesz : 0);
         if (header->p_type == PT_NOTE && !core->is_file && size <= note_room) {
             note_room -= size;
             read_notes(core, header, size, &files);
@@ -201,6 +202,8 @@ static Error *read_core(Core *core, const char *path, bool may_be_file)
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != CORE_MACHINE)
         return error_create(0, "%s is %s another kind of processor; only x86-64 is read", path,
                             core->is_file ? "for" : "the core of");
+    core->whole_size = max_u64(header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr),
+                               header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr));
     Elf64_Shdr first = {.sh_info = header.e_phnum};
     if (header.e_phnum == PN_XNUM && pread(core->fd, &first, sizeof first, (off_t)header.e_shoff) != sizeof first)
         first.sh_info = (Elf64_Word)(MAX_SEGMENTS + 1);

@@ -41,6 +41,7 @@ typedef struct Core {
     char name[17];
     uint64_t time; /* of its file, in nanoseconds since 1970 */
     bool truncated;
+    uint64_t whole_size;     /* that its headers give the file, as far as they could be read */
     bool is_file;            /* see core_open_file */
     siginfo_t signal;        /* that the first thread was taking; si_signo is 0 if there was none */
     bool has_signal_details; /* without them, only si_signo is known */
