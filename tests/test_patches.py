@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, ROOT, SANITIZED, TIMEOUT, build, execute
+from harness import INQUEST, ROOT, SANITIZED, TIMEOUT, build, execute, fuzz
 from managed import MAJORS, program, running
 from waiter import await_rest, command, waiting
 
@@ -221,6 +221,21 @@ def test_the_ledger_of_format_1_is_still_read():
             for patch in listed["patches"]] == [(2, "counted", r'"Hello, fwrite!\n" -> "Hello again\n"', 2),
                                                 (3, "answer", "returns 42 at once", 1)]
     assert all("only a live process" in answer["error"] for answer in changes)
+
+
+def test_fuzzed_ledgers(tmp_path):
+    core = subprocess.check_output(["zstdcat", ROOT / "tests" / "samples" / "patches-1.core.zst"])
+    area = core[core.index(b"inquest-patches\0\1\0\0\0"):]
+    (tmp_path / "area").write_bytes(area[:int.from_bytes(area[32:36], "little")])
+    fuzz("ledger", 2000, tmp_path / "area")
+
+
+def test_a_mini_dump_does_not_deny_that_there_are_patches(tmp_path):
+    with patient() as process:
+        do(process, "patch return answer 1")
+        assert command("dump", process.pid, "--mini", "-o", tmp_path / "core").returncode == 0
+    done = command("inspect", tmp_path / "core", "-c", "patch list")
+    assert "no patches" not in done.stdout and "patches may be recorded" in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("name", ["gcc-O0", "clang"])

@@ -56,6 +56,13 @@ def test_lines_inlined_calls_and_signals(tmp_path):
     assert [place.get("inlined") for place in answers[1]["places"]] == [True, True]
 
 
+def test_a_breakpoint_does_not_change_what_a_patch_returns(tmp_path):
+    """The second instruction ends after four bytes, where the patch has the top of its number."""
+    answers = launch(tmp_path, [build("steered.c", "-O0", "-fno-omit-frame-pointer"), "plain"], "break (long)add+4",
+                     "patch return add 9 -force", "break add", "g", "finish")
+    assert stops(answers)[1]["result"] == "0x9" and "a patch has replaced" in answers[3]["notes"][0]["text"]
+
+
 def test_finish_passes_over_deeper_returns(tmp_path):
     answers = launch(tmp_path, [build("steered.c", "-O0"), "plain"], "break descend", "g", "g", "delete", "finish",
                      "up",

@@ -64,6 +64,19 @@ static inline Address instruction_target(const Instruction *instruction)
     return instruction->references->kind == REFERS_TO_TARGET ? instruction->references->address : 0;
 }
 
+/* Whether it jumps to where a register or a table says, and not to a fixed address or through a fixed slot. */
+static inline bool instruction_is_computed_jump(const Instruction *instruction)
+{
+    ReferenceKind kind = instruction->references->kind;
+    return instruction->flow == FLOW_JUMP && kind != REFERS_TO_TARGET && kind != REFERS_TO_MEMORY;
+}
+
+/* endbr64 */
+static inline bool instruction_is_landing_pad(const Instruction *instruction)
+{
+    return instruction->is_idle && instruction->bytes[0] == 0xf3;
+}
+
 /* In Intel's syntax. Each of `names` that is not NULL stands in for the address of that reference. */
 void instruction_write(Writer *out, const Instruction *instruction, const char *const names[MAX_REFERENCES]);
 

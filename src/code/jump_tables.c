@@ -34,12 +34,6 @@ const JumpTable *jump_table_of(const JumpTables *tables, size_t step)
     return NULL;
 }
 
-static bool is_computed_jump(const Instruction *instruction)
-{
-    ReferenceKind kind = instruction->references->kind;
-    return instruction->flow == FLOW_JUMP && kind != REFERS_TO_TARGET && kind != REFERS_TO_MEMORY;
-}
-
 /* Code that only an exception leads to has the same tables where it joins the rest, so it takes nothing away there. */
 static void reach(Search *search, Address address, const Knowledge *knowledge)
 {
@@ -103,7 +97,7 @@ static void visit(Search *search, size_t step)
     const Instruction *instruction = &search->body->steps.items[step].instruction;
     Knowledge knowledge = search->states[step].knowledge;
     search->states[step].is_pending = false;
-    if (is_computed_jump(instruction))
+    if (instruction_is_computed_jump(instruction))
         follow_table(search, step, &knowledge);
     knowledge_step(&knowledge, instruction);
     if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH) {
@@ -135,7 +129,7 @@ JumpTables jump_tables_find(const Scene *scene, const Body *body, const bool *de
 {
     bool has_jump = false, is_settled = true;
     VECTOR_EACH (step, &body->steps)
-        has_jump |= is_computed_jump(&step->instruction);
+        has_jump |= instruction_is_computed_jump(&step->instruction);
     if (!has_jump)
         return (JumpTables){0};
     AUTO_FREE State *states = allocate(body->steps.count, sizeof *states);

@@ -1,11 +1,11 @@
 /* Strings and constants, as text. */
 #include "code/referent_parts.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/escape.h"
+#include "values/scalars.h"
 
 enum { FIRST_READ = 256, MAX_CONSTANT_BYTES = 64, LEAST_TEXT = 4 };
 
@@ -55,20 +55,14 @@ char *name_with_offset(char *name, uint64_t offset)
     return whole;
 }
 
-/* With the fewest digits that give the number back. */
-static void write_float(Writer *writer, const char *bytes, size_t width)
+static double float_in(const char *bytes, size_t width)
 {
-    float single;
-    double number;
-    char text[40];
-    memcpy(width == sizeof single ? (void *)&single : (void *)&number, bytes, width);
-    number = width == sizeof single ? single : number;
-    for (int digits = 6; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, number);
-        if (width == sizeof single ? strtof(text, NULL) == single : strtod(text, NULL) == number)
-            break;
-    }
-    writer_text(writer, text);
+    union {
+        float single;
+        double twice;
+    } number = {.twice = 0};
+    memcpy(&number, bytes, width);
+    return width == sizeof(float) ? number.single : number.twice;
 }
 
 /* Compilers move any data with the instructions for vectors of floats, so only a single number is taken for one. */
@@ -80,7 +74,7 @@ Referent constant_referent(const Scene *scene, const Reference *reference)
         return (Referent){REFERENT_UNKNOWN, .address = reference->address};
     Writer writer = WRITER_OVER(text);
     if (reference->float_width == size)
-        write_float(&writer, bytes, size);
+        write_float(&writer, float_in(bytes, size), size);
     for (size_t at = 0; at < size && reference->float_width != size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, bytes + at, min_u64(sizeof word, size - at));

@@ -8,12 +8,7 @@
 #include "base/system.h"
 #include "base/text.h"
 
-enum {
-    PLACE_BYTES = 256,
-    PLACE_WORDS = PLACE_BYTES / sizeof(long),
-    SYSCALL_BYTES = 2,
-    PTRACE_RSEQ_CONFIGURATION = 0x420f
-};
+enum { PLACE_BYTES = 256, PLACE_WORDS = PLACE_BYTES / sizeof(long), PTRACE_RSEQ_CONFIGURATION = 0x420f };
 
 /* What the code gives back to the thread. */
 typedef struct {

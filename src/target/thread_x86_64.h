@@ -21,7 +21,7 @@ enum { MAX_VECTOR_STATE_BYTES = 16 * KIB, CORE_MACHINE = EM_X86_64, CORE_VECTOR_
 /* The kernel's results for a call that is to start again: ERESTARTSYS, -NOINTR, -NOHAND and ERESTART_RESTARTBLOCK. */
 enum { FIRST_RESTART_CODE = 512, RESTART_ALWAYS = 513, RESTART_WITHOUT_HANDLER = 514, RESTART_BY_BLOCK = 516 };
 
-enum { USER_CODE_SEGMENT = 0x33, USER_DATA_SEGMENT = 0x2b };
+enum { USER_CODE_SEGMENT = 0x33, USER_DATA_SEGMENT = 0x2b, SYSCALL_BYTES = 2 };
 
 /* From the registers as ptrace and cores give them. */
 TargetThread thread_from_saved(int tid, const void *saved);

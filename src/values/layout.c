@@ -45,8 +45,7 @@ static uint64_t next_used(const TypeLayout *layout, uint64_t start, uint64_t end
     return end;
 }
 
-/* A member of unknown size or place might
- * fill any hole. */
+/* A member of unknown size or place might fill any hole. */
 static bool are_holes_known(const TypeLayout *layout)
 {
     VECTOR_EACH (row, &layout->rows)

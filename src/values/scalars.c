@@ -97,8 +97,7 @@ void write_string_at(Evaluator *evaluator, Writer *writer, Address address)
         writer_format(writer, "<%s>", datum_lack_text(evaluator, datum_at(NULL, address + size), LACK_MEMORY));
 }
 
-/* With as few digits as tell it from its neighbours. */
-static void write_float(Writer *writer, long double number, uint64_t size)
+void write_float(Writer *writer, long double number, uint64_t size)
 {
     enum { USUAL_DIGITS = 6, ENOUGH_DIGITS = 21 };
     char text[48];

@@ -7,7 +7,7 @@
 #include "dotnet/objects.h"
 #include "target/write.h"
 
-enum { SYSCALL_BYTES = 2, MAX_SEARCHED_STACK = 8 * MIB };
+enum { MAX_SEARCHED_STACK = 8 * MIB };
 
 typedef struct {
     Subject *subject;

@@ -13,7 +13,7 @@ typedef enum {
 } Taking;
 
 typedef struct {
-    char *name; /* never NULL: "the caller" of a return, or "the call at 0x401136" */
+    char *name; /* never NULL: "its caller" of a return, or "the call at 0x401136" */
     Taking taking;
     uint32_t lengths; /* the registers in which the length may be */
 } Callee;

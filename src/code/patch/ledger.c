@@ -6,11 +6,15 @@
 
 #include "base/cursor.h"
 #include "code/patch/room.h"
+#include "target/core.h"
 #include "target/write.h"
 
 #define MAGIC "inquest-patches"
 
 enum { VERSION = 1, AREA_BYTES = PART_COUNT * LEDGER_PART_BYTES, ITEM_ALIGNMENT = 16, MAX_MERGED_BYTES = 64 * MIB };
+
+/* The later parts of an area may be mapped apart from it. */
+enum { LEAST_MAPPED_BYTES = PART_OBJECTS * LEDGER_PART_BYTES };
 
 /* Its edits follow, and then two strings. */
 typedef struct {
@@ -30,14 +34,19 @@ void patch_deinit(Patch *patch)
     *patch = (Patch){0};
 }
 
+static bool parse_edit(Cursor bytes, Edit *edit)
+{
+    if (cursor_left(&bytes) != sizeof *edit)
+        return false;
+    memcpy(edit, bytes.at, sizeof *edit);
+    return edit->size > 0 && edit->size <= MAX_EDIT_BYTES && edit->role >= EDIT_POINTER && edit->role <= EDIT_ENTRY;
+}
+
 static bool parse_patch(Cursor record, uint64_t edits, Patch *patch)
 {
-    for (uint64_t i = 0; i < edits; i++) {
-        Cursor bytes = cursor_take(&record, sizeof(Edit));
-        if (record.failed ||
-            ((Edit *)memcpy(VECTOR_ADD(&patch->edits), bytes.at, sizeof(Edit)))->size - 1 >= MAX_EDIT_BYTES)
+    for (uint64_t i = 0; i < edits; i++)
+        if (!parse_edit(cursor_take(&record, sizeof(Edit)), VECTOR_ADD(&patch->edits)))
             return false;
-    }
     patch->function = copy_text(cursor_string(&record));
     patch->change = copy_text(cursor_string(&record));
     return !record.failed && edits > 0;
@@ -52,7 +61,8 @@ static bool read_records(PatchLedger *ledger, const LedgerArea *area)
     RecordHead head;
     for (size_t at = sizeof *area; at < size; at += head.size) {
         memcpy(&head, bytes + at, sizeof head);
-        if (head.size < sizeof head || head.size > size - at || head.size % ITEM_ALIGNMENT != 0)
+        if (head.size < sizeof head || head.size > size - at || head.size % ITEM_ALIGNMENT != 0 ||
+            head.number == UINT32_MAX) /* the next would be 0 */
             return false;
         if (head.number == 0)
             continue;
@@ -106,12 +116,14 @@ static int compare_numbers(const void *left, const void *right)
 Error *patch_ledger_read(Subject *subject, PatchLedger *ledger)
 {
     *ledger = (PatchLedger){.subject = subject};
+    const Core *core = target_core(subject->target);
     Error *error = NULL;
     VECTOR_EACH (mapping, &subject->scene.mappings) {
         Range range = mapping->range;
         if (!mapping->readable || mapping->writable || mapping->executable || mapping->shared || mapping->path[0] ||
             range.end - range.start > MAX_MERGED_BYTES)
             continue;
+        ledger->may_lack_some |= core && range.end - range.start >= LEAST_MAPPED_BYTES && !core_holds_some(core, range);
         for (Address at = align_up(range.start, ROOM_ALIGNMENT); !error && at - range.start < range.end - range.start;
              at += ROOM_ALIGNMENT)
             error = read_area(ledger, at);

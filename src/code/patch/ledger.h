@@ -47,8 +47,9 @@ typedef struct {
 
 typedef struct {
     Subject *subject;
-    bool is_forced; /* the user takes the risks, such as that of a seccomp filter */
-    Address mapped; /* the area that was last mapped through this, or 0 */
+    bool is_forced;     /* the user takes the risks, such as that of a seccomp filter */
+    Address mapped;     /* the area that was last mapped through this, or 0 */
+    bool may_lack_some; /* a core leaves out memory that could be an area */
     VECTOR(LedgerArea) areas;
     VECTOR(Patch) patches; /* by number */
 } PatchLedger;

@@ -7,7 +7,7 @@
 #include "code/patch/moment.h"
 #include "target/write.h"
 
-enum { MAX_GUARD_SEARCH = 64 * MIB, PAGE = 4 * KIB };
+enum { MAX_GUARD_SEARCH = 64 * MIB };
 
 /* It probes page after page, as a function with an endless array would. */
 static const uint8_t descent[] = {
@@ -16,22 +16,13 @@ static const uint8_t descent[] = {
     0xeb, 0xf3,                         /* jmp 1b */
 };
 
-/* 0 if there is none. */
-static uint64_t stack_limit(const Target *target)
-{
-    char limits[4 * KIB] = "";
-    target_read_file(target, "limits", limits, sizeof limits - 1);
-    const char *line = strstr(limits, "Max stack size");
-    return line ? strtoull(line + strcspn(line, "0123456789u"), NULL, 10) : 0;
-}
-
 /* A guard is a mapping of its own, or pages within the stack's that cannot be read. */
 static Error *find_bottom(const Subject *subject, const TargetThread *thread, Address *bottom)
 {
     Address sp = thread->registers.values[REGISTER_SP];
     const Mapping *stack = mappings_find(&subject->scene.mappings, sp);
     if (stack && text_equal(stack->path, "[stack]")) {
-        uint64_t limit = stack_limit(subject->target);
+        uint64_t limit = target_soft_limit(subject->target, "Max stack size");
         *bottom = stack->range.end - limit;
         return limit
                    ? NULL
@@ -44,8 +35,8 @@ static Error *find_bottom(const Subject *subject, const TargetThread *thread, Ad
     *bottom = stack->range.start;
     if (below && !below->readable)
         return NULL;
-    for (*bottom = align_down(sp, PAGE); *bottom > stack->range.start && sp - *bottom < MAX_GUARD_SEARCH;
-         *bottom -= PAGE)
+    for (*bottom = align_down(sp, PAGE_BYTES); *bottom > stack->range.start && sp - *bottom < MAX_GUARD_SEARCH;
+         *bottom -= PAGE_BYTES)
         if (!target_read(subject->target, *bottom - 1, &(char){0}, 1))
             return NULL;
     return error_create(0, "the stack of thread %d has no guard, so it would run into other memory", thread->tid);

@@ -115,7 +115,7 @@ Error *stub_plan(PatchLedger *ledger, const Function *function, Result result, E
                             function->name);
     Instruction first = code_instruction_at(scene, function->entry);
     Edit *edit = VECTOR_ADD(edits);
-    *edit = (Edit){first.is_idle && *first.bytes == 0xf3 ? instruction_end(&first) : first.address, .role = EDIT_ENTRY};
+    *edit = (Edit){instruction_is_landing_pad(&first) ? instruction_end(&first) : first.address, .role = EDIT_ENTRY};
     assemble(edit, result, 0);
     Error *error = check_room(scene, function, edit);
     Address constant;

@@ -4,20 +4,13 @@
 
 typedef struct Turn Turn;
 
-static bool is_table_jump(const Instruction *instruction)
-{
-    ReferenceKind kind = instruction->references->kind;
-    return instruction->flow == FLOW_JUMP && kind != REFERS_TO_TARGET && kind != REFERS_TO_MEMORY;
-}
-
 /* Padding after a jump leads nowhere. */
 static void link_step(Course *course, size_t place)
 {
     const Instruction *instruction = course_instruction(course, place);
     Turn *turn = &course->turns[place];
-    Flow flow = instruction->flow;
-    bool is_padding = instruction->is_idle && !turn->is_led_to && place > 0 && *instruction->bytes != 0xf3;
-    bool goes_on = (flow == FLOW_ON || flow == FLOW_CALL || flow == FLOW_BRANCH) && !is_padding;
+    bool is_padding = instruction->is_idle && !turn->is_led_to && place > 0 && !instruction_is_landing_pad(instruction);
+    bool goes_on = instruction_goes_on(instruction) && !is_padding;
     turn->next = goes_on ? body_find(&course->body, instruction_end(instruction)) : NOT_INDEXED;
     if (turn->next != NOT_INDEXED)
         course->turns[turn->next].is_led_to = true;
@@ -90,7 +83,7 @@ Holders *trail_follow(const Course *course, const AddressList *sources)
             Holders after = trail_step(course, i, trail[i]);
             changes |= join(trail, turn->next, after);
             changes |= join(trail, turn->target, after);
-            changes |= is_table_jump(course_instruction(course, i)) && join(&tabled, 0, after);
+            changes |= instruction_is_computed_jump(course_instruction(course, i)) && join(&tabled, 0, after);
         }
     }
     for (size_t i = 0; i < course->count; i++)

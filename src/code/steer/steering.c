@@ -2,10 +2,12 @@
 
 #include <link.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/system.h"
 #include "base/text.h"
 #include "code/body.h"
+#include "code/function.h"
 #include "code/steer/guard.h"
 #include "code/steer/throws.h"
 #include "target/offspring.h"
@@ -39,10 +41,29 @@ static bool is_breakpoint(void *steering, Address address)
     return byte && byte->replacement == TRAP_INSTRUCTION && byte->original != TRAP_INSTRUCTION;
 }
 
+/* Places come from a module's file, so a patch may have put the middle of an instruction at one. */
+static bool is_within_patch(const Scene *scene, Address address)
+{
+    const RecordModule *module = scene_module_at(scene, address);
+    uint8_t now[MAX_INSTRUCTION_BYTES];
+    Address start = address + 1 - sizeof now;
+    const uint8_t *original =
+        module ? symbolizer_contents(scene->symbolizer, module, scene->view, start - module->bias, sizeof now) : NULL;
+    if (!original || target_read(scene->target, start, now, sizeof now) != sizeof now ||
+        memcmp(now, original, sizeof now) == 0)
+        return false;
+    const char *symbol;
+    CLEANUP(body_deinit) Body body = {0};
+    error_destroy(body_add(&body, scene, function_part_at(scene, address, &symbol)));
+    return body.steps.count > 0 && body_find(&body, address) == NOT_INDEXED;
+}
+
 static void set_trap(Steering *steering, Address address)
 {
-    note_failure(steering, overlay_write(&steering->overlay, &steering->subject->scene, address,
-                                         &(uint8_t){TRAP_INSTRUCTION}, 1));
+    const Scene *scene = &steering->subject->scene;
+    note_failure(steering, is_within_patch(scene, address)
+                               ? error_create(0, "a patch has replaced the instruction at 0x%lx", address)
+                               : overlay_write(&steering->overlay, scene, address, &(uint8_t){TRAP_INSTRUCTION}, 1));
 }
 
 static void find_hooks(Steering *steering)

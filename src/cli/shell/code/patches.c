@@ -233,7 +233,10 @@ static Error *list_while_still(Subject *subject, void *context)
             sheet_line(sheet, "  the runtime has compiled the method anew; undo this, and patch it again");
     }
     sheet_end(sheet);
-    if (ledger.patches.count == 0)
+    if (ledger.may_lack_some)
+        text_list_add_once(&subject->notes,
+                           copy_text("the core leaves out memory in which patches may be recorded; use a full dump"));
+    else if (ledger.patches.count == 0)
         sheet_line(sheet, "there are no patches");
     return NULL;
 }

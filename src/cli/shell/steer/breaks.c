@@ -250,7 +250,7 @@ static Error *break_on(Shell *shell, const Request *request)
     return add(shell, &breakpoint);
 }
 
-static Error *delete (Shell *shell, const Request *request)
+static Error *delete_breakpoints(Shell *shell, const Request *request)
 {
     Request rest;
     Breakpoints *breakpoints = &shell_helm(shell)->steering.breakpoints;
@@ -276,6 +276,6 @@ const ShellCommand breakpoint_commands[] = {
     {"sxe catch", "TYPE|SIGNAL", "stop when such an exception is thrown, or at a signal", "sxe std::runtime_error",
      NEEDS_NOTHING, break_on, NULL},
     {"breakpoints bl", "", "list all of these", "breakpoints", NEEDS_NOTHING, list_breakpoints, NULL},
-    {"delete bc", "[N]...", "delete these, or all", "delete 1", NEEDS_NOTHING, delete, NULL},
+    {"delete bc", "[N]...", "delete these, or all", "delete 1", NEEDS_NOTHING, delete_breakpoints, NULL},
     {0},
 };
