@@ -3,16 +3,15 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
-#include <glob.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/scan.h"
 #include "dotnet/dac/sandbox.h"
 #include "dotnet/find_dac.h"
+#include "symbols/ecma/catalog.h"
 #include "symbols/symbolizer.h"
 
 void try_symbols(void)
@@ -41,73 +40,63 @@ void try_debuginfod(void)
                                                        : "no server will be asked until DEBUGINFOD_URLS is set");
 }
 
-static void find_dacs(glob_t *found)
-{
-    char path[PATH_MAX];
-    char *host = program_find("dotnet", getenv("PATH"), path, sizeof path) ? realpath(path, NULL) : NULL;
-    if (host)
-        host[path_basename(host) - host] = '\0';
-    const char *const roots[] = {getenv("DOTNET_ROOT"), host, "/usr/share/dotnet", "/usr/lib/dotnet",
-                                 "/usr/lib64/dotnet"};
-    for (size_t i = 0; i < COUNT_OF(roots) && found->gl_pathc == 0; i++) {
-        AUTO_FREE char *pattern =
-            roots[i] ? format_text("%s/shared/Microsoft.NETCore.App/*/" DAC_FILE_NAME, roots[i]) : NULL;
-        if (pattern)
-            glob(pattern, 0, NULL, found);
-    }
-    free(host);
-}
-
-static bool can_confine(void)
+/* `attempt` runs in a child, and gives its exit status. */
+static bool succeeds_in_child(int (*attempt)(const char *command), const char *command)
 {
     int child = fork(), status = 1;
     if (child == 0)
-        _exit(!sandbox_enter());
+        _exit(attempt(command));
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static int confine(const char *command)
+{
+    (void)command;
+    return sandbox_enter() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_shell(const char *command)
+{
+    execl("/bin/sh", "sh", "-c", command, NULL);
+    return EXIT_FAILURE;
 }
 
 void try_dotnet(void)
 {
-    if (!can_confine())
+    if (!succeeds_in_child(confine, NULL))
         lacks("use a kernel or container that allows seccomp filters", "the helper that reads .NET cannot be confined");
-    glob_t found = {0};
-    find_dacs(&found);
-    if (found.gl_pathc == 0)
-        lacks("none is needed for a live process, which brings its own; for a dump from elsewhere, give --dac or "
-              "--symbol-server",
-              "no runtime is installed here");
-    char versions[KIB];
-    Writer writer = WRITER_OVER(versions);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        char *path = found.gl_pathv[i];
-        if (!dlopen(path, RTLD_LAZY))
+    Catalog catalog = {0};
+    const CatalogFiles *files = catalog_system(&catalog);
+    TextList versions = {0};
+    VECTOR_EACH (file, files) {
+        const char *version = scan_past(file->path, "/shared/Microsoft.NETCore.App/");
+        if (!version || !text_equal(path_basename(version), DAC_FILE_NAME))
+            continue;
+        if (!dlopen(file->path, RTLD_LAZY))
             lacks("install what it names, such as libstdc++6", "%s", dlerror());
-        path[path_basename(path) - path - 1] = '\0';
-        writer_format(&writer, "%s%s", i ? ", " : "", path_basename(path));
+        text_list_add_once(&versions, copy_text_prefix(version, strcspn(version, "/")));
     }
-    works("loaded the data access library of %s", versions);
-}
-
-static bool succeeds(const char *command)
-{
-    int child = fork(), status = 1;
-    if (child == 0) {
-        execl("/bin/sh", "sh", "-c", command, NULL);
-        _exit(EXIT_FAILURE);
-    }
-    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    if (versions.count == 0)
+        lacks("none is needed for a live process, which brings its own; for a dump, set DOTNET_ROOT, or give --dac or "
+              "--symbol-server",
+              "no runtime is installed in the usual folders");
+    char list[KIB];
+    Writer writer = WRITER_OVER(list);
+    for (size_t i = 0; i < versions.count; i++)
+        writer_format(&writer, "%s%s", i ? ", " : "", versions.items[i]);
+    works("loaded the data access library of %s", list);
 }
 
 void try_graphviz(void)
 {
-    if (!succeeds("echo 'digraph { a -> b }' | dot -Tsvg"))
+    if (!succeeds_in_child(run_shell, "echo 'digraph { a -> b }' | dot -Tsvg"))
         lacks("install graphviz", "dot does not run, so the shell's cfg writes only .dot files");
     works("dot drew a graph");
 }
 
 void try_gdb(void)
 {
-    if (!succeeds("gdb -nx -batch -ex 'python import json'"))
+    if (!succeeds_in_child(run_shell, "gdb -nx -batch -ex 'python import json'"))
         lacks("install gdb; or use --dump, and 'inquest inspect' on the core",
               "no gdb with Python runs, so --gdb cannot be used");
     works("gdb ran a line of Python");

@@ -110,7 +110,7 @@ CatalogFiles *catalog_given(Catalog *catalog)
 
 CatalogFiles *catalog_system(Catalog *catalog)
 {
-    const char *roots[] = {getenv("DOTNET_ROOT"), "/usr/share/dotnet", "/usr/lib/dotnet"};
+    const char *roots[] = {getenv("DOTNET_ROOT"), "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet"};
     OptionList folders = {0};
     for (size_t i = 0; i < COUNT_OF(roots); i++)
         if (roots[i] && *roots[i])
