@@ -34,7 +34,7 @@ def measure(program: Path, count: int, job: str, times: dict[str, list[float]]) 
             if held["findings"][0]["blocks"] != count or [leak["bytes"] for leak in lost["findings"]] != [12345]:
                 sys.exit("inquest leaks gave a wrong answer")
             times[LIVE].append(seconds)
-            times[PAUSE].append(lost["summary"]["pause_ns"] / 1e9)
+            times[PAUSE].append(lost["pause_ns"] / 1e9)
         warm(24 * count >> 20)
         seconds, (_, report) = timed(process.communicate)
         if "12345 byte" not in report.replace(",", ""):

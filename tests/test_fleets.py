@@ -48,6 +48,34 @@ def test_records_logs_and_cores_of_several_builds_come_together(tmp_path):
     assert "cause: it followed a null pointer" in command("triage", tmp_path).stdout
 
 
+@pytest.mark.parametrize("source, case, cause", [
+    ("bugs.c", "freed_write", "use-after-free in freed_write < main; freed in freed_write"),
+    ("crashes.c", "assertion", "crash by SIGABRT in assertion < main"),
+    ("crashes.c", "overflow", "stack-overflow in ping, pong"), ("locking.c", "inversion", "lock-order in nest"),
+    ("descriptors.c", "leak", "fd-leak in leak < main")])
+def test_every_form_of_a_report_has_one_signature(tmp_path, source, case, cause):
+    line = [build(source), case]
+    run_bare(*line, options=f"--check=locks,fds --out {tmp_path}/records --log {tmp_path}/raw")
+    command("run", "--check=locks,fds", "--log", tmp_path / "finished", *line)
+    command("memcheck", "--check=locks,fds", f"--log-file={tmp_path}/memcheck", *line)
+    recorded, *logged = (counts(triage(tmp_path / name)).get(cause)
+                         for name in ["records", "raw", "finished", "memcheck"])
+    assert recorded and logged == [recorded] * 3
+
+
+def test_valgrinds_log_comes_together_with_ours(tmp_path):
+    for tool in [["valgrind"], [INQUEST, "memcheck"]]:
+        execute([*tool, "--leak-check=full", f"--log-file={tmp_path}/%p", build("bugs.c"), "overflow_never_freed"])
+    found = counts(triage(tmp_path))
+    assert found["valgrind report in overflow_never_freed < main"] == 1
+    assert found["leak of a block from overflow_never_freed < main"] == 2
+
+
+def test_a_core_on_standard_input(tmp_path):
+    with kernel_core(tmp_path).open("rb") as core:
+        assert counts(triage("-", stdin=core)) == {"crash by SIGSEGV in fault < null_write < main": 1}
+
+
 def test_a_stripped_program_has_one_signature_in_its_record_and_its_text(tmp_path):
     command("run", "--log", tmp_path / "log", "--out", tmp_path, build("bugs.c", "-s"), "freed_read")
     (cause, count), = counts(triage(tmp_path)).items()
@@ -67,8 +95,8 @@ def test_sightings_come_from_the_records_and_bad_files_are_listed(tmp_path):
     result = triage(tmp_path, tmp_path / "missing")
     cause, = result["causes"]
     assert (cause["count"], cause["first"], cause["last"]) == (
-        3, {"time": "1970-01-02T00:00:00Z", "path": f"{tmp_path}/early"},
-        {"time": "2096-10-02T07:06:40Z", "path": f"{tmp_path}/late"})
+        3, {"time": 86400, "path": f"{tmp_path}/early"},
+        {"time": 4000000000, "path": f"{tmp_path}/late"})
     assert sorted(re.search(rf"{tmp_path}/([\w.]+)", line)[1] for line in result["skipped"]) == sorted(
         [*bad, "pipe", "loop", "missing"])
     assert result["nothing_found"] == [f"{tmp_path}/quiet.log"]

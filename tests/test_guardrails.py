@@ -18,7 +18,7 @@ def bare(folder, letters, commands, options="", program=None):
 
 @pytest.mark.parametrize("saved", [
     b"-dvt30 -T30 -p 175\n", b"\xef\xbb\xbf# ours\r\n\r\n-dvt30\t-T30\r\n-p 175",
-    "-dvt30 -T30 -p 175\r\n".encode("utf-16")])
+    "-dvt30 -T30 -p 175 # 上\r\n".encode("utf-16"), "-dvt30\xa0-T30 -p\xa0175".encode()])
 def test_the_letters_are_echoed_and_apply(saved, tmp_path):
     done = bare(tmp_path, saved, "request 0 8\n")
     assert done.stderr.startswith("inquest: GuardRails arguments: -dvt30 -T30 -p 175\n")

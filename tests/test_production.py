@@ -86,5 +86,5 @@ def test_what_needs_every_block_is_refused():
                                                                                        options="--stats --production"):
         assert done.returncode == 125 and "--stats cannot be used with --production" in done.stderr
     with holder("--production") as server:
-        assert "only a small sample" in leaks(server.pid)["summary"]["notes"][0]
+        assert "only a small sample" in leaks(server.pid)["notes"][0]
         assert "runs with --production" in leaks_command(server.pid, "--lost").stderr

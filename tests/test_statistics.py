@@ -20,7 +20,7 @@ def test_counts_sizes_and_rankings(mode):
     assert {row["up_to"]: row["allocations"] for row in process["sizes"]} == {32: 50000, 1024: 1000, 2048: 300, 4096: 2}
 
     def ranked(ranking, key):
-        return [(functions(entry["stack"])[1], entry[key]) for entry in process[ranking]]
+        return [(functions(entry["frames"])[1], entry[key]) for entry in process[ranking]]
 
     assert ranked("peak", "peak_bytes")[0] == ("cache", 1000000) and ("flicker", 24) in ranked("peak", "peak_bytes")
     assert sum(entry["peak_bytes"] for entry in process["peak"]) == process["peak_bytes"]

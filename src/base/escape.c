@@ -1,5 +1,7 @@
 #include "base/escape.h"
 
+#include "base/text.h"
+
 enum { RAW_BYTE_BASE = 0xef00, INVALID = -1 };
 
 int32_t utf8_decode(const char *text, size_t *length)
@@ -147,4 +149,20 @@ bool writer_saved_text(Writer *writer, const char *bytes, size_t size)
             writer_bytes(writer, encoded, is_wide ? utf8_encode(code, encoded) : 1);
     }
     return true;
+}
+
+void mend_no_break_spaces(char *text)
+{
+    bool spares_paths = false, in_path = false;
+    for (const char *at = text; *at; at++)
+        spares_paths |= *at == ' ' || *at == '"';
+    char *out = text;
+    for (const char *in = text; *in; out++) {
+        const char *rest = text_after(in, NO_BREAK_SPACE);
+        bool is_blank = rest && !(in_path && spares_paths && (uint8_t)*rest > ' ');
+        *out = (char)(is_blank ? ' ' : *in);
+        in = is_blank ? rest : in + 1;
+        in_path = *out == '/' || (in_path && (uint8_t)*out > ' ');
+    }
+    *out = '\0';
 }

@@ -12,6 +12,12 @@ size_t utf8_encode(uint32_t code, char *out);
 /* A small file as people save it, as UTF-8 without a byte-order mark; lines.h reads large ones. False for a NUL. */
 bool writer_saved_text(Writer *writer, const char *bytes, size_t size);
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* Text that has been through a web page or mail has them for its blanks. They become spaces again, in place, except
+ * within a path in text that has ordinary spaces or quotes too. */
+void mend_no_break_spaces(char *text);
+
 /* For a terminal or log: control characters, direction overrides and invalid UTF-8 become \xNN. */
 void escape_terminal(Writer *writer, const char *text);
 

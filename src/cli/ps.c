@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 
 #include "cli/arguments.h"
-#include "report/threads.h"
+#include "report/processes.h"
 #include "target/processes.h"
 
 static const Option options[] = {

@@ -1,5 +1,6 @@
 #include "diagnose/mentions.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,18 +26,24 @@ static char *name_of(Symbolizer *symbolizer, const Record *record, const RecordM
 
 char *name_mentions(Symbolizer *symbolizer, const Record *record, const char *text)
 {
-    char *named = copy_text("");
+    char *named = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&named, &size);
+    if (!stream)
+        abort();
     for (const char *at; (at = strstr(text, "0x"));) {
         uint64_t address;
         const char *end = text_number(at + 2, 16, &address);
-        AUTO_FREE char *name = NULL, *before = named;
+        AUTO_FREE char *name = NULL;
         for (size_t i = 0; end && !name && i < record->mention_count; i++)
             name = record->mentions[i].address == address ? name_of(symbolizer, record, &record->mentions[i]) : NULL;
         end = end ? end : at + 2;
-        named = name ? format_text("%s%.*s%s (0x%lx)", before, (int)(at - text), text, name, address)
-                     : format_text("%s%.*s", before, (int)(end - text), text);
+        fwrite(text, 1, (size_t)((name ? at : end) - text), stream);
+        if (name)
+            fprintf(stream, "%s (0x%lx)", name, address);
         text = end;
     }
-    AUTO_FREE char *start = named;
-    return format_text("%s%s", start, text);
+    fputs(text, stream);
+    fclose(stream);
+    return named;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/escape.h"
 #include "base/lines.h"
 #include "base/text.h"
 
@@ -39,6 +40,7 @@ static char *next_line(Reader *reader)
                 error_create(0, "%s is larger than 16M, the most that a suppressions file may be", reader->path);
         else if (strlen(raw.text) < raw.length)
             reader->error = error_create(0, "%s is not plain text", reader->path);
+        mend_no_break_spaces(raw.text);
         char *line = trim(raw.text);
         if (!reader->error && *line && *line != '#' &&
             !((text_after(line, "==") || text_after(line, "--")) && isdigit((unsigned char)line[2])))

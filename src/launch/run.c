@@ -37,13 +37,12 @@ static void tell(const Session *session, Error *error)
 /* `error` may be NULL. */
 static void tell_once(Session *session, Error *error)
 {
-    size_t count = session->gaps.count;
-    if (error)
-        text_list_add_once(&session->gaps, copy_text(error->message));
-    if (session->gaps.count > count)
-        tell(session, error);
-    else
+    if (!error || text_list_has(&session->gaps, error->message)) {
         error_destroy(error);
+        return;
+    }
+    *VECTOR_ADD(&session->gaps) = copy_text(error->message);
+    tell(session, error);
 }
 
 static void tell_lines(const Session *session, const char *text)

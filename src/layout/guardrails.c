@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/escape.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -42,18 +43,19 @@ static const Option letter_table[] = {
     {0},
 };
 
-/* Makes one line of the file, without comments. Its letters are ASCII, so UTF-16 reads well without its zeros. */
-static void flatten(char *text, size_t size)
+/* The file as it was saved, and then the letters while they are parsed. */
+static char scratch[MAX_GUARDRAILS_BYTES];
+
+/* Makes one line of it, without comments. */
+static void flatten(char *text)
 {
     size_t length = 0;
     bool comment = false;
-    for (size_t i = 0; i < size; i++) {
-        uint8_t byte = (uint8_t)text[i];
-        bool mark = length == 0 && (byte == 0xef || byte == 0xbb || byte == 0xbf || byte >= 0xfe);
-        bool space = byte == ' ' || (byte >= '\t' && byte <= '\r');
-        comment = byte == '#' || (comment && byte != '\n' && byte != '\r');
-        if (byte && !mark && !comment && (!space || (length > 0 && text[length - 1] != ' ')))
-            text[length++] = (char)(space ? ' ' : byte);
+    for (const char *at = text; *at; at++) {
+        bool space = *at == ' ' || (*at >= '\t' && *at <= '\r');
+        comment = *at == '#' || (comment && *at != '\n' && *at != '\r');
+        if (!comment && (!space || (length > 0 && text[length - 1] != ' ')))
+            text[length++] = (char)(space ? ' ' : *at);
     }
     text[length - (length > 0 && text[length - 1] == ' ')] = '\0';
 }
@@ -63,13 +65,17 @@ static bool read_file(Options *options, char storage[MAX_GUARDRAILS_BYTES], Writ
     struct stat status = {0};
     if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, GUARDRAILS_FILE, &status, 0) < 0 || !S_ISREG(status.st_mode))
         return true;
-    long size = status.st_size < MAX_GUARDRAILS_BYTES ? system_read_file(GUARDRAILS_FILE, storage, MAX_GUARDRAILS_BYTES)
+    long size = status.st_size < MAX_GUARDRAILS_BYTES ? system_read_file(GUARDRAILS_FILE, scratch, MAX_GUARDRAILS_BYTES)
                                                       : -EFBIG;
-    if (size < 0) {
-        writer_text(error, size == -EFBIG ? "it is longer than 4K" : strerrordesc_np((int)-size));
+    Writer decoded = writer_over(storage, MAX_GUARDRAILS_BYTES);
+    if (size < 0 || !writer_saved_text(&decoded, scratch, (size_t)size) || decoded.overflowed) {
+        writer_text(error, size == -EFBIG || decoded.overflowed ? "it is longer than 4K"
+                           : size < 0                           ? strerrordesc_np((int)-size)
+                                                                : "it is not plain text");
         return false;
     }
-    flatten(storage, (size_t)size);
+    mend_no_break_spaces(storage);
+    flatten(storage);
     if (!storage[0]) /* an option cannot be empty */
         storage[0] = ' ', storage[1] = '\0';
     options->guardrails = storage;
@@ -99,11 +105,10 @@ bool guardrails_apply(Options *options, char storage[MAX_GUARDRAILS_BYTES], Writ
     if (!options->guardrails || text_equal(options->guardrails, "off"))
         return true;
 
-    static char line[MAX_GUARDRAILS_BYTES];
-    Writer copy = WRITER_OVER(line);
+    Writer copy = WRITER_OVER(scratch);
     writer_text(&copy, options->guardrails);
     Letters letters = {.fill = NO_FILL};
-    if (!option_parse_line(&(OptionParser){letter_table, &letters, 0, error, NULL}, line))
+    if (!option_parse_line(&(OptionParser){letter_table, &letters, 0, error, NULL}, scratch))
         return false;
     Options beneath = options_for(&letters);
     for (const Option *option = option_table; option->help; option++)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "report/text_parts.h"
+
 LogLine *desk_say(Desk *desk, TextList *notes, const LogLine *model, size_t prefix)
 {
     while (prefix > 0 && strchr(" \t", model->message[prefix - 1]))

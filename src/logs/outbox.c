@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/memory.h"
 #include "base/scan.h"
+#include "report/text_parts.h"
 
 #define DOCKER_HEAD "{\"log\":"
 
@@ -25,13 +26,17 @@ static void unwrap_docker(LogLine *line)
     json_decref(value);
 }
 
+static char *own_message(LogLine *line)
+{
+    return line->message = line->message == line->text ? copy_text(line->text) : line->message;
+}
+
 /* Loggers, CI systems and our own reports at a terminal colour their lines. */
 static void drop_colours(LogLine *line)
 {
     if (!strstr(line->message, "\033["))
         return;
-    line->message = line->message == line->text ? copy_text(line->text) : line->message;
-    char *out = line->message;
+    char *out = own_message(line);
     for (const char *in = out; *in;) {
         const char *end = text_after(in, "\033[");
         end = end ? end + strspn(end, "0123456789;:") : NULL;
@@ -52,6 +57,8 @@ LogLine *log_line_create(const Line *line)
     created->number = line->number;
     unwrap_docker(created);
     drop_colours(created);
+    if (strstr(created->message, NO_BREAK_SPACE))
+        mend_no_break_spaces(own_message(created));
     return created;
 }
 
@@ -86,15 +93,6 @@ void log_line_add_lines(LogLine *line, size_t kept, const char *lines)
     fclose(stream);
     free(line->replacement);
     line->replacement = joined;
-}
-
-char *copy_escaped(const char *text)
-{
-    size_t capacity = 4 * strlen(text) + 1;
-    char *safe = allocate(capacity, 1);
-    Writer writer = writer_over(safe, capacity);
-    escape_terminal(&writer, text);
-    return safe;
 }
 
 void log_line_add(LogLine *line, size_t kept, const char *text)

@@ -12,7 +12,7 @@ typedef struct LogLine {
     size_t length;
     const char *ending;
     size_t number;
-    char *message;     /* what the program wrote, with its prefix: `text` without colours, or Docker's JSON around it */
+    char *message;     /* what the program wrote, with its prefix: `text`, made plain and out of Docker's JSON */
     const char *tail;  /* in a line of Docker's, what follows the message; otherwise NULL */
     char *replacement; /* messages that each end in a newline, or NULL to leave the line as it was */
     bool held;
@@ -29,9 +29,6 @@ typedef struct {
 LogLine *log_line_create(const Line *line);
 LogLine *log_line_copy(const LogLine *line);
 void log_line_destroy(LogLine *line);
-
-/* As escape_terminal writes it. */
-char *copy_escaped(const char *text);
 
 /* Adds to the replacement: the first `kept` bytes of the message, then `text`, which is escaped. */
 void log_line_add(LogLine *line, size_t kept, const char *text);

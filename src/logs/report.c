@@ -5,6 +5,7 @@
 
 #include "base/scan.h"
 #include "logs/summary.h"
+#include "logs/verdict.h"
 
 static LogItem take(LogItem *item)
 {
@@ -73,7 +74,7 @@ static void add_frame(Desk *desk, Report *report, LogItem *item, LogLine *line)
     stack->may_skip = false;
     stack->end = STACK_WHOLE;
     Slot *slot = VECTOR_ADD(&report->slots);
-    *slot = (Slot){take(item), line, report->stacks.count - 1, {0}};
+    *slot = (Slot){take(item), line, .stack = report->stacks.count - 1};
     if (slot->item.indexed && slot->item.has_value) {
         line->held = true;
         report->waiting++;
@@ -89,6 +90,9 @@ static void add_remark(Report *report, const char *remark)
     OpenStack *stack = &report->stacks.items[report->stacks.count - 1];
     stack->end = strstr(remark, "more frame") ? STACK_TOO_DEEP : STACK_CUT;
     stack->may_skip = true;
+    Gap gap = gap_read(remark);
+    if (gap.period > 0 && gap.period <= stack->frames)
+        report->slots.items[report->slots.count - 1].gap = gap;
 }
 
 static void note_line(Desk *desk, Report *report, const LogItem *item, LogLine *line)
@@ -164,6 +168,14 @@ void report_use_table(Desk *desk, Report *report)
         if (module)
             report_settle(desk, report, slot, module);
     }
+}
+
+void report_use_last_row(Desk *desk, Report *report)
+{
+    const LogItem *row = &report->rows.items[report->rows.count - 1];
+    VECTOR_EACH (slot, &report->slots)
+        if (slot->line && slot->item.index == row->number)
+            report_settle(desk, report, slot, &row->module);
 }
 
 static void destroy(Report *report)

@@ -8,6 +8,7 @@ typedef struct {
     LogLine *line; /* while it waits; it is held in the outbox */
     size_t stack;
     FrameList frames;
+    Gap gap; /* after it; its period counts slots */
 } Slot;
 
 typedef struct {
@@ -50,8 +51,9 @@ const LoggedModule *report_row(const Report *report, uint64_t index);
 /* Rewrites a frame that waits, and lets it go. `module` is NULL if its row is lost. */
 void report_settle(Desk *desk, Report *report, Slot *slot, const LoggedModule *module);
 
-/* Settles the frames whose rows have come. */
+/* Settles the frames whose rows have come; or only those of the row that has just been added. */
 void report_use_table(Desk *desk, Report *report);
+void report_use_last_row(Desk *desk, Report *report);
 
 /* Lets the waiting frames go, writes the notes, and destroys it. A finding is made only if it is `sound`: all its lines
  * are known to be of one report. */

@@ -10,6 +10,7 @@
 #include "base/scan.h"
 #include "base/system.h"
 #include "logs/documents.h"
+#include "logs/memcheck.h"
 #include "logs/streams.h"
 #include "logs/summary.h"
 
@@ -19,6 +20,7 @@ struct Rewriter {
     Desk desk;
     Streams streams;
     Documents documents;
+    MemcheckError memcheck;
     LogSummary summary;
 };
 
@@ -82,6 +84,8 @@ static LogLine *take_line(Rewriter *rewriter, LogLine *line, bool is_piece)
     bool is_text = !is_piece && strlen(line->text) == line->length;
     CLEANUP(item_deinit) LogItem item = is_text ? item_parse(line->message) : (LogItem){0};
     LogLine *rest = NULL;
+    if (is_text && desk->summary)
+        memcheck_take(&rewriter->memcheck, line->message, line->number, desk->input, desk->summary);
     if (item.part == PART_DOCUMENT)
         streams_pass(desk, &rewriter->streams, line);
     if (documents_take(desk, &rewriter->documents, line, &item, is_piece, &rest))
@@ -135,6 +139,7 @@ void rewriter_read(Rewriter *rewriter, int fd, const char *name)
             await_input(rewriter, fd);
     }
     finish_all(rewriter);
+    memcheck_finish(&rewriter->memcheck, name, &rewriter->summary);
     Error *error = line_reader_error(lines);
     if (error)
         desk_fail(desk, error);

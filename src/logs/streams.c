@@ -130,7 +130,7 @@ static void add_to_stream(Desk *desk, Stream *stream, LogLine *line, LogItem *it
                            (item->part == PART_FRAME && skips_numbers(report, item));
     report_add(desk, report, item, line);
     if (is_row && is_plain(stream))
-        report_use_table(desk, report);
+        report_use_last_row(desk, report);
 }
 
 /* Programs number the lines of a backtrace as they like: "#3", "(3)", "[3]", "3:". */

@@ -10,6 +10,15 @@ static const char *const form_names[] = {
     [FORM_BACKTRACE] = "backtrace", [FORM_KERNEL] = "kernel",   [FORM_SANITIZER] = "sanitizer",
     [FORM_TOMBSTONE] = "tombstone"};
 
+/* A slot has a frame for each inlined call, and a frame's period counts those too. */
+static Gap gap_after(const Slot *slot)
+{
+    Gap gap = {slot->gap.frames, 0};
+    for (size_t back = 0; back < slot->gap.period; back++)
+        gap.period += (uint32_t)(slot - back)->frames.count;
+    return gap;
+}
+
 /* `slot` steps through the report, whose slots are in the order of their stacks. */
 static CallStack take_stack(Report *report, size_t index, size_t *slot)
 {
@@ -17,12 +26,16 @@ static CallStack take_stack(Report *report, size_t index, size_t *slot)
     bool may_go_on = index + 1 == report->stacks.count && report->tables == 0 && open->end == STACK_WHOLE;
     CallStack stack = {
         true, as_id(open->heading.number), copy_text(open->heading.name), may_go_on ? STACK_CUT : open->end, {0}};
+    size_t first = *slot;
     for (; *slot < report->slots.count && report->slots.items[*slot].stack == index; (*slot)++) {
-        FrameList *frames = &report->slots.items[*slot].frames;
-        VECTOR_EACH (frame, frames)
+        const Slot *taken = &report->slots.items[*slot];
+        VECTOR_EACH (frame, &taken->frames)
             *VECTOR_ADD(&stack.frames) = *frame;
-        frames->count = 0;
+        if (taken->gap.period && stack.frames.count > 0)
+            stack.frames.items[stack.frames.count - 1].gap = gap_after(taken);
     }
+    for (; first < *slot; first++)
+        report->slots.items[first].frames.count = 0;
     return stack;
 }
 
@@ -57,10 +70,14 @@ void summary_add(LogSummary *summary, Report *report, const char *input, bool so
     for (size_t i = 0, slot = 0; i < report->stacks.count; i++) {
         const LogItem *heading = &report->stacks.items[i].heading;
         StackRole role = heading->part == PART_HEADING ? heading->role : ROLE_COUNT;
+        if (finding && incident_is_cycle(&finding->incident) && role == ROLE_COUNT && heading->text) {
+            *VECTOR_ADD(&finding->evidence) = (Evidence){copy_text(heading->text), take_stack(report, i, &slot)};
+            continue;
+        }
         if (i == 0 && finding && kind_is_of_check(finding->incident.kind) && !kind_is_leak(finding->incident.kind))
             role = ROLE_ACCESS; /* its verb may be that of another role */
         CallStack stack = take_stack(report, i, &slot);
-        bool crashed = role == ROLE_ACCESS && strstr(heading->text, "crashed");
+        bool crashed = role == ROLE_ACCESS && scan_past(heading->text, "crashed");
         bool has_gap = report->stacks.items[i].has_gap;
         if (!finding || role == ROLE_COUNT || finding->stacks[role].present) {
             *VECTOR_ADD(&rest.stacks) =

@@ -23,6 +23,17 @@ static const char *scan_grouped(const char *at, uint64_t *number)
     return at;
 }
 
+Gap gap_read(const char *remark)
+{
+    uint64_t frames = 0, period = 0;
+    const char *rest = scan_optional(scan_text(scan_grouped(scan_text(remark, "... "), &frames), " more frame"), "s");
+    if (scan_text(rest, " like the one above"))
+        period = 1;
+    scan_decimal(scan_text(rest, " that repeat the "), &period);
+    return period && period <= MAX_FRAMES && frames < UNCOUNTED_FRAMES ? (Gap){(uint32_t)frames, (uint32_t)period}
+                                                                       : (Gap){0};
+}
+
 static void read_leak(const char *verdict, LeakFacts *leak)
 {
     static const char *const fates[] = {"nothing points to", "only leaked blocks", "still reachable"};
@@ -31,6 +42,20 @@ static void read_leak(const char *verdict, LeakFacts *leak)
     leak->source = find_phrase(verdict, nouns, COUNT_OF(nouns), SOURCE_HEAP);
     const char *rest = scan_grouped(scan_past(scan_grouped(verdict, &leak->bytes), " in "), &leak->blocks);
     leak->uniform = leak->blocks == 1 || scan_past(rest, " of ");
+}
+
+/* What Valgrind calls possibly lost is reachable here. Its "72 (8 direct, 64 indirect) bytes" are 8. */
+bool loss_record_read(const char *headline, Incident *incident)
+{
+    static const char *const losses[] = {
+        [LEAK_DIRECT] = "are definitely lost", [LEAK_INDIRECT] = "are indirectly lost"};
+    LeakFacts leak = {.leak_class = find_phrase(headline, losses, COUNT_OF(losses), LEAK_REACHABLE)};
+    const char *rest = scan_grouped(headline, &leak.bytes);
+    rest = scan_text(rest, " (") ? scan_grouped(scan_text(rest, " ("), &leak.bytes) : rest;
+    if (!scan_past(scan_grouped(scan_past(rest, " bytes in "), &leak.blocks), " in loss record "))
+        return false;
+    *incident = (Incident){.kind = KIND_LEAK, .noticed = NOTICED_AT_EXIT, .leak = leak};
+    return true;
 }
 
 static Noticed read_noticed(const char *verdict, bool in_call)
@@ -79,6 +104,9 @@ const char *verdict_read(const char *header, bool in_call, Incident *incident)
     const char *verdict = read_kind(header, &incident->kind);
     if (!verdict)
         return NULL;
+    incident->problem = incident->kind == KIND_DEADLOCK     ? PROBLEM_DEADLOCK
+                        : incident->kind == KIND_LOCK_ORDER ? PROBLEM_LOCK_CYCLE
+                                                            : PROBLEM_NONE;
     incident->noticed = read_noticed(verdict, in_call);
     incident->signal = read_signal(verdict);
     if (incident->kind == KIND_LEAK)

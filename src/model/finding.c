@@ -3,15 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool text_list_has(const TextList *list, const char *text)
+{
+    VECTOR_EACH (item, list)
+        if (strcmp(*item, text) == 0)
+            return true;
+    return false;
+}
+
 void text_list_add_once(TextList *list, char *text)
 {
-    VECTOR_EACH (item, list) {
-        if (strcmp(*item, text) == 0) {
-            free(text);
-            return;
-        }
-    }
-    *VECTOR_ADD(list) = text;
+    if (text_list_has(list, text))
+        free(text);
+    else
+        *VECTOR_ADD(list) = text;
 }
 
 const CallStack *finding_telling_stack(const Finding *finding)

@@ -96,6 +96,8 @@ typedef struct {
     int status;          /* for inquest to exit with */
 } RunResult;
 
+bool text_list_has(const TextList *list, const char *text);
+
 /* Takes over `text`, and drops it if the list has it already. */
 void text_list_add_once(TextList *list, char *text);
 

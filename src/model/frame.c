@@ -28,6 +28,18 @@ static bool is_system_library(const char *path)
     return text_equal(path, VDSO_NAME) || text_after(path_basename(path), "libc.so") || is_part_of_dotnet(path);
 }
 
+/* A finished report has neither libraries nor folders. Without this, all of a program's aborts would look alike. */
+static bool is_on_the_way_to_abort(const char *function)
+{
+    static const char *const starts[] = {"__pthread_kill",  "__assert_",  "__libc_message",
+                                         "__fortify_fail",  "__chk_fail", "__stack_chk_fail",
+                                         "malloc_printerr", "_int_free",  "_int_malloc"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_after(function, starts[i]))
+            return true;
+    return text_equal(function, "raise") || text_equal(function, "abort");
+}
+
 /* Where a debugger has a file to give, it leaves out the library; the last ones are glibc's. */
 bool frame_is_system(const Frame *frame)
 {
@@ -39,6 +51,8 @@ bool frame_is_system(const Frame *frame)
             return true;
     if (frame->managed && !frame->module)
         return !frame->function || strstr(frame->function, "IL_STUB_");
+    if (!frame->module && frame->function && is_on_the_way_to_abort(frame->function))
+        return true;
     return frame->module ? is_system_library(frame->module)
                          : frame_is_replaced(frame) && !frame->file && !frame->inlined;
 }

@@ -2,13 +2,12 @@
 
 #include <stdlib.h>
 
+#include "base/escape.h"
 #include "base/index.h"
 #include "base/prefix.h"
 #include "base/scan.h"
 #include "base/writer.h"
 #include "profile/gdb_frame.h"
-
-#define NO_BREAK_SPACE "\xc2\xa0"
 
 enum { MAX_FRAME_BYTES = 256 * KIB, MAX_FRAME_LINES = 200, NANOSECOND_DIGITS = 9, SECOND = 1000000000 };
 

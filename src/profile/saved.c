@@ -16,6 +16,7 @@
 #include "profile/managed_locks.h"
 #include "stacks/stacks.h"
 #include "target/core.h"
+#include "target/unpack.h"
 #include "waits/wait.h"
 
 enum { SNIFFED_BYTES = 256, LIBC_FRAMES = 12 };
@@ -152,7 +153,7 @@ static SavedKind sniff(const char *path)
     struct stat status;
     char start[SNIFFED_BYTES + 1] = "";
     long size = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? system_read_file(path, start, sizeof start) : 0;
-    if (text_after(start, "\177ELF") || text_after(start, "\x28\xb5\x2f\xfd"))
+    if (begins_like_core(start))
         return SAVED_CORE;
     if (text_after(start, "\x1f\x8b"))
         return SAVED_GZIP;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/escape.h"
-#include "base/system.h"
 #include "report/html_page.h"
 #include "report/json_parts.h"
 #include "report/text_parts.h"
@@ -122,7 +121,7 @@ static json_t *all_but_findings(const Analysis *analysis)
         set_number(object, "blocks", owner->blocks);
     }
     if (analysis->pause)
-        json_object_set_new(root, "pause_seconds", json_real((double)analysis->pause / NANOSECONDS));
+        set_number(root, "pause_ns", analysis->pause);
     add_notes(root, &analysis->notes);
     return root;
 }

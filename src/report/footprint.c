@@ -203,7 +203,9 @@ void json_write_footprint(FILE *stream, const Footprint *footprint)
 {
     Sheet sheet = {.json = stream};
     fputc('{', stream);
-    sheet_field(&sheet, "format", NULL, NUMBER(1));
+    sheet_field(&sheet, "format", NULL, NUMBER(JSON_FORMAT));
+    sheet_list(&sheet, "findings", NULL);
+    sheet_end(&sheet);
     sheet_field(&sheet, "pid", NULL, footprint->pid ? NUMBER(footprint->pid) : UNKNOWN);
     sheet_field(&sheet, "program", NULL, TEXT(footprint->program));
     sheet_field(&sheet, "time", NULL, footprint->time ? NUMBER(footprint->time) : UNKNOWN);

@@ -3,8 +3,6 @@
 #include "base/system.h"
 #include "report/json_parts.h"
 
-enum { JSON_FORMAT = 1 };
-
 static json_t *add_block(json_t *finding, const char *key, const BlockFacts *block)
 {
     json_t *object = add_object(finding, key);
@@ -200,13 +198,6 @@ static void fill_summary(json_t *object, const RunResult *result)
     set_flag(object, "left_running", result->left_running);
 }
 
-/* Takes over the value. */
-static void dump(FILE *stream, json_t *value, size_t flags)
-{
-    json_dumpf(value, stream, JSON_INDENT(2) | JSON_ENSURE_ASCII | flags);
-    json_decref(value);
-}
-
 /* There may be very many findings, so only one at a time is built. */
 void begin_document(FILE *stream, const FindingList *findings, json_t *rest)
 {
@@ -221,11 +212,11 @@ void begin_document(FILE *stream, const FindingList *findings, json_t *rest)
             continue;
         }
         fputs(separator, stream);
-        dump(stream, object, 0);
+        write_indented(stream, object, 0);
         separator = ", ";
     }
     fputs("],", stream);
-    dump(stream, rest, JSON_EMBED);
+    write_indented(stream, rest, JSON_EMBED);
 }
 
 void write_document(FILE *stream, const FindingList *findings, json_t *rest)
@@ -258,7 +249,7 @@ static void fill_statistics(json_t *object, const ProcessStatistics *process)
         json_t *entry = add_object(json_object_get(object, ranking_names[ranked->statistics.ranking]), NULL);
         json_object_set_new(entry, "site", json_sprintf("%08x", ranked->statistics.site));
         set_figures(entry, &ranked->statistics, SITE_FIGURES);
-        add_frames(entry, "stack", &ranked->stack);
+        add_frames(entry, "frames", &ranked->stack);
     }
 }
 
@@ -281,20 +272,20 @@ void json_write_run(FILE *stream, const RunResult *result)
 void json_write_holdings(FILE *stream, const Holdings *holdings)
 {
     json_t *root = json_object(), *summary = add_object(root, "summary");
-    set_text(summary, "verdict", holdings->verdict);
+    set_text(root, "verdict", holdings->verdict);
     if (holdings->pid)
-        set_number(summary, "pid", (uint64_t)holdings->pid);
-    set_text(summary, "program", holdings->program);
+        set_number(root, "pid", (uint64_t)holdings->pid);
+    set_text(root, "program", holdings->program);
     if (holdings->time)
-        set_number(summary, "time", holdings->time / NANOSECONDS);
+        set_number(root, "time", holdings->time / NANOSECONDS);
     set_number(summary, "snapshots", holdings->snapshots);
     set_number(summary, "stacks", holdings->stacks);
     for (Source source = 0; source < SOURCE_COUNT; source++)
         set_amount(add_object(summary, source_names[source]), &holdings->totals[source]);
     if (holdings->pause)
-        set_number(summary, "pause_ns", holdings->pause);
+        set_number(root, "pause_ns", holdings->pause);
     set_flag(summary, "cut_short", holdings->cut_short);
-    add_notes(summary, &holdings->notes);
-    set_text(summary, "next", holdings->next);
+    add_notes(root, &holdings->notes);
+    set_text(root, "next", holdings->next);
     write_document(stream, &holdings->findings, root);
 }

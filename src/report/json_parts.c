@@ -98,3 +98,9 @@ void add_notes(json_t *object, const TextList *notes)
 {
     add_texts(object, "notes", notes);
 }
+
+void write_indented(FILE *stream, json_t *value, size_t flags)
+{
+    json_dumpf(value, stream, JSON_INDENT(2) | JSON_ENSURE_ASCII | flags);
+    json_decref(value);
+}

@@ -6,6 +6,8 @@
 
 #include "model/finding.h"
 
+enum { JSON_FORMAT = 1 };
+
 /* Invalid UTF-8 becomes U+FFFD. */
 json_t *text_value(const char *text);
 
@@ -24,6 +26,9 @@ void fill_frame(json_t *object, const Frame *frame);
 void add_frames(json_t *object, const char *key, const CallStack *stack);
 void add_texts(json_t *object, const char *key, const TextList *texts);
 void add_notes(json_t *object, const TextList *notes);
+
+/* Takes over the value. `flags` are Jansson's. */
+void write_indented(FILE *stream, json_t *value, size_t flags);
 
 /* Writes "format", "findings" and the keys of `rest`, which it takes over. */
 void write_document(FILE *stream, const FindingList *findings, json_t *rest);

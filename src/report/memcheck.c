@@ -31,6 +31,11 @@ static void write_frames(FILE *log, int pid, const CallStack *stack)
                                                 : copy_text("");
         memcheck_write_line(log, pid, "   %s 0x%lX: %s%s", frame == stack->frames.items ? "at" : "by", frame->address,
                             frame->function ? frame->function : "???", place);
+        char gap[96];
+        Writer writer = WRITER_OVER(gap);
+        record_write_gap(&writer, frame->gap);
+        if (frame->gap.frames)
+            memcheck_write_line(log, pid, "   %s", gap);
         if (frame->function && text_equal(frame->function, "main"))
             break;
     }

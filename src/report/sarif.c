@@ -236,13 +236,6 @@ static json_t *all_but_results(const char *root, const TextList *gaps, bool comp
     return run;
 }
 
-/* Takes over the value. */
-static void dump(FILE *stream, json_t *value, size_t flags)
-{
-    json_dumpf(value, stream, JSON_INDENT(1) | JSON_ENSURE_ASCII | flags);
-    json_decref(value);
-}
-
 void sarif_write(FILE *stream, const FindingList *findings, const TextList *gaps, bool complete)
 {
     AUTO_FREE char *folder = getcwd(NULL, 0), *root = format_text("%s/", folder && folder[1] ? folder : "");
@@ -250,10 +243,10 @@ void sarif_write(FILE *stream, const FindingList *findings, const TextList *gaps
     fputs("{\"$schema\": \"" SCHEMA "\", \"version\": \"2.1.0\", \"runs\": [{\"results\": [", stream);
     for (size_t i = 0; i < findings->count; i++) {
         fputs(i ? ", " : "", stream);
-        dump(stream, result_of(&entries[i], root), 0);
+        write_indented(stream, result_of(&entries[i], root), 0);
     }
     fputs("],", stream);
-    dump(stream, all_but_results(root, gaps, complete), JSON_EMBED);
+    write_indented(stream, all_but_results(root, gaps, complete), JSON_EMBED);
     fputs("}]}\n", stream);
 }
 

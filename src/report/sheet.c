@@ -274,3 +274,18 @@ bool sheet_is_abandoned(const Sheet *sheet)
     return progress_is_cancelled() || (sheet->text.stream && !sheet->json && ferror(sheet->text.stream)) ||
            (sheet->json && ferror(sheet->json));
 }
+
+void json_begin_session(FILE *stream, int pid, const char *program)
+{
+    json_t *root = json_object();
+    if (pid)
+        set_number(root, "pid", (uint64_t)pid);
+    set_text(root, "program", program);
+    begin_document(stream, &(FindingList){0}, root);
+    fputs(", \"commands\": [", stream);
+}
+
+void json_end_session(FILE *stream)
+{
+    fputs("]\n}\n", stream);
+}

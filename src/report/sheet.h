@@ -73,3 +73,7 @@ void sheet_end_all(Sheet *sheet);
 
 /* Whether writing more is useless: the command has been cancelled, or its reader has gone. */
 bool sheet_is_abandoned(const Sheet *sheet);
+
+/* Between these two go the answers of the shell's commands, each an object. */
+void json_begin_session(FILE *stream, int pid, const char *program);
+void json_end_session(FILE *stream);

@@ -2,20 +2,16 @@
 
 #include <string.h>
 
-#include "base/escape.h"
 #include "base/hash.h"
+#include "report/text_parts.h"
 
 size_t string_table_add(StringTable *table, const char *text)
 {
     text = text ? text : "";
-    size_t length = strlen(text), capacity = 4 * length + 1;
+    size_t length = strlen(text);
     size_t place = index_intern(&table->places, hash_bytes(length, text, length), table->texts.count);
-    if (place == table->texts.count) {
-        AUTO_FREE char *safe = allocate(capacity, 1);
-        Writer writer = writer_over(safe, capacity);
-        escape_terminal(&writer, text);
-        *VECTOR_ADD(&table->texts) = copy_text(safe);
-    }
+    if (place == table->texts.count)
+        *VECTOR_ADD(&table->texts) = copy_escaped(text);
     return place;
 }
 

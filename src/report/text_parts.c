@@ -8,12 +8,18 @@
 /* Longer names push their own line out, and do not widen the column for all. */
 enum { MAX_COLUMN = 44, MAX_WHOLE_NAME = 80 };
 
-void put(TextOutput out, const char *style, const char *text)
+char *copy_escaped(const char *text)
 {
     size_t capacity = 4 * strlen(text) + 1;
-    AUTO_FREE char *safe = allocate(capacity, 1);
+    char *safe = allocate(capacity, 1);
     Writer writer = writer_over(safe, capacity);
     escape_terminal(&writer, text);
+    return safe;
+}
+
+void put(TextOutput out, const char *style, const char *text)
+{
+    AUTO_FREE char *safe = copy_escaped(text);
     bool styled = out.colour && *style;
     fprintf(out.stream, "%s%s%s", styled ? style : "", safe, styled ? "\033[0m" : "");
 }

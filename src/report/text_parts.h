@@ -16,6 +16,9 @@ typedef struct {
     int place;
 } Columns;
 
+/* As escape_terminal writes it. The caller frees it. */
+char *copy_escaped(const char *text);
+
 /* Escapes the text. */
 void put(TextOutput out, const char *style, const char *text);
 

@@ -1,6 +1,5 @@
 #include "report/triage.h"
 
-#include <string.h>
 #include <time.h>
 
 #include "report/html_page.h"
@@ -42,14 +41,6 @@ static void write_sighting(TextOutput out, const char *label, const Sighting *si
     put_line(out, BOLD, label, line);
 }
 
-static bool is_among(const TextList *texts, const char *text)
-{
-    VECTOR_EACH (other, texts)
-        if (strcmp(*other, text) == 0)
-            return true;
-    return false;
-}
-
 static void write_cause(TextOutput out, const Cause *cause, size_t number, const TextList *common_notes)
 {
     const Finding *example = &cause->example;
@@ -78,7 +69,7 @@ static void write_cause(TextOutput out, const Cause *cause, size_t number, const
         put_line(out, BOLD, "cause: ", example->crash.cause);
     text_write_evidence(out, example);
     VECTOR_EACH (note, &example->notes)
-        if (!is_among(common_notes, *note))
+        if (!text_list_has(common_notes, *note))
             put_line(out, BOLD, "note: ", *note);
     if (example->next)
         put_line(out, GREEN, "next: ", example->next);
@@ -116,8 +107,7 @@ void text_write_triage(TextOutput out, const Triage *triage, size_t top)
 static void add_sighting(json_t *cause, const char *key, const Sighting *sighting)
 {
     json_t *object = add_object(cause, key);
-    AUTO_FREE char *time = time_text(sighting->time);
-    set_text(object, "time", time);
+    set_number(object, "time", sighting->time);
     set_text(object, "path", sighting->path);
 }
 

@@ -1,6 +1,5 @@
 #include "triage/triage.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
@@ -16,6 +15,7 @@
 #include "base/text.h"
 #include "logs/rewriter.h"
 #include "logs/summary.h"
+#include "target/unpack.h"
 
 enum { MAX_NOTES = 100 };
 
@@ -72,7 +72,7 @@ static void read_log(Reader *reader, int fd, const char *path, uint64_t time)
 static Error *read_core(Reader *reader, const char *path, uint64_t time)
 {
     Target *target;
-    Error *error = target_open_core(path, &target);
+    Error *error = target_open_core(text_equal(path, "-") ? "/dev/stdin" : path, &target);
     if (error)
         return error;
     Subject subject;
@@ -111,8 +111,7 @@ static Error *read_contents(Reader *reader, const char *path)
         return error_create(errno, "cannot read %s", path);
     uint64_t modified = (uint64_t)(S_ISREG(status.st_mode) ? status.st_mtime : time(NULL));
     char start[8] = "";
-    bool is_core = pread(fd, start, sizeof start - 1, 0) > 0 &&
-                   (text_after(start, ELFMAG) || text_after(start, "\x28\xb5\x2f\xfd"));
+    bool is_core = pread(fd, start, sizeof start - 1, 0) > 0 && begins_like_core(start);
     const char *packer = NULL;
     for (size_t i = 0; i < COUNT_OF(packers); i++)
         packer = text_after(start, packers[i].magic) ? packers[i].name : packer;

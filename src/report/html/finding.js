@@ -5,13 +5,17 @@ const ROLES = {access: "Where it happened", freed: "Freed", allocated: "Allocate
     locked: "Locked", closed: "Closed", opened: "Opened", unloaded: "Unloaded", loaded: "Loaded"};
 const baseName = path => path.slice(path.lastIndexOf("/") + 1);
 
-function framesElement(frames) {
-    return stackElement(frames.map(frame => ({
-        name: frame.function ?? "??",
-        place: frame.file ? `${baseName(frame.file)}:${frame.line}   ${frame.source ?? ""}` :
-            frame.module ? `${baseName(frame.module)}+${frame.offset ?? ""}` : frame.address ?? "",
-    })));
+const REMARKS = ["inlined", "unloaded", "uncertain", "unverified"];
+
+function placeOf(frame) {
+    const within = frame.file ? frame.line && `:${frame.line}` : frame.offset && `+${frame.offset}`;
+    const path = frame.file ?? frame.module;
+    const remarks = REMARKS.filter(remark => frame[remark]).map(remark => ` (${remark})`).join("");
+    return `${path ? baseName(path) + (within ?? "") : frame.address ?? ""}${remarks}   ${frame.source ?? ""}`;
 }
+
+const framesElement = frames =>
+    stackElement(frames.map(frame => ({name: frame.function ?? "??", place: placeOf(frame)})));
 
 const exhibit = (heading, frames) => [element("h3", "", heading), ...frames ? [framesElement(frames)] : []];
 const advice = (label, className, text) => text ? [element("p", "advice", element("b", "", label), element("span", className, text))] : [];

@@ -2,6 +2,7 @@
 "use strict";
 
 const fact = (name, text) => [element("span", "faint", name), element("span", "code", text)];
+const sighting = ({time, path}) => `${new Date(time * 1000).toJSON()?.replace(".000", "") ?? "unknown"}  ${path}`;
 
 function causeElement(cause) {
     const {example, first, last, programs} = cause;
@@ -10,7 +11,7 @@ function causeElement(cause) {
         element("div", "rows facts",
             ...fact("signature", cause.signature),
             ...fact("seen in", [counted(cause.files, "file"), programs.join(", ")].filter(Boolean).join(", of ")),
-            ...fact("first", `${first.time}  ${first.path}`), ...fact("last", `${last.time}  ${last.path}`)),
+            ...fact("first", sighting(first)), ...fact("last", sighting(last))),
         folded(element("summary", "", `Example: ${example.path}`),
             () => [element("p", "", example.verdict ?? ""), ...findingParts(example)]));
 }
