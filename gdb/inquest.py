@@ -59,7 +59,7 @@ def symbol_options() -> List[str]:
 
 
 def inquest(command: str, *words: str) -> "subprocess.CompletedProcess[str]":
-    done = subprocess.run([find_inquest(), command, *symbol_options(), *words, "--", target()], check=False,
+    done = subprocess.run([find_inquest(), command, *symbol_options(), *words, target()], check=False,
                           stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode != 0:
         raise gdb.GdbError(done.stderr.strip() or f"inquest ended with status {done.returncode}")

@@ -179,6 +179,7 @@ def test_a_crash_comes_first(tmp_path):
 
 def test_a_healthy_process_gets_an_all_clear_and_fail_on_gives_99():
     with troubled("healthy") as process:
+        assert "async-hang, stall; see" in command("analyze", process.pid, "--fail-on", "deadlocks-and-the-like").stderr
         done = command("analyze", process.pid, "--fail-on", "any")
         owner = analyze(process.pid)["owners"][0]
     assert done.returncode == 0 and done.stdout.startswith("inquest: healthy") and done.stdout.count("\n") < 25

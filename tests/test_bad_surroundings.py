@@ -1,8 +1,11 @@
 """Every command with a full disk, a closed pipe, Ctrl-C and a planted link; and the parsers of settings, fuzzed."""
 import fcntl
+import json
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 import termios
 
 import pytest
@@ -89,6 +92,41 @@ def test_nor_is_anything_else(line_of, planted):
     assert "double-free" in run_bare(build("bugs.c"), "double_free", options=f"--log {planted}").stderr
 
 
+@pytest.mark.parametrize("name", REPORTERS)
+def test_a_report_does_not_replace_a_program(line_of, tmp_path, name):
+    program = shutil.copy("/bin/true", tmp_path)
+    done = command(*line_of(name), "--json", program)
+    assert done.returncode == 2 and "a core or a program" in done.stderr and execute([program]).returncode == 0
+
+
+@pytest.mark.parametrize("line", [["run", "--json"], ["catch", "--log"], ["memcheck", "--log-file"]])
+def test_nor_when_its_name_is_forgotten(tmp_path, line):
+    (tmp_path / "script").write_text("#!/bin/sh\n")
+    done = command(*line, "./script", "argument", cwd=tmp_path)
+    assert done.returncode == 125 and (tmp_path / "script").read_text() == "#!/bin/sh\n"
+
+
+@pytest.mark.parametrize("name", ["leaks", "memory", "profile", "analyze", "triage"])
+@pytest.mark.parametrize("output, other", [("out", "./out"), ("-", "-")])
+def test_two_outputs_do_not_share_a_file(line_of, tmp_path, name, output, other):
+    line = line_of(name) + (["--format=folded"] if name == "leaks" else [])
+    done = command(*line, "-o", output, "--json", other, cwd=tmp_path)
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (2, "", []) and "output" in done.stderr
+
+
+@pytest.mark.parametrize("name", [name for name in REPORTERS if name != "doctor"])
+def test_every_json_begins_alike(line_of, name):
+    result = json.loads(command(*line_of(name), "--json", "-").stdout)
+    assert result["format"] == 1 and isinstance(result["findings"], list)
+
+
+def test_a_file_in_shared_memory_is_replaced_like_any_other():
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        for _ in range(2):
+            command("run", "--json", file.name, "true")
+        assert json.load(file)["format"] == 1
+
+
 def test_the_users_own_link_is_followed(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "log")
     execute([INQUEST, "run", "--log", tmp_path / "link", build("bugs.c"), "double_free"])
@@ -126,6 +164,16 @@ def test_damaged_settings():
 
 def test_damaged_suppressions():
     fuzz("suppressions", 5000, SAMPLES / "known.supp")
+
+
+def test_damaged_lines_of_the_shell():
+    fuzz("shell_line", 1000, SAMPLES / "script.txt")
+
+
+def test_suppressions_from_a_web_page(tmp_path):
+    (tmp_path / "all.supp").write_text("{\n all\n Memcheck:Leak\n fun:*\n}\n".replace(" ", "\xa0"))
+    done = command("run", "--keep-going", "--suppressions", tmp_path / "all.supp", build("bugs.c"), "realloc_of_freed")
+    assert "1 finding suppressed" in done.stderr
 
 
 def test_damaged_registers_and_mappings(tmp_path):

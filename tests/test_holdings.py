@@ -45,7 +45,7 @@ def test_blocks_in_use_are_listed_and_the_process_never_wakes(options):
         assert line_in(finding["stacks"]["allocated"], "holder.c") == marked_line("holder.c", None, "hoarded")
         assert result["summary"]["heap"]["bytes"] == sum(finding["bytes"] for finding in result["findings"])
         assert list(by_command(leaks(server.pid, "--sort", "count", "--top", "1"))) == ["hoard"]
-        assert leaks(server.process.pid)["summary"]["pid"] == server.pid  # as after `inquest run ... &`
+        assert leaks(server.process.pid)["pid"] == server.pid  # as after `inquest run ... &`
 
 
 def test_text_and_folded():
@@ -219,7 +219,7 @@ def test_a_snapshot_resolves_elsewhere_libraries_included(tmp_path):
     [snapshot] = tmp_path.glob("inquest-*.snapshot")
     shutil.move(program, there / "1")
     shutil.move(plugin, there / "2")
-    assert any(f"cannot read {plugin} (build ID" in note for note in leaks(snapshot)["summary"]["notes"])
+    assert any(f"cannot read {plugin} (build ID" in note for note in leaks(snapshot)["notes"])
     [finding] = [leak for leak in leaks(snapshot, "--symbols", there)["findings"] if leak["bytes"] == 150]
     assert functions(finding["stacks"]["allocated"])[:4] == ["malloc", "plugin_allocate", "plugin", "main"]
 
@@ -241,7 +241,7 @@ def test_the_sample_of_format_1_opens_whole():
     assert result["findings"][1]["stacks"]["allocated"] == [
         {"function": "operator new[]"}, {"module": "/opt/my app/server", "offset": "0x1290"},
         {"address": "0x7f10deadbeef"}, {"module": "/opt/plugin.so", "offset": "0x10", "unloaded": True}]
-    assert (result["summary"]["pid"], result["summary"]["time"]) == (412, 1798200000)
+    assert (result["pid"], result["time"]) == (412, 1798200000)
     assert amounts(leaks(SAMPLE, "--lost")) == [("heap", 190000, 100), ("pool", 4800, 100)]
 
 
@@ -252,7 +252,7 @@ def test_a_snapshot_cut_anywhere_yields_what_it_has(tmp_path):
         result = leaks(cut)
         groups = re.findall(r"^group \w+ \S+ (\d+) .*\n", text[:length], re.M)
         assert sum(finding["bytes"] for finding in result["findings"]) == sum(map(int, groups))
-        assert result["summary"]["cut_short"] and "cut short" in result["summary"]["notes"][0]
+        assert result["summary"]["cut_short"] and "cut short" in result["notes"][0]
     cut.write_text(text[:text.index("group")])
     assert leaks(SAMPLE, "--since", cut)["findings"] == []
 
@@ -274,7 +274,7 @@ def test_names_in_a_snapshot_stay_text():
 
 
 @pytest.mark.parametrize("words, status, message", [
-    ([], 2, "give a process ID, a core or a snapshot"),  (["1", "2"], 2, "give one process ID"),
+    ([], 2, "give a process ID, a core or a snapshot"),  (["1", "2"], 2, "give one process"),
     (["--sort", "size", "1"], 2, "--sort takes bytes|count"), (["4194305"], 1, "there is no such process"),
     ([os.getpid()], 1, "does not run under the agent"), (["missing"], 1, "cannot read missing: No such file"),
     ([INQUEST], 1, "is a program or library"), (["/dev/null"], 1, "/dev/null is empty"),
@@ -336,8 +336,15 @@ def test_no_output_replaces_an_input(words, tmp_path):
 
 def test_a_wrapper_script_is_not_taken_for_its_server():
     with holder("sh", "-c", '"$0"; exit') as server:
-        assert f"{server.pid} (holder)" in leaks(server.process.pid)["summary"]["notes"][0]
+        assert f"{server.pid} (holder)" in leaks(server.process.pid)["notes"][0]
         server.finish()
+
+
+def test_a_process_is_found_by_its_name():
+    name = f"holder-{os.getpid()}"
+    with holder(program=build("holder.c", name=name)) as server:
+        assert leaks("--name", name)["pid"] == server.pid
+        assert leaks_command("--name", name, server.pid).returncode == 2
 
 
 def test_snapshots_stay_where_the_program_started_and_out_of_its_output(tmp_path):
@@ -353,4 +360,4 @@ def test_snapshots_stay_where_the_program_started_and_out_of_its_output(tmp_path
 
 def test_stacks_that_fall_short_of_the_total_are_noticed():
     result = leaks("-", input=SAMPLE.read_text().replace("group heap direct", "gruop heap direct"))
-    assert result["summary"]["cut_short"] and "do not add up" in result["summary"]["notes"][0]
+    assert result["summary"]["cut_short"] and "do not add up" in result["notes"][0]

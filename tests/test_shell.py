@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import termios
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def test_threads_and_frames(deadlocked):
     threads, chosen, stack, frame, up, down = answers(deadlocked[1], "!Threads", "~1s", "K", "frame 2", "up", "down 3")
     assert [thread["waits"] for thread in threads["threads"]] == ["read", "mutex ledger", "mutex accounts",
                                                                   "mutex accounts"]
-    assert (chosen["name"], stack["thread"]) == ("transfer", chosen["tid"])
+    assert (chosen["name"], stack["tid"]) == ("transfer", chosen["tid"])
     assert [frame["function"], up["function"], down["frame"]] == [*functions(stack["frames"])[2:4], 0]
     assert answers(deadlocked[1], f"thread {chosen['tid']}", "thread transfer")[1]["index"] == 1
 
@@ -82,6 +83,21 @@ def test_variables_on_every_thread(deadlocked):
     assert len(threads) == 4 and all("kept in the file" in str(thread) for thread in threads)
 
 
+def test_a_comparison_on_every_thread_is_no_redirection(deadlocked, tmp_path):
+    done = command("inspect", deadlocked[1], "-c", "~*e print motto>motto", cwd=tmp_path)
+    assert (done.returncode, done.stdout.count("thread "), list(tmp_path.iterdir())) == (0, 4, [])
+
+
+def test_searching_for_utf16():
+    text = "Grüße € 😀"
+    code = f"import sys; kept = {text!r}.encode('utf-16-le'); print(flush=True); sys.stdin.read()"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        by_text, by_bytes = answers(process.pid, f"search -utf16 '{text}'",
+                                    f"search -bytes {text.encode('utf-16-le').hex()}")
+    assert by_text["matches"] == by_bytes["matches"] != []
+
+
 def test_searching_touches_no_unused_memory():
     with waiting("with_memory") as process:
         def resident():
@@ -112,6 +128,7 @@ def test_every_command_has_help_and_an_example_that_parses(deadlocked):
     ("dq", "usage: dq ADDRESS"), ("dq 8", "nothing is mapped"), ("dq nowhere", "nowhere"), ("dq $xyz", "xyz"),
     ("db banner 999999999", "at most 64 MB"), ("locks -x", "unknown option"), ("search 'a", "not closed"),
     ("threads > /nowhere/x", "cannot write"), ("threads > /dev/full", "No space"), ("threads | /nowhere", "not be run"),
+    ("search 1 20 10", "must end after"),
     ("threads >", "give a file"), ("dump", "a dump already"), ("~*e stop", "about no thread")])
 def test_a_failed_command_says_why_and_the_script_goes_on_to_exit_1(deadlocked, line, complaint):
     done = command("inspect", deadlocked[1], "-c", line, "-c", "thread 0")

@@ -170,6 +170,22 @@ def test_windows_files(program, encoding):
     assert symbolize(log.encode(encoding)) == resolved(log).encode()
 
 
+@pytest.mark.parametrize("blanks", [" ", "^ +", "(?<= ) "])
+def test_no_break_spaces(program, blanks):
+    log = re.sub(blanks, lambda found: "\xa0" * len(found[0]), program.report(), flags=re.M)
+    assert "\xa0" in log and symbolize(log).replace("\xa0", " ") == resolved(program.report())
+
+
+def test_a_no_break_space_in_a_path_stays():
+    report, = as_json("#0 0x1139 (/my\xa0programs/shop+0x1139)\n")["reports"]
+    assert report["stacks"][0]["frames"][0]["module"] == "/my\xa0programs/shop"
+
+
+def test_a_check_whose_heading_is_lost():
+    finding, = as_json("inquest: lock-misuse: it is not held   [shop, pid 4]\n  #00 free\n")["findings"]
+    assert functions(finding["stacks"]["access"]) == ["free"]
+
+
 def test_other_lines_pass_through_unchanged():
     data = b"plain\n\xff\x00\x1b[1m#00 [0] 0x1\r\n\n{\n \"a\": [1]\n}\nf() {\n#1 fan\n[0] x {}\n"
     data += b"y" * 3000000 + b"\rend"
@@ -359,7 +375,7 @@ def test_bare_addresses(program):
     (["-e", SAMPLES / "forms.log", "1"], 1, "is not an ELF"),
     (["-e", SANITIZED, "main"], 2, "'main' is not an address"),
     (["--base", "1"], 2, "--base goes with -e"),
-    (["--json", "log", "log"], 2, "names an input"),
+    (["--json", "log", "log"], 2, "which is an input"),
 ])
 def test_refusals(words, status, message, tmp_path):
     (tmp_path / "log").touch()
@@ -371,4 +387,5 @@ def test_damaged_input_never_crashes(tmp_path):
     fuzz("log", 40, SAMPLES / "forms.log")  # a search for an assembly is slow, so most rounds go without tokens
     (tmp_path / "log").write_text((SAMPLES / "forms.log").read_text().replace("0x600000", "0x10"))
     fuzz("log", 500, tmp_path / "log")
+    fuzz("log", 500, SAMPLES / "memcheck.log")
     fuzz("record", 400, SAMPLES / "record-1.json", SAMPLES / "record-1-check.json")

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analyze/analyze.h"
-#include "base/text.h"
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/meter.h"
 #include "cli/targets.h"
@@ -73,22 +73,13 @@ static Error *publish_sarif(const Analysis *analysis, Result *sarif)
     return result_commit(sarif);
 }
 
-static Error *open_sarif(const Settings *settings, const char *input, Result *sarif)
-{
-    const char *const others[] = {input, settings->json, settings->output ? settings->output : "-"};
-    for (size_t i = 0; settings->sarif && i < COUNT_OF(others); i++)
-        if (others[i] && (text_equal(settings->sarif, others[i]) || is_same_file(settings->sarif, others[i])))
-            return error_create(0, "--sarif needs a file of its own, and %s is in use", others[i]);
-    return result_open(sarif, settings->sarif, false);
-}
-
 static Error *perform(const Settings *settings, const Arguments *arguments, bool *is_fatal)
 {
     CLEANUP(result_close) Result report = {0}, json = {0}, sarif = {0};
     Target *target;
     Error *error = check_symbol_paths(&settings->symbols);
-    if (error || (error = results_open(arguments->operands, settings->output, settings->json, &report, &json)) ||
-        (error = open_sarif(settings, arguments->operands[0], &sarif)))
+    if (error || (error = results_open(settings->output, settings->json, &report, &json)) ||
+        (error = result_open(&sarif, settings->sarif, false)))
         return error;
     bool is_page;
     if ((error = choose_page(&report, settings->format, &is_page)) ||
@@ -112,22 +103,26 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
     return error ? error : publish_sarif(&analysis, &sarif);
 }
 
+static Error *refuse_kind(const char *word)
+{
+    char reason[2 * KIB];
+    Writer writer = WRITER_OVER(reason);
+    writer_format(&writer, "--fail-on does not know the kind '%s'; it takes any", word);
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        if (kind_names[kind])
+            writer_format(&writer, ", %s", kind_names[kind]);
+    return usage_error(&syntax, reason);
+}
+
 static Error *parse_kinds(Settings *settings, const char *list)
 {
-    char known[512];
-    Writer writer = WRITER_OVER(known);
     AUTO_FREE char *words = copy_text(list);
     for (char *rest = words, *word; (word = strtok_r(rest, ", ", &rest));) {
         uint64_t kinds = strcasecmp(word, "any") == 0 || strcasecmp(word, "all") == 0 ? UINT64_MAX : 0;
-        writer_truncate(&writer, 0);
-        writer_format(&writer, "--fail-on does not know the kind '%s'; it takes any", word);
-        for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+        for (Kind kind = 0; kind < KIND_COUNT; kind++)
             kinds |= kind_names[kind] && strcasecmp(word, kind_names[kind]) == 0 ? 1UL << kind : 0;
-            if (kind_names[kind])
-                writer_format(&writer, ", %s", kind_names[kind]);
-        }
         if (!kinds)
-            return usage_error(&syntax, known);
+            return refuse_kind(word);
         settings->fatal_kinds |= kinds;
     }
     return NULL;
@@ -138,7 +133,9 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
     Error *error = target_check_usage(&syntax, arguments, settings->name);
     for (size_t i = 0; i < settings->fail_on.count && !error; i++)
         error = parse_kinds(settings, settings->fail_on.items[i]);
-    return error;
+    return error ? error
+                 : check_outputs(PATHS(report_path(settings->output, settings->json), settings->json, settings->sarif),
+                                 operand_paths(arguments));
 }
 
 static int command_analyze(char **words)

@@ -12,6 +12,7 @@
 #include "base/nearest.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/unfinished.h"
 #include "dotnet/dac/helper.h"
@@ -51,7 +52,7 @@ int cli_list(const Syntax *syntax, char **words, void (*list)(FILE *text, FILE *
     const char *json_path = NULL;
     Arguments arguments;
     Error *error = arguments_parse(syntax, words, (void *)&json_path, &arguments);
-    if (arguments.helped || error)
+    if (arguments.helped || error || (error = check_outputs(PATHS(json_path), (Paths){0})))
         return cli_conclude(error, STATUS_BAD_USAGE);
     CLEANUP(result_close) Result json;
     if (!(error = result_open(&json, json_path, false))) {

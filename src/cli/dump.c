@@ -1,7 +1,6 @@
 /* inquest dump */
 #include "cli/commands.h"
 
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <syslog.h>
@@ -9,9 +8,11 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/clashes.h"
 #include "cli/dump_file.h"
 #include "cli/dump_throws.h"
 #include "cli/files.h"
+#include "cli/subprocess.h"
 #include "cli/targets.h"
 #include "dump/triggers.h"
 #include "report/dumps.h"
@@ -86,14 +87,10 @@ static void run_after(void *context)
 {
     const Watch *watch = context;
     setenv("INQUEST_DUMP", watch->dumps.items[watch->dumps.count - 1].path, true);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     AUTO_FREE char *command =
         format_text("%s%s", watch->settings->program ? "exec </dev/null >&2; " : "", watch->settings->exec);
     int child, status = 0;
-    int code = posix_spawn(&child, "/bin/sh", NULL, &attributes, (char *[]){"sh", "-c", command, NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
+    int code = subprocess_start((char *[]){"/bin/sh", "-c", command, NULL}, STDIN_FILENO, STDOUT_FILENO, &child);
     if (code)
         cli_conclude(error_create(code, "cannot start /bin/sh for --exec"), STATUS_FAILED);
     else if (waitpid(child, &status, 0) == child && status != 0)
@@ -287,8 +284,9 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
         return usage_error(&syntax, message);
     if (output && (settings->destination.folder || settings->count > 1))
         return usage_error(&syntax, "-o names one file, so it goes with neither --out nor --count");
-    if (output && settings->json && text_equal(output, settings->json))
-        return usage_error(&syntax, "-o and --json name the same file");
+    Error *error = check_apart(PATHS(output, settings->json));
+    if (error || (error = check_outputs(PATHS(settings->json), (Paths){0})))
+        return error;
     if (settings->count > 1 && !settings->on.count)
         return usage_error(&syntax, "--count needs a trigger, such as --on every=10s");
     if (settings->mini && settings->fork)

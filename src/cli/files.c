@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/unfinished.h"
+#include "target/unpack.h"
 
 Error *open_in_place(const char *path, int flags, unsigned mode, FILE **stream)
 {
@@ -28,7 +30,7 @@ Error *open_in_place(const char *path, int flags, unsigned mode, FILE **stream)
 Error *open_stream(const char *path, FILE **stream)
 {
     if (!text_equal(path, "-"))
-        return open_in_place(path, O_APPEND | (text_after(path, "/dev/") ? 0 : O_TRUNC), 0666, stream);
+        return open_in_place(path, O_APPEND | (names_descriptor(path) ? 0 : O_TRUNC), 0666, stream);
     int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     *stream = fd < 0 ? NULL : fdopen(fd, "w");
     return *stream ? NULL : error_create(errno, "cannot write to standard output");
@@ -126,11 +128,34 @@ Error *make_folder(const char *path)
     return code ? error_create(code, "cannot create %s", path) : check_folder(path);
 }
 
-bool is_same_file(const char *a, const char *b)
+typedef struct {
+    char bytes[8];
+} Start;
+
+static Start start_of(const char *path)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    struct stat status;
+    Start start = {0};
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        system_read_file(path, start.bytes, sizeof start.bytes);
+    return start;
+}
+
+bool file_starts_with(const char *path, const char *magic)
+{
+    Start start = start_of(path);
+    return text_after(start.bytes, magic) != NULL;
+}
+
+bool file_may_be_core(const char *path)
+{
+    Start start = start_of(path);
+    return begins_like_core(start.bytes);
+}
+
+bool names_descriptor(const char *path)
+{
+    return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") || text_after(path, "/proc/self/fd/");
 }
 
 bool is_standard_output(const char *path)
@@ -138,14 +163,14 @@ bool is_standard_output(const char *path)
     return path && text_equal(path, "-");
 }
 
-Error *results_open(char *const *inputs, const char *report_path, const char *json_path, Result *report, Result *json)
+const char *report_path(const char *output, const char *json)
 {
-    for (; *inputs; inputs++)
-        if ((report_path && is_same_file(report_path, *inputs)) || (json_path && is_same_file(json_path, *inputs)))
-            return error_create(0, "the report would overwrite %s; give it another file", *inputs);
-    if (report_path && json_path && text_equal(report_path, json_path))
-        return error_create(0, "-o and --json cannot both be %s", json_path);
-    Error *error = result_open(report, report_path ? report_path : is_standard_output(json_path) ? NULL : "-", false);
+    return output ? output : is_standard_output(json) ? NULL : "-";
+}
+
+Error *results_open(const char *output, const char *json_path, Result *report, Result *json)
+{
+    Error *error = result_open(report, report_path(output, json_path), false);
     return error ? error : result_open(json, json_path, false);
 }
 

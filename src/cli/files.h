@@ -26,9 +26,11 @@ Error *result_open(Result *result, const char *path, bool is_private);
 /* A private one, under a name that is not in use. `folder` may be NULL. */
 Error *result_open_numbered(Result *result, const char *folder, int pid, const char *suffix);
 
-/* For a report, which goes to standard output unless the JSON does, and its JSON. Neither may be one of `inputs`, which
- * ends with NULL. */
-Error *results_open(char *const *inputs, const char *report_path, const char *json_path, Result *report, Result *json);
+/* Where a report goes: to the file of -o, or else to standard output unless the JSON does. NULL is nowhere. */
+const char *report_path(const char *output, const char *json);
+
+/* For such a report, and its JSON. */
+Error *results_open(const char *output, const char *json_path, Result *report, Result *json);
 
 /* The values of "--format text|html", and its default. */
 typedef enum { PAGE_NO, PAGE_YES, PAGE_BY_NAME } PageChoice;
@@ -49,7 +51,12 @@ Error *make_folder(const char *path);
 /* Each is a folder or a file that can be read. */
 Error *check_symbol_paths(const OptionList *paths);
 
-bool is_same_file(const char *a, const char *b);
+/* A pipe is not looked into, as that would use it up. A program passes for a core. */
+bool file_starts_with(const char *path, const char *magic);
+bool file_may_be_core(const char *path);
+
+/* Such as /dev/stderr. What is written there is added to what the file behind it holds. */
+bool names_descriptor(const char *path);
 
 /* `path` may be NULL. */
 bool is_standard_output(const char *path);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/meter.h"
 #include "cli/shell/input.h"
@@ -14,7 +15,6 @@
 #include "cli/shell/steer/run.h"
 #include "cli/shell/values.h"
 #include "cli/targets.h"
-#include "report/threads.h"
 #include "symbols/ecma/assembly.h"
 #include "symbols/ecma/catalog.h"
 #include "target/core.h"
@@ -112,8 +112,6 @@ static Error *perform(const Settings *settings, const Arguments *arguments, bool
 {
     CLEANUP(target_close) Target *target = NULL;
     CLEANUP(result_close) Result json = {0};
-    if (settings->json && arguments->operand_count && is_same_file(settings->json, arguments->operands[0]))
-        return error_create(0, "the answers would overwrite %s; give them another file", settings->json);
     CLEANUP(unmap_file) Cursor file = {0};
     if (!settings->program && target_map_assembly(arguments, settings->name, &file))
         return inspect_assembly(settings, arguments->operands[0], file, has_failed);
@@ -156,7 +154,8 @@ static int command_inspect(char **words)
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
     if (arguments.helped || error ||
-        (error = target_or_program_check_usage(&syntax, &arguments, settings.name, settings.program)))
+        (error = target_or_program_check_usage(&syntax, &arguments, settings.name, settings.program)) ||
+        (error = check_outputs(PATHS(settings.json), operand_paths(&arguments))))
         return cli_conclude(error, STATUS_BAD_USAGE);
     bool has_failed = false;
     int status = cli_conclude(perform(&settings, &arguments, &has_failed), STATUS_FAILED);

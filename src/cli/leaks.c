@@ -9,6 +9,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/targets.h"
 #include "diagnose/holdings.h"
@@ -17,10 +18,12 @@
 #include "report/folded.h"
 #include "report/json.h"
 #include "stacks/scene.h"
+#include "target/processes.h"
 
 enum { FORMAT_TEXT, FORMAT_FOLDED, USUAL_TOP = 10, NO_TOP = INT32_MAX, MAX_SNAPSHOTS = 10000 };
 
 typedef struct {
+    const char *name;
     const char *output;
     const char *since;
     const char *json;
@@ -35,9 +38,10 @@ typedef struct {
     OptionList symbols;
 } Settings;
 
-#define FIELD(name) .offset = offsetof(Settings, name)
+#define FIELD(field) .offset = offsetof(Settings, field)
 
 static const Option options[] = {
+    {"name", "NAME", "the process of this name", OPTION_TEXT, FIELD(name)},
     {"output", "FILE", "keep a snapshot of the process or core; with --format folded, that text", OPTION_TEXT, 'o',
      FIELD(output)},
     {"since", "FILE", "show only what has grown since this snapshot", OPTION_TEXT, FIELD(since)},
@@ -59,7 +63,7 @@ static const Option options[] = {
 
 static const Syntax syntax = {
     .name = "leaks",
-    .usage = "[OPTION]... PID | FILE... [PID]\n\n"
+    .usage = "[OPTION]... PID | --name NAME | FILE... [PID]\n\n"
              "Lists the blocks in use by allocation stack: of a process that runs under inquest, of its "
              "core, of a snapshot, or of a\n"
              "GuardRails track. Given several, it ranks the stacks that grow steadily.",
@@ -84,24 +88,10 @@ static void job_deinit(Job *job)
     text_list_deinit(&job->files);
 }
 
-/* A pipe is not looked into, as that would use it up. */
-static bool starts_with(const char *path, const char *magic)
-{
-    struct stat status;
-    char start[8];
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && system_read_file(path, start, sizeof start) > 0 &&
-           text_after(start, magic);
-}
-
-static bool is_core(const char *path)
-{
-    return starts_with(path, "\177ELF") || starts_with(path, "\x28\xb5\x2f\xfd"); /* zstd */
-}
-
 /* --out keeps them beside snapshots, where a shell's pattern finds both. */
 static bool is_record(const char *path)
 {
-    return fnmatch("*.json", path, 0) == 0 && starts_with(path, "{");
+    return fnmatch("*.json", path, 0) == 0 && file_starts_with(path, "{");
 }
 
 /* A folder stands for the snapshots in it. */
@@ -121,23 +111,19 @@ static void add_path(TextList *files, const char *path)
 /* Only a new snapshot may take the place of the one that it is compared with. */
 static Error *protect_inputs(const Job *job)
 {
-    const char *const outputs[] = {job->settings.json,
-                                   job->settings.format == FORMAT_FOLDED ? job->settings.output : NULL};
-    VECTOR_EACH (path, &job->files) {
-        for (size_t i = 0; i < COUNT_OF(outputs); i++)
-            if (outputs[i] && is_same_file(outputs[i], *path))
-                return error_create(0, "the report would overwrite %s; give it another file", *path);
-        if (job->settings.output && is_same_file(job->settings.output, *path) && is_core(*path))
-            return error_create(0, "the snapshot would overwrite %s; give it another file", *path);
-    }
-    return NULL;
+    const Settings *settings = &job->settings;
+    Paths inputs = {(const char *const *)job->files.items, job->files.count};
+    Error *error = check_apart(PATHS(settings->output, settings->json));
+    if (error || (error = check_outputs(PATHS(settings->json), inputs)))
+        return error;
+    return check_outputs(PATHS(settings->output), settings->format == FORMAT_FOLDED ? inputs : (Paths){0});
 }
 
 static bool has_one_core(const Job *job)
 {
     size_t count = 0;
     for (size_t i = job->settings.since != NULL; i < job->files.count; i++)
-        count += is_core(job->files.items[i]);
+        count += file_may_be_core(job->files.items[i]);
     return count == 1;
 }
 
@@ -154,21 +140,22 @@ static Error *plan(Job *job, const Arguments *arguments)
             continue;
         if (!parse_pid(arguments->operands[i], &pid))
             add_path(&job->files, arguments->operands[i]);
-        else if (job->pid)
-            return usage_error(&syntax, "give one process ID; write a file whose name is a number as ./NAME");
+        else if (job->pid || settings->name)
+            return usage_error(&syntax, "give one process; write a file whose name is a number as ./NAME");
         else
             job->pid = pid;
     }
-    if (!job->pid && job->files.count == (settings->since != NULL))
+    bool has_process = job->pid || settings->name;
+    if (!has_process && job->files.count == (settings->since != NULL))
         return usage_error(&syntax, arguments->operand_count
                                         ? "those are records of findings, for 'inquest symbolize'; give a snapshot"
                                         : "give a process ID, a core or a snapshot");
     if (job->files.count > MAX_SNAPSHOTS)
         return usage_error(&syntax, "give at most 10,000 snapshots");
-    if (settings->output && !job->pid && settings->format == FORMAT_TEXT && !has_one_core(job))
+    if (settings->output && !has_process && settings->format == FORMAT_TEXT && !has_one_core(job))
         return usage_error(&syntax,
                            "-o keeps a snapshot of a process, or of one core; to keep this report, redirect it");
-    if (settings->registers && (!job->pid || !settings->lost))
+    if (settings->registers && (!has_process || !settings->lost))
         return usage_error(&syntax, "--registers goes with a process ID and --lost");
     if (settings->binary && settings->symbols.count < MAX_LIST_ITEMS)
         settings->symbols.items[settings->symbols.count++] = settings->binary;
@@ -222,7 +209,7 @@ static Error *read_process(Job *job, Result *output)
 
 static Error *read_file(Job *job, const char *path, Result *output)
 {
-    if (is_core(path)) {
+    if (file_may_be_core(path)) {
         CLEANUP(target_close) Target *target = NULL;
         Error *error = target_open_core(path, &target);
         return error ? error : read_target(job, &target, path, NULL, output);
@@ -265,8 +252,9 @@ static bool has_dotnet(const Snapshot *snapshot)
 static Error *open_origin(const Job *job, const Snapshot *snapshot, Target **target)
 {
     return job->pid && job->live_pid ? target_open_process(job->live_pid, target)
-           : is_core(snapshot->name) ? target_open_core(snapshot->name, target)
-                                     : error_create(0, "a snapshot lacks them; give the process or its core last");
+           : file_may_be_core(snapshot->name)
+               ? target_open_core(snapshot->name, target)
+               : error_create(0, "a snapshot lacks them; give the process or its core last");
 }
 
 static Holdings rank(const Job *job, Ranker ranker)
@@ -321,7 +309,8 @@ static Error *perform(Job *job)
     CLEANUP(result_close) Result output = {0}, json = {0};
     Result *kept = keeps_snapshot ? &output : NULL;
     Error *error = check_symbol_paths(&settings->symbols);
-    if (error || (error = result_open(&output, settings->output, keeps_snapshot)) ||
+    if (error || (settings->name && (error = processes_find(settings->name, &job->pid))) ||
+        (error = result_open(&output, settings->output, keeps_snapshot)) ||
         (error = result_open(&json, settings->json, false)) || (error = read_files(job, job->pid ? NULL : kept)) ||
         (job->pid && (error = read_process(job, kept))))
         return error;

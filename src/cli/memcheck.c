@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "launch/run.h"
 #include "report/memcheck.h"
@@ -187,7 +188,7 @@ static Error *open_log(Settings *settings)
     Writer writer = WRITER_OVER(path);
     if (settings->log_file) {
         Error *error = expand_name(settings->log_file, &writer);
-        return error ? error : open_stream(path, &settings->log);
+        return error || (error = check_outputs(PATHS(path), (Paths){0})) ? error : open_stream(path, &settings->log);
     }
     int fd = fcntl((int)settings->log_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     settings->log = fd < 0 ? NULL : fdopen(fd, "w");

@@ -1,6 +1,7 @@
 /* inquest memory */
 #include "cli/commands.h"
 
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/targets.h"
 #include "footprint/footprint.h"
@@ -42,14 +43,12 @@ static const Syntax syntax = {
     .reads_dotnet = true};
 
 /* Only newly saved figures may take the place of those that they are compared with. */
-static Error *protect_inputs(const Settings *settings, const char *operand)
+static Error *check_usage(const Settings *settings, const Arguments *arguments)
 {
-    const char *const pairs[][2] = {
-        {settings->json, operand}, {settings->output, operand}, {settings->json, settings->since}};
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (pairs[i][0] && pairs[i][1] && is_same_file(pairs[i][0], pairs[i][1]))
-            return error_create(0, "the report would overwrite %s; give it another file", pairs[i][1]);
-    return NULL;
+    Error *error = target_check_usage(&syntax, arguments, settings->name);
+    if (error || (error = check_outputs(PATHS(settings->output, settings->json), operand_paths(arguments))))
+        return error;
+    return check_outputs(PATHS(settings->json), PATHS(settings->since));
 }
 
 static Error *take(const Settings *settings, const Arguments *arguments, Footprint *footprint)
@@ -71,9 +70,8 @@ static Error *perform(const Settings *settings, const Arguments *arguments)
 {
     CLEANUP(footprint_deinit) Footprint footprint = {0}, earlier = {0};
     CLEANUP(result_close) Result output = {0}, json = {0};
-    Error *error = protect_inputs(settings, settings->name ? NULL : arguments->operands[0]);
-    if (error || (error = check_symbol_paths(&settings->symbols)) ||
-        (settings->since && (error = footprint_read(settings->since, &earlier))) ||
+    Error *error = check_symbol_paths(&settings->symbols);
+    if (error || (settings->since && (error = footprint_read(settings->since, &earlier))) ||
         (error = result_open(&output, settings->output, false)) ||
         (error = result_open(&json, settings->json, false)) || (error = take(settings, arguments, &footprint)))
         return error;
@@ -95,11 +93,8 @@ static int command_memory(char **words)
     Settings settings = {.top = USUAL_TOP};
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
-    if (arguments.helped || error || (error = target_check_usage(&syntax, &arguments, settings.name)))
+    if (arguments.helped || error || (error = check_usage(&settings, &arguments)))
         return cli_conclude(error, STATUS_BAD_USAGE);
-    if (is_standard_output(settings.output) && is_standard_output(settings.json))
-        return cli_conclude(usage_error(&syntax, "only one of -o and --json can go to standard output"),
-                            STATUS_BAD_USAGE);
     return cli_conclude(perform(&settings, &arguments), STATUS_FAILED);
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/pacing.h"
 #include "cli/targets.h"
@@ -127,10 +128,12 @@ static void end_program(Child *child)
     if (is_ours)
         kill(child->pid, SIGTERM);
     int status = child_wait(child);
-    AUTO_FREE char *news = is_ours ? copy_text("the program was still running, and has been sent SIGTERM")
-                           : WIFSIGNALED(status)
-                               ? format_text("the program was ended by SIG%s", sigabbrev_np(WTERMSIG(status)))
-                               : format_text("the program's exit status was %d", WEXITSTATUS(status));
+    char ending[32];
+    Writer writer = WRITER_OVER(ending);
+    signal_name(&writer, WTERMSIG(status));
+    AUTO_FREE char *news = is_ours               ? copy_text("the program was still running, and has been sent SIGTERM")
+                           : WIFSIGNALED(status) ? format_text("the program was ended by %s", ending)
+                                                 : format_text("the program's exit status was %d", WEXITSTATUS(status));
     if (is_ours || status != 0)
         cli_complain(news);
 }
@@ -149,9 +152,9 @@ static Error *publish(const Settings *settings, Profile *profile, Result *report
     return error ? error : result_commit(json);
 }
 
-static Error *open_results(const Settings *settings, const Arguments *arguments, Result *report, Result *json)
+static Error *open_results(const Settings *settings, Result *report, Result *json)
 {
-    Error *error = results_open(arguments->operands, settings->output, settings->json, report, json);
+    Error *error = results_open(settings->output, settings->json, report, json);
     if (!error && report->stream && settings->format >= FORMAT_PPROF && isatty(fileno(report->stream)))
         return error_create(0, "that format is not for a terminal; give a file with -o");
     return error;
@@ -164,7 +167,7 @@ static Error *perform(const Settings *settings, const Arguments *arguments)
     Child child = {0};
     int status;
     Error *error = check_symbol_paths(&settings->symbols);
-    if (error || (error = open_results(settings, arguments, &report, &json)) ||
+    if (error || (error = open_results(settings, &report, &json)) ||
         (settings->program && (error = child_spawn(&child, settings->program, environ, &status))))
         return error;
     error = gather(settings, arguments, &child, &profile);
@@ -225,7 +228,8 @@ static Error *check_usage(Settings *settings, const Arguments *arguments)
                                                             : settings->format;
     if (!settings->limits.duration && !settings->limits.probes && !settings->on && !settings->program)
         settings->limits.duration = (uint64_t)DEFAULT_SECONDS * NANOSECONDS;
-    return settings->on ? parse_trigger(settings) : NULL;
+    Error *error = settings->on ? parse_trigger(settings) : NULL;
+    return error ? error : check_outputs(PATHS(settings->output, settings->json), operand_paths(arguments));
 }
 
 static int command_profile(char **words)

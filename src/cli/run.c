@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/clashes.h"
 #include "cli/debugger.h"
 #include "cli/dump_file.h"
 #include "cli/files.h"
@@ -75,16 +75,21 @@ static Error *complete_options(Options *options)
     return NULL;
 }
 
+/* The log may share standard output with any other. */
+static Error *check_files(const Options *options)
+{
+    const char *log = is_standard_output(options->log) ? NULL : options->log;
+    Paths outputs = PATHS(log, options->json, options->sarif, options->gen_suppressions);
+    Error *error = check_outputs(outputs, (Paths){options->suppressions.items, options->suppressions.count});
+    return error ? error : check_outputs(outputs, PATHS(options->config));
+}
+
 /* Whatever can fail is tried before the program starts, as its run may be hard to repeat. */
 static Error *open_outputs(const Options *options, Outputs *outputs)
 {
     Error *error = options->out ? make_folder(options->out) : NULL;
-    for (size_t i = 0; !error && options->gen_suppressions && i < options->suppressions.count; i++)
-        if (is_same_file(options->gen_suppressions, options->suppressions.items[i]))
-            error = error_create(0, "--gen-suppressions would overwrite %s; give it another file",
-                                 options->suppressions.items[i]);
-    if (!error && options->sarif && options->json && text_equal(options->sarif, options->json))
-        error = error_create(0, "--sarif and --json cannot both be %s", options->json);
+    if (!error)
+        error = check_files(options);
     if (!error)
         error = check_symbol_paths(&options->symbols);
     outputs->dumps.folder = options->out;
@@ -101,7 +106,7 @@ static Error *open_outputs(const Options *options, Outputs *outputs)
         error = open_stream(options->sarif, &outputs->sarif);
     if (!error && options->gen_suppressions)
         error = open_stream(options->gen_suppressions, &outputs->suppressions);
-    outputs->text_wanted = options->log || !options->json || !text_equal(options->json, "-");
+    outputs->text_wanted = options->log || !is_standard_output(options->json);
     return error;
 }
 

@@ -1,6 +1,7 @@
 /* inquest stacks */
 #include "cli/commands.h"
 
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/targets.h"
 #include "report/threads.h"
@@ -37,8 +38,6 @@ static Error *perform(const Settings *settings, const Arguments *arguments)
 {
     CLEANUP(target_close) Target *target = NULL;
     CLEANUP(result_close) Result json = {0};
-    if (settings->json && !settings->name && is_same_file(settings->json, arguments->operands[0]))
-        return error_create(0, "the report would overwrite %s; give it another file", settings->json);
     Error *error = check_symbol_paths(&settings->symbols);
     if (error || (error = target_open_named(arguments, settings->name, &target)) ||
         (error = result_open(&json, settings->json, false)))
@@ -61,7 +60,8 @@ static int command_stacks(char **words)
     Settings settings = {0};
     Arguments arguments;
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
-    if (arguments.helped || error || (error = target_check_usage(&syntax, &arguments, settings.name)))
+    if (arguments.helped || error || (error = target_check_usage(&syntax, &arguments, settings.name)) ||
+        (error = check_outputs(PATHS(settings.json), operand_paths(&arguments))))
         return cli_conclude(error, STATUS_BAD_USAGE);
     return cli_conclude(perform(&settings, &arguments), STATUS_FAILED);
 }

@@ -7,6 +7,7 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "logs/addresses.h"
 #include "logs/rewriter.h"
@@ -65,10 +66,8 @@ static Error *plan(Job *job)
             AUTO_FREE char *reason = format_text("'%s' is not an address in hex", *operand);
             return usage_error(&syntax, reason);
         }
-        if (job->prints && settings->json && is_same_file(*operand, settings->json))
-            return usage_error(&syntax, "--json names an input, which it would replace");
     }
-    return NULL;
+    return check_outputs(PATHS(settings->json), operand_paths(&job->arguments));
 }
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* inquest triage */
 #include "cli/commands.h"
 
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/meter.h"
 #include "report/triage.h"
@@ -44,7 +45,7 @@ static Error *perform(const Settings *settings, char *const *paths)
     CLEANUP(result_close) Result report = {0}, json = {0};
     bool is_page;
     Error *error = check_symbol_paths(&settings->symbols);
-    if (error || (error = results_open(paths, settings->output, settings->json, &report, &json)) ||
+    if (error || (error = results_open(settings->output, settings->json, &report, &json)) ||
         (error = choose_page(&report, settings->format, &is_page)))
         return error;
     CLEANUP(triage_deinit) Triage triage;
@@ -72,8 +73,10 @@ static int command_triage(char **words)
     Error *error = arguments_parse(&syntax, words, &settings, &arguments);
     if (!error && !arguments.helped && arguments.operand_count == 0)
         error = usage_error(&syntax, "give the files or folders to read");
-    return arguments.helped || error ? cli_conclude(error, STATUS_BAD_USAGE)
-                                     : cli_conclude(perform(&settings, arguments.operands), STATUS_FAILED);
+    if (arguments.helped || error ||
+        (error = check_outputs(PATHS(settings.output, settings.json), operand_paths(&arguments))))
+        return cli_conclude(error, STATUS_BAD_USAGE);
+    return cli_conclude(perform(&settings, arguments.operands), STATUS_FAILED);
 }
 
 const Command triage_command = {&syntax, "group many records, logs and cores by their cause", command_triage};

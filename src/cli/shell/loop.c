@@ -3,11 +3,9 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/lines.h"
 #include "base/progress.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/meter.h"
 #include "cli/shell/dotnet/manifest.h"
@@ -24,41 +22,6 @@ typedef struct {
     size_t answered;
     char *waiting; /* a line that is to be tried again once the process is pinned, or no longer */
 } Loop;
-
-/* WinDbg's "~", "~3s", "~*k", "~*e COMMAND" and "~3e COMMAND". */
-static char *without_tilde(const char *line)
-{
-    if (*line != '~')
-        return copy_text(line);
-    int length = line[1] == '*' ? 1 : (int)strspn(line + 1, "0123456789");
-    const char *rest = line + 1 + length;
-    if (length == 0)
-        return format_text("threads%s", rest);
-    if (line[1] != '*' && (!*rest || (ascii_lower(*rest) == 's' && !rest[1])))
-        return format_text("thread %.*s", length, line + 1);
-    return format_text("each %.*s %s", length, line + 1,
-                       ascii_lower(*rest) == 'e' && (!rest[1] || rest[1] == ' ' || rest[1] == '!') ? rest + 1 : rest);
-}
-
-/* An expression may have a lone quote, so that is an error only where words are used. */
-Error *shell_parse(const char *line, Request *request, void **storage)
-{
-    AUTO_FREE char *plain = without_tilde(line + strspn(line, " \t"));
-    size_t size = strlen(plain) + 1, slots = size + 2; /* room for the words twice */
-    char **words = *storage = allocate(slots * sizeof *words + 2 * size, 1);
-    char *text = memcpy(words + slots, plain, size), *split = memcpy(text + size, plain, size);
-    size_t length = strcspn(text, " \t/");
-    split[length] = '\0';
-    *request = (Request){.text = trim(text + length), .words = words};
-    Error *error = shell_find_command(split, &request->command);
-    split[length] = plain[length];
-    bool unclosed = false;
-    for (split += length; (words[request->count] = option_next_word(&split, &unclosed));)
-        request->count++;
-    if (!error && unclosed && !strstr(request->command->usage, "EXPRESSION"))
-        error = error_create(0, "a quotation mark is not closed");
-    return error;
-}
 
 Error *shell_prepare(Shell *shell, ShellNeed need, SubjectWork *work, void *context)
 {
@@ -101,14 +64,6 @@ static Error *perform(Shell *shell, const char *line)
     return error ? error : progress_error();
 }
 
-static bool takes_expression(const char *line)
-{
-    AUTO_FREE void *storage = NULL;
-    Request request = {0};
-    error_destroy(shell_parse(line, &request, &storage));
-    return request.command && strstr(request.command->usage, "EXPRESSION");
-}
-
 /* Each is printed once in a session, but stands in the JSON of every command that it bears on. */
 static void write_notes(Shell *shell)
 {
@@ -144,7 +99,7 @@ static Error *answer(Loop *loop, char *line)
     Sheet *sheet = &shell->sheet;
     Destination destination;
     AUTO_FREE char *whole = copy_text(line);
-    Error *error = destination_open(line, takes_expression(line), loop->text, &destination);
+    Error *error = destination_open(shell_cut_redirection(line), loop->text, &destination);
     bool colour = destination.stream && cli_text_output(destination.stream).colour;
     *sheet = (Sheet){.text = {patient_stream(destination.stream, &shell->subject), colour},
                      .json = patient_stream(loop->json, &shell->subject)};
@@ -196,7 +151,7 @@ static bool must_wait(Shell *shell, const char *line)
     AUTO_FREE char *command = copy_text(line);
     AUTO_FREE void *storage = NULL;
     Request request = {0};
-    command[strcspn(command, "|>")] = '\0';
+    shell_cut_redirection(command);
     Error *error = shell_parse(command, &request, &storage);
     error_destroy(error);
     return !error && shell_must_wait(shell, &request);

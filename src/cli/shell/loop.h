@@ -7,8 +7,5 @@
  * a program cannot be started. */
 void shell_run(Shell *shell, FILE *text, FILE *json, void (*greet)(Shell *shell, FILE *json));
 
-/* Parses a command, without redirection. `request` points into `*storage`, which the caller frees. */
-Error *shell_parse(const char *line, Request *request, void **storage);
-
 /* Calls `work` once the subject is as a command needs it. */
 Error *shell_prepare(Shell *shell, ShellNeed need, SubjectWork *work, void *context);

@@ -1,73 +1,24 @@
 #include "cli/shell/output.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/lines.h"
-#include "base/system.h"
+#include "cli/clashes.h"
 #include "cli/files.h"
 #include "cli/meter.h"
-
-/* Not within quotes, brackets or the angles of a template or of a name that C# has made up, and not part of "->", ">="
- * or "||". */
-static char *find_redirection(char *line, bool is_expression)
-{
-    char quote = 0;
-    int depth = 0, angles = 0;
-    for (char *at = line, before = ' '; *at; before = *at++) {
-        if (quote || *at == '"' || *at == '\'' || *at == '\\') {
-            quote = (char)(*at == '\\' ? quote : !quote ? *at : *at == quote ? 0 : quote);
-            at += *at == '\\' && at[1];
-            continue;
-        }
-        depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-        bool closes = *at == '>' && angles > 0 && before != '-';
-        angles +=
-            (*at == '<' && (isalnum((uint8_t)before) || strchr(angles ? "_.+<" : "_.+", before)) && strchr(at, '>')) -
-            closes;
-        bool is_pipe = *at == '|' && at[1] != '|' && before != '|',
-             is_file = *at == '>' && !closes && before != '-' && at[1] != '=';
-        if ((is_pipe || is_file) && depth <= 0 && (!is_expression || before == ' '))
-            return at;
-    }
-    return NULL;
-}
-
-int program_start(char *const *arguments, int input, int output, int *child)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    if (output != STDOUT_FILENO)
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int code = posix_spawnp(child, arguments[0], &actions, &attributes, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return code;
-}
+#include "cli/subprocess.h"
 
 static Error *open_program(const char *command, Destination *destination)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_create(errno, "cannot make a pipe");
-    int code =
-        program_start((char *[]){"/bin/sh", "-c", (char *)command, NULL}, ends[0], STDOUT_FILENO, &destination->child);
+    int code = subprocess_start((char *[]){"/bin/sh", "-c", (char *)command, NULL}, ends[0], STDOUT_FILENO,
+                                &destination->child);
     close(ends[0]);
     if (code)
         close(ends[1]);
@@ -75,7 +26,7 @@ static Error *open_program(const char *command, Destination *destination)
     return code ? error_create(code, "cannot start /bin/sh") : NULL;
 }
 
-/* What a target holds may be secret. A core is never what someone means to overwrite with text. */
+/* What a target holds may be secret. */
 static Error *open_file(char *path, bool appends, Destination *destination)
 {
     size_t length = strlen(path);
@@ -84,27 +35,20 @@ static Error *open_file(char *path, bool appends, Destination *destination)
     else if (strchr(path, ' ') || !path[strspn(path, "0123456789.")])
         return error_create(0, "'%s' does not look like a file; quote its name, or put a comparison in parentheses",
                             path);
-    char magic[5] = "";
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && system_read_file(path, magic, sizeof magic) > 0 &&
-        (strcmp(magic, "\177ELF") == 0 || strcmp(magic, "\x28\xb5\x2f\xfd") == 0))
-        return error_create(0, "%s is a core or a program; give another file", path);
+    Error *error = check_outputs(PATHS(path), (Paths){0});
     destination->name = path;
-    return open_in_place(path, appends ? O_APPEND : O_TRUNC, 0600, &destination->stream);
+    return error ? error : open_in_place(path, appends ? O_APPEND : O_TRUNC, 0600, &destination->stream);
 }
 
-Error *destination_open(char *line, bool is_expression, FILE *usual, Destination *destination)
+Error *destination_open(Redirection to, FILE *usual, Destination *destination)
 {
-    char *mark = find_redirection(line, is_expression);
-    *destination = (Destination){.stream = mark ? NULL : usual, .name = "standard output", .is_own = mark != NULL};
-    if (!mark)
+    bool is_own = to.kind != REDIRECT_NONE, is_pipe = to.kind == REDIRECT_PIPE;
+    *destination = (Destination){.stream = is_own ? NULL : usual, .name = "standard output", .is_own = is_own};
+    if (!is_own)
         return NULL;
-    bool is_pipe = *mark == '|', appends = !is_pipe && mark[1] == '>';
-    char *rest = trim(mark + 1 + appends);
-    *mark = '\0';
-    if (!*rest)
+    if (!*to.text)
         return error_create(0, "%s", is_pipe ? "give a program after |" : "give a file after >");
-    return is_pipe ? open_program(rest, destination) : open_file(rest, appends, destination);
+    return is_pipe ? open_program(to.text, destination) : open_file(to.text, to.kind == REDIRECT_APPEND, destination);
 }
 
 Error *destination_close(Destination *destination)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/escape.h"
 #include "base/text.h"
 #include "cli/shell/dotnet/objects.h"
 #include "target/sweep.h"
@@ -41,7 +42,7 @@ typedef struct {
 
 static const Option search_options[] = {
     {"text", NULL, "VALUE is text, even without quotes", OPTION_FLAG, FIELD(as_text)},
-    {"utf16", NULL, "it is ASCII text, kept as UTF-16", OPTION_FLAG, FIELD(as_utf16)},
+    {"utf16", NULL, "it is text, kept as UTF-16", OPTION_FLAG, FIELD(as_utf16)},
     {"bytes", NULL, "it is pairs of hex digits", OPTION_FLAG, FIELD(as_bytes)},
     {"int", NULL, "it is a 4-byte number, in decimal or with 0x", OPTION_FLAG, FIELD(as_int)},
     MOST_OPTION("1,000"),
@@ -89,20 +90,37 @@ static bool search_piece(void *context, Address address, const uint8_t *bytes, s
     return wants_more(search);
 }
 
+static void append_unit(Search *search, uint32_t unit)
+{
+    for (size_t i = 0; i < (search->choices.as_utf16 ? 2U : 1U); i++, search->size++)
+        if (search->size < MAX_PATTERN_BYTES)
+            search->pattern[search->size] = (uint8_t)(unit >> 8 * i);
+}
+
+static bool encode_text(Search *search, const char *text)
+{
+    for (size_t length = 1; *text; text += length) {
+        int32_t code = search->choices.as_utf16 ? utf8_decode(text, &length) : (uint8_t)*text;
+        if (code < 0)
+            return false;
+        if (code > UINT16_MAX)
+            append_unit(search, 0xd800 | (uint32_t)(code - 0x10000) >> 10);
+        append_unit(search, code > UINT16_MAX ? 0xdc00 | ((uint32_t)code & 0x3ff) : (uint32_t)code);
+    }
+    return search->size > 0 && search->size <= MAX_PATTERN_BYTES;
+}
+
 static Error *make_pattern(Search *search, const Request *request, const char *word)
 {
     const Choices *choices = &search->choices;
-    size_t length = strlen(word), unit = choices->as_utf16 ? 2 : 1;
     search->alignment = 1;
     if (choices->as_bytes)
         return (search->size = hex_to_bytes(word, search->pattern, MAX_PATTERN_BYTES))
                    ? NULL
                    : request_misused(request, "give up to 1,024 pairs of hex digits");
-    if (choices->as_text || choices->as_utf16 || strpbrk(request->text, "\"'")) {
-        for (size_t i = 0; i < length && unit * length <= MAX_PATTERN_BYTES; i++, search->size += unit)
-            search->pattern[unit * i] = (uint8_t)word[i];
-        return search->size ? NULL : request_misused(request, "give from 1 to 1,024 bytes of text");
-    }
+    if (choices->as_text || choices->as_utf16 || strpbrk(request->text, "\"'"))
+        return encode_text(search, word) ? NULL
+                                         : request_misused(request, "give from 1 to 1,024 bytes of text, in UTF-8");
     uint64_t value = 0;
     Error *error = choices->as_int ? request_number(request, word, &value) : shell_address(search->shell, word, &value);
     search->size = search->alignment = choices->as_int ? sizeof(uint32_t) : sizeof value;
@@ -118,7 +136,9 @@ static Error *parse_range(Shell *shell, const Request *request, char *const *wor
     if (!words[0] || !words[1])
         return words[0] ? request_misused(request, "give both ends of the range") : NULL;
     Error *error = shell_address(shell, words[0], &range->start);
-    return error ? error : shell_address(shell, words[1], &range->end);
+    if (error || (error = shell_address(shell, words[1], &range->end)))
+        return error;
+    return range->start < range->end ? NULL : error_create(0, "the range must end after its start");
 }
 
 static Error *sweep(Search *search, Range range, const char *key, const Column *columns, SweepVisitor *visit)

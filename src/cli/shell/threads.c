@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/shell/line.h"
 #include "cli/shell/loop.h"
 #include "cli/shell/values.h"
 #include "dotnet/exceptions.h"
@@ -180,7 +181,8 @@ static Error *backtrace(Shell *shell, const Request *request)
     CallStack shown = stack;
     shown.frames.count = min_u64(most, stack.frames.count);
     shown.end = most < stack.frames.count ? STACK_WHOLE : stack.end;
-    sheet_field(&shell->sheet, "thread", NULL, NUMBER(thread->thread.tid));
+    if (shell->sheet.depth == 0) /* `each` has told it already */
+        sheet_field(&shell->sheet, "tid", NULL, NUMBER(thread->thread.tid));
     sheet_stack(&shell->sheet, "frames", NULL, &shown);
     if (most < stack.frames.count)
         sheet_field(&shell->sheet, "omitted", "  more frames", NUMBER(stack.frames.count - most));
@@ -303,7 +305,7 @@ static Error *for_each(Shell *shell, const Request *request)
         return request_misused(request, "give the threads and a command");
     AUTO_FREE void *storage = NULL;
     Round round = {shell, request->words[0], {0}};
-    Error *error = shell_parse(request->text + strcspn(request->text, " \t"), &round.request, &storage);
+    Error *error = shell_parse(request_after_first_word(request), &round.request, &storage);
     if (error || (round.request.command->need == NEEDS_NOTHING && !shell_is_about_values(round.request.command)))
         return error ? error : request_misused(request, "that command is about no thread");
     bool needs_stillness = round.request.command->need >= NEEDS_STILLNESS ||

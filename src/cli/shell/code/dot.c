@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/escape.h"
-#include "cli/shell/output.h"
+#include "cli/subprocess.h"
 #include "code/listing.h"
 
 enum { LINE_CHARACTERS = 72, TITLE_CHARACTERS = 120, EDGE_CHARACTERS = 24, BRIEF_CHARACTERS = 48, MANY_BLOCKS = 300 };
@@ -137,7 +137,7 @@ Error *dot_render(FILE *source, const char *format, FILE *picture)
     int child, status = 0;
     if (fflush(source) != 0 || lseek(fileno(source), 0, SEEK_SET) != 0)
         return error_create(errno, "cannot keep the graph for dot");
-    int code = program_start((char *[]){"dot", option, NULL}, fileno(source), fileno(picture), &child);
+    int code = subprocess_start((char *[]){"dot", option, NULL}, fileno(source), fileno(picture), &child);
     if (code)
         return error_create(code, "cannot start dot");
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)
