@@ -4,6 +4,9 @@
  * then its block each wait a while in a queue. */
 enum { WAITING_WORDS = 16, WAITING_BLOCKS = 16 };
 
+/* Once one range has led to so many blocks, its rest waits until they are done. */
+enum { MAX_FAN_OUT = 1024 };
+
 typedef struct {
     const Marker *marker;
     Mark mark;
@@ -56,7 +59,13 @@ static void scan(void *context, Range range)
     const Marker *marker = flood->marker;
     const Range bounds = marker->graph->bounds;
     range = (Range){align_up(range.start, sizeof(uint64_t)), align_down(range.end, sizeof(uint64_t))};
-    for (size_t size; range.start < range.end; range.start += size) {
+    for (size_t size, first = flood->count; range.start < range.end; range.start += size) {
+        /* The rest takes the room of its block, so a block that nested ones cut into parts has none to give. */
+        if (unlikely(flood->count - first > MAX_FAN_OUT) && !marker->graph->nested_count) {
+            marker->pending[flood->count++] = marker->pending[first];
+            marker->pending[first] = range;
+            return;
+        }
         const uint64_t *words = marker->words.read(marker->words.context, range, &size);
         for (size_t i = 0, count = words ? size / sizeof *words : 0; i < count; i++)
             if (unlikely(within(bounds, words[i])))
