@@ -55,7 +55,7 @@ def test_fields_have_the_values_that_the_program_gave(shop):
               "Origin": "{X = 99, Y = 0, Label = null}", "Clerk": '"Ann"',
               "Items": "System.Collections.Generic.List<System.String> (Count = 2)"}
     assert {name: shop.fields[name]["value"] for name in wanted} == wanted
-    assert shop.fields["Depth"]["thread"] == shop.pid
+    assert shop.fields["Depth"]["tid"] == shop.pid
     cache, place, text, of_class = shop.ask(f"do {shop.at['Cache']}",
                                             f"dumpvc {shop.fields['Place']['method_table']} {shop.at['Place']}",
                                             f"do {shop.at['Motto']}", f"dumpclass {shop.type['class']}")

@@ -13,7 +13,7 @@ enum { TYPE_WIDTH = 28 };
 static const Column columns[] = {
     {"method_table", "MT", 16}, {"token", "Field", 8}, {"offset", NULL, 0}, {NULL, "Offset", 6}, {"type", NULL, 0},
     {NULL, "Type", TYPE_WIDTH}, {NULL, "VT", 3},       {"kind", "Attr", 8}, {NULL, "Value", 16}, {"name", NULL, 0},
-    {"thread", NULL, 0},        {"address", NULL, 0},  {"value", NULL, 0},  {NULL, "Name", 0},   {0}};
+    {"tid", NULL, 0},           {"address", NULL, 0},  {"value", NULL, 0},  {NULL, "Name", 0},   {0}};
 
 /* Namespaces go first, and then the start. */
 static char *shortened(const char *name)

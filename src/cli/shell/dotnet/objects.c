@@ -280,7 +280,7 @@ static Error *dump_stack_objects(Shell *shell, const Request *request)
     const Registers *registers = &thread->thread.registers;
     Range stack = subject_live_stack(&shell->subject, thread);
     sheet_line(sheet, "OS Thread Id: 0x%x (%zu)", thread->thread.tid, (size_t)(thread - shell->subject.threads.items));
-    sheet_field(sheet, "thread", NULL, NUMBER(thread->thread.tid));
+    sheet_field(sheet, "tid", NULL, NUMBER(thread->thread.tid));
     sheet_table(sheet, "objects", columns);
     for (unsigned i = 0; register_names[i]; i++)
         if (register_known(registers, i))
