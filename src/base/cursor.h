@@ -37,6 +37,19 @@ static inline Cursor cursor_take(Cursor *cursor, uint64_t size)
     return cursor_over(cursor->at - size, size);
 }
 
+/* The bytes from `offset` on. */
+static inline Cursor cursor_from(Cursor cursor, uint64_t offset)
+{
+    cursor_take(&cursor, offset);
+    return cursor;
+}
+
+static inline Cursor cursor_slice(Cursor cursor, uint64_t offset, uint64_t size)
+{
+    cursor_take(&cursor, offset);
+    return cursor_take(&cursor, size);
+}
+
 /* Reads an unsigned integer of `size` bytes, at most 8. */
 static inline uint64_t cursor_unsigned(Cursor *cursor, unsigned size)
 {

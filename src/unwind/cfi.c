@@ -76,9 +76,7 @@ typedef struct {
 
 static Cursor cursor_at(const CfiTable *table, Address address)
 {
-    Cursor cursor = cursor_over(table->data, table->size);
-    cursor_take(&cursor, address - table->address);
-    return cursor;
+    return cursor_from(cursor_over(table->data, table->size), address - table->address);
 }
 
 static Address address_of(const CfiTable *table, const Cursor *cursor)

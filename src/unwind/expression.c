@@ -172,8 +172,7 @@ void evaluation_step(Evaluation *evaluation, uint8_t op, const Registers *regist
 
 Cursor expression_code(const CfiTable *table, CfiLocation location)
 {
-    Cursor cursor = cursor_over(table->data, table->size);
-    cursor_take(&cursor, (uint64_t)location.value);
+    Cursor cursor = cursor_from(cursor_over(table->data, table->size), (uint64_t)location.value);
     return cursor_take(&cursor, cursor_uleb128(&cursor));
 }
 

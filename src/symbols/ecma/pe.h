@@ -29,16 +29,3 @@ Cursor pe_at(const PeImage *image, uint32_t address);
 
 /* Steps `entries`, which starts as a copy of `debug_entries`. Returns false at their end. */
 bool pe_next_debug_entry(const PeImage *image, Cursor *entries, PeDebugEntry *entry);
-
-/* The bytes from `offset` on. */
-static inline Cursor cursor_from(Cursor cursor, uint64_t offset)
-{
-    cursor_take(&cursor, offset);
-    return cursor;
-}
-
-static inline Cursor cursor_slice(Cursor cursor, uint64_t offset, uint64_t size)
-{
-    cursor_take(&cursor, offset);
-    return cursor_take(&cursor, size);
-}
