@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from browser import chromium
+from debug_server import client, debuginfod
 from harness import AGENT, INQUEST, NAMESPACE, ROOT, SANITIZED, build, execute, run_bare
 from waiter import command, stacks
 
@@ -25,9 +26,9 @@ def counts(result):
     return {cause["cause"]: cause["count"] for cause in result["causes"]}
 
 
-def kernel_core(folder, case="null_write"):
+def kernel_core(folder, program=None):
     folder.mkdir(exist_ok=True)
-    execute(["prlimit", "--core=unlimited", build("crashes.c"), case], cwd=folder)
+    execute(["prlimit", "--core=unlimited", program or build("crashes.c"), "null_write"], cwd=folder)
     if not list(folder.glob("core*")):
         pytest.skip("core_pattern is not a plain file name")
     return next(folder.glob("core*"))
@@ -144,6 +145,7 @@ def test_many_processes_share_a_folder_as_the_unit_has_it(tmp_path):
     assert list(counts(triage(tmp_path / "inquest")).values()) == [20]
 
 
+@pytest.mark.also_as_root
 def test_a_debug_container_shares_only_the_pid_namespace(tmp_path):
     script = f"mount -t tmpfs none {tmp_path} && cd {tmp_path} && cp {build('waiting.c')} . && exec ./waiting at_rest"
     with subprocess.Popen([*NAMESPACE, "--kill-child", "sh", "-c", script], stdin=subprocess.PIPE,
@@ -157,6 +159,17 @@ def test_a_debug_container_shares_only_the_pid_namespace(tmp_path):
         finally:
             pod.kill()
     assert done.returncode == 0 and re.search(r"main +case.h:\d+", done.stdout), done.stdout + done.stderr
+
+
+def test_debuginfod_gives_whole_stacks_of_a_release_that_is_gone(tmp_path):
+    built, deployed = build("crashes.c"), tmp_path / "server"
+    subprocess.run(["strip", built, "-o", deployed], check=True)
+    kernel_core(tmp_path / "crash", deployed)
+    run_bare(deployed, "null_write", options=f"--out {tmp_path}/crash")
+    deployed.unlink()
+    with debuginfod(built.parent, re.search(r"Build ID: (\w+)", execute(["readelf", "-n", built]).stdout)[1]) as port:
+        result = triage(tmp_path / "crash", env=client(tmp_path, port))
+    assert counts(result) == {"crash by SIGSEGV in fault < null_write < main": 2}
 
 
 def pipe_in(core, *words, prefix=()):

@@ -5,16 +5,14 @@ import os
 import re
 import shutil
 import socket
-import subprocess
 import sys
-import time
-import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, ROOT, SANITIZED, TIMEOUT, build, execute, functions, fuzz, marked_line, run, run_bare
+from debug_server import client, debuginfod
+from harness import PROGRAMS, ROOT, SANITIZED, build, execute, functions, fuzz, marked_line, run, run_bare
 
 sys.path.append(str(ROOT / "bench"))
 import oracle  # noqa: E402
@@ -277,11 +275,6 @@ def test_a_copy_without_a_build_id(tmp_path):
     assert "bugs.c:" not in other and "its time is not that of the file that was loaded" in other
 
 
-def client(tmp_path, port, **more):
-    return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"),
-            "no_proxy": "127.0.0.1", **more}
-
-
 @pytest.fixture
 def silent_server():
     """The kernel accepts its connections, and nothing answers them."""
@@ -297,26 +290,6 @@ def count_connections(server):
             server.accept()[0].close()
             count += 1
     return count
-
-
-@contextmanager
-def debuginfod(folder, wanted):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    environment = {**os.environ, "LD_PRELOAD": str(build("loopback.c", "-shared", "-fPIC"))}
-    with subprocess.Popen(["debuginfod", "--database=:memory:", f"--port={port}", "-F", folder], env=environment,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            deadline = time.monotonic() + TIMEOUT
-            while True:
-                with suppress(OSError), direct.open(f"http://127.0.0.1:{port}/buildid/{wanted}/debuginfo", timeout=5):
-                    break
-                assert server.poll() is None and time.monotonic() < deadline
-                time.sleep(0.02)
-            yield port
-        finally:
-            server.kill()
 
 
 def test_debuginfod(tmp_path, sample):

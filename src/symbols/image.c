@@ -272,9 +272,16 @@ size_t image_segments(Image *image, const Elf64_Phdr **segments)
     return image->segments.count;
 }
 
+/* What was found as a debug file, as from debuginfod, may be the unstripped binary. */
+static const ElfFile *file_with_code(const Image *image)
+{
+    const ElfFile *binary = &image->binary.file, *debug = &image->debug.file;
+    return binary->elf || !debug->elf || elf_file_is_debug_only(debug) ? binary : debug;
+}
+
 Range image_section(const Image *image, const char *name)
 {
-    Elf_Scn *section = elf_file_section(&image->binary.file, name);
+    Elf_Scn *section = elf_file_section(file_with_code(image), name);
     GElf_Shdr header;
     return section && gelf_getshdr(section, &header) && header.sh_addr
                ? (Range){header.sh_addr, header.sh_addr + header.sh_size}
@@ -294,7 +301,7 @@ const uint8_t *image_contents(Image *image, Address address, size_t size)
 {
     find_binary_by_content(&image->binary, &image->sources->debug.inventory, &image->module);
     size_t file_size = 0;
-    Elf *elf = image->binary.unverified ? NULL : image->binary.file.elf;
+    Elf *elf = image->binary.unverified ? NULL : file_with_code(image)->elf;
     const uint8_t *bytes = elf ? (const uint8_t *)elf_rawfile(elf, &file_size) : NULL;
     GElf_Phdr segment;
     for (int i = 0; bytes && gelf_getphdr(elf, i, &segment); i++) {
