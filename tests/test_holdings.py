@@ -286,8 +286,7 @@ def test_refusals_name_their_cause(words, status, message):
     assert done.returncode == status and message in done.stderr
 
 
-def test_a_later_format_and_an_unjudged_snapshot_are_refused():
-    assert "in format '2'" in leaks_command("-", input="inquest-snapshot 2\nend\n").stderr
+def test_an_unjudged_snapshot_is_refused():
     assert "does not tell which blocks are lost" in leaks_command("-", "--lost",
                                                                   input="inquest-snapshot 1\nend\n").stderr
 

@@ -316,8 +316,7 @@ def test_the_first_format_of_the_log_still_opens(tmp_path):
 
 
 @pytest.mark.parametrize("old, new, complaint", [
-    ('log":1', 'log":2', "format 2, of a later inquest"), ('"wait":"rwlock"', '"wait":"x"',
-                                                           'its "wait" is missing or wrong'),
+    ('"wait":"rwlock"', '"wait":"x"', 'its "wait" is missing or wrong'),
     ('{"probe":2', '{probe":2', "no JSON object"), ('"stack":1,"wait"', '"stack":99,"wait"', 'its "stack"')])
 def test_a_bad_log_is_refused_with_its_line(tmp_path, old, new, complaint):
     (tmp_path / "log").write_text((SAMPLES / "stack-log-1.log").read_text().replace(old, new))

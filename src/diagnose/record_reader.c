@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "base/stored_format.h"
 #include "base/text.h"
 
 enum { MAX_RECORD_THREADS = 1 << 20 };
@@ -234,7 +235,6 @@ static void read_evidence(Reader *reader, const json_t *root)
 static void read_record(Reader *reader, const json_t *root)
 {
     Record *record = &reader->parsed->record;
-    check(reader, "inquest_record", read_number(reader, root, "inquest_record", INT32_MAX) == RECORD_FORMAT);
     record->type = read_name(reader, root, "type", record_type_names);
     check(reader, "kind", record->type != RECORD_FINDING || json_object_get(root, "kind"));
     record->pid = (int)read_number(reader, root, "pid", INT32_MAX);
@@ -267,6 +267,11 @@ Error *record_parse(const char *json, size_t size, ParsedRecord **parsed)
     json_t *root = json_loadb(json, size, 0, &problem);
     if (!root)
         return error_create(0, "a record is damaged at byte %d: %s", problem.position, problem.text);
+    json_int_t format = json_integer_value(json_object_get(root, "inquest_record"));
+    if (format != RECORD_FORMAT) {
+        json_decref(root);
+        return stored_format_refuse("a record", (uint64_t)format, RECORD_FORMAT);
+    }
     Reader reader = {.parsed = NEW(ParsedRecord)};
     read_record(&reader, root);
     json_decref(root);

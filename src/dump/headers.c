@@ -99,7 +99,7 @@ static void write_threads(FILE *notes, const CoreContents *contents)
             labels[count++] = thread->label;
         }
     }
-    uint32_t head[] = {CORE_THREADS_VERSION, sizeof *labels};
+    uint32_t head[] = {CORE_FORMAT, sizeof *labels};
     begin_note(notes, CORE_NOTE_OWNER, CORE_THREADS_NOTE, sizeof head + count * sizeof *labels);
     fwrite(head, sizeof head, 1, notes);
     fwrite(labels, sizeof *labels, count, notes);
@@ -107,7 +107,7 @@ static void write_threads(FILE *notes, const CoreContents *contents)
 
 static void write_outer_roots(FILE *notes, const OuterRoots *roots)
 {
-    uint64_t head[] = {CORE_ROOTS_VERSION, roots->withheld_bytes};
+    uint64_t head[] = {CORE_FORMAT, roots->withheld_bytes};
     begin_note(notes, CORE_NOTE_OWNER, CORE_ROOTS_NOTE, sizeof head + roots->kernel_words.count * sizeof(uint64_t));
     fwrite(head, sizeof head, 1, notes);
     VECTOR_EACH (word, &roots->kernel_words)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/lines.h"
+#include "base/stored_format.h"
 #include "base/text.h"
 
 #define MAX_AMOUNT ((int64_t)1 << 57)
@@ -89,9 +90,8 @@ static Error *read_document(const char *path, const json_t *document, Footprint 
     const json_t *format = json_object_get(document, "format"), *memory = json_object_get(document, "memory");
     if (!json_is_number(format) || !json_is_object(memory))
         return error_create(0, "%s was not saved by 'inquest memory -o'", path);
-    if (json_number_value(format) != SAVED_FORMAT)
-        return error_create(0, "%s is in format %g, and this inquest reads format %d; use a newer one", path,
-                            json_number_value(format), SAVED_FORMAT);
+    if (json_integer_value(format) != SAVED_FORMAT)
+        return stored_format_refuse(path, (uint64_t)json_integer_value(format), SAVED_FORMAT);
     Reader reader = {0};
     footprint->pid = (int)min_u64((uint64_t)optional_number_in(&reader, document, "pid"), INT32_MAX);
     footprint->time = (uint64_t)optional_number_in(&reader, document, "time");

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/stored_format.h"
 #include "base/text.h"
 #include "census/snapshot_writer.h"
 #include "heap/track_reader.h"
@@ -200,9 +201,9 @@ static Error *read_body(Reader *reader, LineReader *lines)
 
 static Error *read_snapshot(LineReader *lines, const char *version, bool lost, Snapshot *snapshot)
 {
-    if (strtol(version, NULL, 10) != SNAPSHOT_FORMAT)
-        return error_create(0, "%s is a snapshot in format '%.20s', and this inquest reads format %d; use a newer one",
-                            snapshot->name, version + strspn(version, " \t"), SNAPSHOT_FORMAT);
+    uint64_t format = strtoull(version, NULL, 10);
+    if (format != SNAPSHOT_FORMAT)
+        return stored_format_refuse(snapshot->name, format, SNAPSHOT_FORMAT);
     Reader reader = {.snapshot = snapshot, .lost = lost};
     Error *error = read_body(&reader, lines);
     index_deinit(&reader.modules);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "base/stored_format.h"
 #include "base/text.h"
 
 typedef struct {
@@ -177,8 +178,7 @@ static Error *read_line(Reader *reader, const json_t *line, const char *name, si
 {
     json_int_t format = json_integer_value(json_object_get(line, LOG_MARK));
     if (format > LOG_FORMAT)
-        return error_create(0, "%s is in format %lld, of a later inquest; this one reads format %d", name, format,
-                            LOG_FORMAT);
+        return stored_format_refuse(name, (uint64_t)format, LOG_FORMAT);
     if (format && reader->has_head)
         return error_create(0, "%s:%zu: another log begins here; give each as a file of its own", name, number);
     if (!reader->has_head && check(reader, LOG_MARK, format > 0))

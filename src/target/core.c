@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
+#include "base/stored_format.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "target/unpack.h"
@@ -41,10 +42,16 @@ static void read_signal(Core *core, Cursor note)
         core->signal = info;
 }
 
+static bool accept_format(Core *core, uint64_t format)
+{
+    core->format = max_u64(core->format, format);
+    return format == CORE_FORMAT;
+}
+
 static void read_labels(Core *core, Cursor note)
 {
-    uint64_t version = cursor_unsigned(&note, 4), size = cursor_unsigned(&note, 4);
-    if (version != CORE_THREADS_VERSION || size < sizeof(ThreadLabel))
+    uint64_t format = cursor_unsigned(&note, 4), size = cursor_unsigned(&note, 4);
+    if (!accept_format(core, format) || size < sizeof(ThreadLabel))
         return;
     for (size_t i = 0; i < core->threads.count && cursor_left(&note) >= size; i++) {
         ThreadLabel label;
@@ -67,9 +74,10 @@ static void read_vectors(Core *core, Cursor note)
     }
 }
 
-static void read_outer_roots(OuterRoots *roots, Cursor note)
+static void read_outer_roots(Core *core, Cursor note)
 {
-    if (cursor_unsigned(&note, 8) != CORE_ROOTS_VERSION)
+    OuterRoots *roots = &core->outer_roots;
+    if (!accept_format(core, cursor_unsigned(&note, 8)))
         return;
     roots->withheld_bytes = cursor_unsigned(&note, 8);
     roots->is_known = !note.failed;
@@ -121,7 +129,7 @@ static void read_notes(Core *core, const Elf64_Phdr *segment, uint64_t size, Map
         if (!note.failed && text_equal(owner, CORE_NOTE_OWNER) && type == CORE_THREADS_NOTE)
             read_labels(core, note);
         if (!note.failed && text_equal(owner, CORE_NOTE_OWNER) && type == CORE_ROOTS_NOTE)
-            read_outer_roots(&core->outer_roots, note);
+            read_outer_roots(core, note);
         cursor_take(&notes, align_up(note_size, 4) - note_size);
     }
 }
@@ -220,6 +228,8 @@ static Error *read_core(Core *core, const char *path, bool may_be_file)
         name_mappings(core, &header, headers, path);
         return core->truncated ? error_create(0, "%s is truncated", path) : NULL;
     }
+    if (core->format > CORE_FORMAT)
+        return stored_format_refuse(path, core->format, CORE_FORMAT);
     return core->threads.count ? NULL
                                : error_create(0, "%s %s", path,
                                               core->truncated ? "is truncated before the registers of its threads"

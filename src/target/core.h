@@ -9,7 +9,7 @@
 
 /* inquest's own notes, which docs/formats.md describes. */
 #define CORE_NOTE_OWNER "INQUEST"
-enum { CORE_THREADS_NOTE = 0x494e5101, CORE_THREADS_VERSION = 1, CORE_ROOTS_NOTE = 0x494e5102, CORE_ROOTS_VERSION = 1 };
+enum { CORE_THREADS_NOTE = 0x494e5101, CORE_ROOTS_NOTE = 0x494e5102, CORE_FORMAT = 1 };
 
 /* What it takes to tell lost blocks, and is in no memory of a core. */
 typedef struct {
@@ -39,7 +39,8 @@ typedef struct Core {
     int fd;
     int pid;
     char name[17];
-    uint64_t time; /* of its file, in nanoseconds since 1970 */
+    uint64_t time;   /* of its file, in nanoseconds since 1970 */
+    uint64_t format; /* the highest that inquest's own notes give */
     bool truncated;
     uint64_t whole_size;     /* that its headers give the file, as far as they could be read */
     bool is_file;            /* see core_open_file */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "base/stored_format.h"
 #include "code/patch/room.h"
 #include "target/core.h"
 #include "target/write.h"
@@ -95,8 +96,7 @@ static Error *read_area(PatchLedger *ledger, Address address)
     if (!read_header(ledger->subject->target, address, &area))
         return NULL;
     if (area.version != VERSION)
-        return error_create(0, "the ledger of patches at 0x%lx has format %u, and this inquest knows only %d", address,
-                            area.version, VERSION);
+        return stored_format_refuse("the ledger of patches", area.version, VERSION);
     bool is_sound = area.used[PART_RECORDS] >= sizeof area;
     for (size_t i = 0; i < PART_COUNT; i++)
         is_sound &= area.used[i] <= LEDGER_PART_BYTES && area.used[i] % ITEM_ALIGNMENT == 0;
