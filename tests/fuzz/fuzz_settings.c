@@ -1,4 +1,5 @@
-/* One text as a file of --config, as GuardRails' letters, as INQUEST_OPTIONS, and as triggers, one to a line. */
+/* One text as a file of --config, as GuardRails' letters, as INQUEST_OPTIONS, as the channel's address, and as
+ * triggers, one to a line. */
 #include "fuzz.h"
 
 #include <stdio.h>
@@ -6,6 +7,7 @@
 
 #include "base/memory.h"
 #include "dump/triggers.h"
+#include "layout/channel.h"
 #include "layout/config.h"
 #include "layout/guardrails.h"
 
@@ -65,6 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_config(data, size);
     read_letters(text);
     read_options(text);
+    channel_address_parse(text, &(ChannelAddress){0});
     read_triggers(text);
     return 0;
 }
