@@ -1,12 +1,17 @@
 """Starts programs/malloced.c, on this machine's glibc or another."""
 import contextlib
 import json
+import re
 
 from harness import INQUEST, ROOT, build, execute
 from waiter import await_rest, waiting
 
 OTHER_GLIBCS = {path.name: next(path.rglob("libc.so.6")).parent for path in sorted(ROOT.glob("build/glibc/*"))}
 LINKED = {"own": (), "static": ("-static", "-s"), "fixed-address": ("-no-pie", "-fno-pie")}
+
+
+def glibc_version(folder):
+    return int(re.search(rb"release version 2\.(\d+)", (folder / "libc.so.6").read_bytes())[1])
 
 
 def linked_to(folder):

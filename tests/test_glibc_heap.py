@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import INQUEST, build, execute, fuzz
-from malloced import LINKED, OTHER_GLIBCS, core_of, linked_to, malloced, program_for
+from malloced import LINKED, OTHER_GLIBCS, core_of, glibc_version, linked_to, malloced, program_for
 from waiter import command, gdb, waiting
 
 GLIBCS = [*LINKED, *OTHER_GLIBCS]
@@ -61,9 +61,7 @@ def needs_kernel_cores():
 
 
 def test_several_versions_are_at_hand():
-    banners = {re.search(rb"release version (2\.\d+)", (folder / "libc.so.6").read_bytes())[1]
-               for folder in OTHER_GLIBCS.values()}
-    assert len(banners) >= 2, "run scripts/other-glibcs.sh"
+    assert len({glibc_version(folder) for folder in OTHER_GLIBCS.values()}) >= 2, "run scripts/other-glibcs.sh"
 
 
 @pytest.mark.parametrize("glibc", GLIBCS)

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from harness import INQUEST, ROOT, TIMEOUT, build, execute
-from installed import AS_USER, home, package, unpack_tarball
+from installed import home, package, unpack_tarball
 from waiter import command
 
 COMMANDS = re.findall(r"^  (\S+) ", execute([INQUEST, "--help"]).stdout, re.M)
@@ -18,10 +18,10 @@ COMMANDS = re.findall(r"^  (\S+) ", execute([INQUEST, "--help"]).stdout, re.M)
 
 def assert_finds_a_bug(prefix, folder):
     program = shutil.copy(build("bugs.c"), folder)
-    done = execute([*AS_USER, prefix / "bin" / "inquest", "run", "--", program, "freed_read"], cwd=folder)
+    done = execute([prefix / "bin" / "inquest", "run", "--", program, "freed_read"], cwd=folder)
     assert done.returncode == 99 and re.search(r"#0 freed_read +bugs.c:\d+", done.stderr), done.stderr
     assert "libinquest" not in done.stderr
-    done = execute([*AS_USER, prefix / "bin" / "inquest-memcheck", program, "freed_read"], cwd=folder)
+    done = execute([prefix / "bin" / "inquest-memcheck", program, "freed_read"], cwd=folder)
     assert "Invalid read" in done.stderr
 
 
@@ -44,6 +44,15 @@ def test_the_deb_depends_on_what_it_links_with_and_apt_accepts_it():
         subprocess.run(["dpkg-deb", "--extract", deb, folder / "root"], check=True)
         assert_finds_a_bug(folder / "root" / "usr", folder)
         assert (folder / "root/usr/share/man/man1/inquest-run.1.gz").exists()
+
+
+def test_the_binaries_need_no_newer_glibc_than_the_docs_say():
+    needs = execute(["objdump", "-p", INQUEST, *INQUEST.parent.glob("libinquest*.so")]).stdout
+    newest = max(map(int, re.findall(r"\bGLIBC_2\.(\d+)", needs)))
+    own = int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1])
+    # From 2.38 on, the headers rename strtol and its like, so a build needs the glibc that it was made on.
+    assert newest == 35 if own < 38 else newest <= own
+    assert "glibc 2.35 and Linux 5.4" in (ROOT / "docs" / "install.md").read_text()
 
 
 def test_destdir_takes_everything(tmp_path):
