@@ -22,7 +22,7 @@ test: all
 	@scripts/other-glibcs.sh
 	@scripts/dotnet-tools.sh
 	@$(call build,build/sanitize,-DINQUEST_SANITIZE=ON -DINQUEST_UNIT_TESTS=ON -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_OPTIONS))
-	$(PYTHON) -m pytest -n $(JOBS) $(PYTEST_OPTIONS)
+	scripts/test.sh $(PYTHON) -n $(JOBS) $(PYTEST_OPTIONS)
 
 fuzz:
 	@scripts/packages.sh build test fuzz

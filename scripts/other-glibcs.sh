@@ -1,6 +1,6 @@
 #!/bin/sh
 # Unpacks the libc6 of an older and a newer release of this distribution into build/glibc, for the tests of
-# the heap. They come from the machine's own apt mirror, and nothing is installed.
+# the heap and the agent. They come from the machine's own apt mirror, and nothing is installed.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -20,7 +20,10 @@ for release in $releases; do
     echo "Fetching the glibc of $release" >&2
     # shellcheck disable=SC2016 # apt's own syntax
     mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $VERSION_CODENAME" "Component: main" |
-        grep -m1 "/$ID/*\$")
+        grep -m1 "/$ID/*\$") || {
+        echo "other-glibcs.sh: apt has no mirror of $ID; unpack the libc6 of $release into build/glibc/$release by hand" >&2
+        exit 1
+    }
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     chmod 755 "$work"

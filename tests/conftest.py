@@ -14,6 +14,11 @@ def mode(request):
     return request.param
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_root") and os.getuid() != 0:
+        pytest.skip("only root can set it up")
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     report = (yield).get_result()

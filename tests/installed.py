@@ -1,16 +1,12 @@
-"""The packages of this build, and a user who has nothing but those."""
+"""The packages of this build, and a place to install them."""
 import contextlib
 import fcntl
-import os
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 from harness import AGENT, BUILT, INQUEST, ROOT
-
-NOBODY = 65534
-AS_USER = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if os.getuid() == 0 else []
 
 
 def package(pattern):
@@ -27,10 +23,8 @@ def package(pattern):
 
 @contextlib.contextmanager
 def home():
-    """A folder of that user's, with a space in its path."""
+    """An empty folder with a space in its path."""
     with tempfile.TemporaryDirectory(prefix="new user ") as folder:
-        if AS_USER:
-            os.chown(folder, NOBODY, NOBODY)
         yield Path(folder)
 
 

@@ -11,10 +11,10 @@ import termios
 import pytest
 
 from harness import INQUEST, ROOT, TIMEOUT, build, execute, fuzz, run_bare
-from installed import NOBODY
 from waiter import await_rest, command, waiting
 
 SAMPLES = ROOT / "tests" / "samples"
+NOBODY = 65534
 PID = object()
 REPORTERS = {
     "leaks": [SAMPLES / "snapshot-1.snapshot"], "memory": [PID], "symbolize": [SAMPLES / "forms.log"], "stacks": [PID],
@@ -67,8 +67,6 @@ def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path, line, nu
 
 @pytest.fixture
 def planted(tmp_path):
-    if os.getuid() != 0:
-        pytest.skip("only root can make another user's link")
     (tmp_path / "precious").write_text("kept")
     (tmp_path / "link").symlink_to(tmp_path / "precious")
     os.lchown(tmp_path / "link", NOBODY, NOBODY)
@@ -76,12 +74,14 @@ def planted(tmp_path):
     assert (tmp_path / "precious").read_text() == "kept"
 
 
+@pytest.mark.needs_root
 @pytest.mark.parametrize("name", [name for name in REPORTERS if name != "inspect"])
 def test_json_is_not_written_through_a_planted_link(line_of, planted, name):
     done = command(*line_of(name), "--json", planted)
     assert done.returncode == 1 and "a link that another user has made" in done.stderr
 
 
+@pytest.mark.needs_root
 def test_nor_is_anything_else(line_of, planted):
     pid = line_of("stacks")[1]
     for line in [*(["run", option, planted, "true"] for option in ["--log", "--json", "--sarif", "--gen-suppressions"]),

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from harness import INQUEST, ROOT, TIMEOUT, build, execute
-from installed import AS_USER, home, unpack_tarball
+from installed import home, unpack_tarball
 
 SYMPTOMS = sorted(path.stem for path in (ROOT / "docs" / "symptoms").glob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -28,7 +28,7 @@ def follow(script, prefix):
                        "DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1",
                        "DOTNET_EnableDiagnostics": "0"}
         with open(folder / "output", "w") as output, subprocess.Popen(
-                [*AS_USER, *prefix, "bash", "-ec", start + script], cwd=folder, env=environment, stdout=output,
+                [*prefix, "bash", "-ec", start + script], cwd=folder, env=environment, stdout=output,
                 stderr=output, stdin=subprocess.DEVNULL, start_new_session=True) as shell:
             try:
                 status = shell.wait(TIMEOUT)
@@ -38,7 +38,7 @@ def follow(script, prefix):
         return status, (folder / "output").read_text()
 
 
-@pytest.mark.parametrize("kernel", ["this", "old"])
+@pytest.mark.parametrize("kernel", [pytest.param("this", marks=pytest.mark.also_as_root), "old"])
 @pytest.mark.parametrize("symptom", SYMPTOMS)
 def test_a_symptom_page_does_what_it_shows(symptom, kernel):
     page = (ROOT / "docs" / "symptoms" / f"{symptom}.md").read_text()

@@ -146,9 +146,8 @@ def test_what_a_failed_dac_left_unanswered_is_asked_again(foreign):
     assert output.endswith(command("inspect", core, "--dac", home, "-c", line).stdout)
 
 
+@pytest.mark.needs_root
 def test_a_target_of_another_user_in_its_own_namespaces():
-    if os.getuid():
-        pytest.skip("only root can run a target as another user")
     host, assembly = program("Plain.cs", 9)
     with tempfile.TemporaryDirectory() as root:
         os.chmod(root, 0o755)

@@ -107,7 +107,7 @@ def test_a_seccomp_filter_is_a_reason_to_refuse(tmp_path):
         assert done.returncode == 1 and "seccomp" in done.stderr and process.poll() is None
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="needs root, to mount")
+@pytest.mark.needs_root
 @pytest.mark.parametrize("cache, status", [(0, 1), (900 << 20, 0)], ids=["full", "cached"])
 def test_a_cgroup_without_headroom_is_a_reason_to_refuse(cache, status, tmp_path):
     """In a mount namespace, inquest is shown files of our making for both versions of cgroups."""

@@ -153,9 +153,9 @@ def test_a_debug_container_shares_only_the_pid_namespace(tmp_path):
         try:
             assert pod.stdout.readline() == b"1\n"
             target = open(f"/proc/{pod.pid}/task/{pod.pid}/children").read().strip()
-            done = execute(["nsenter", "--target", target, "--pid", *([] if os.getuid() == 0 else ["--user"]),
-                            "unshare",
-                            "--mount-proc", "setpriv", "--bounding-set=-all,+sys_ptrace", INQUEST, "stacks", "1"])
+            user = ["--user", "--preserve-credentials"] if os.getuid() else []
+            done = execute(["nsenter", "--target", target, "--pid", *user, "unshare", "--mount-proc",
+                            "setpriv", "--bounding-set=-all,+sys_ptrace", INQUEST, "stacks", "1"])
         finally:
             pod.kill()
     assert done.returncode == 0 and re.search(r"main +case.h:\d+", done.stdout), done.stdout + done.stderr

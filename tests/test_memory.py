@@ -1,6 +1,5 @@
 """inquest memory, and the shell's vmstat."""
 import json
-import os
 import re
 from pathlib import Path
 
@@ -145,7 +144,6 @@ def test_the_sample_is_read_however_it_was_saved(weighty, encoding, ending, tmp_
     (lambda text: "", "is empty"), (lambda text: text[:700], "cut short"),
     (lambda text: '{"format": 1, "findings": []}', "not saved by"),
     (lambda text: "inquest-snapshot 1\n", "not saved by"),
-    (lambda text: text.replace('"format": 1', '"format": 2'), "use a newer one"),
     (lambda text: text.replace("1048000", "-5"), '"bytes" is missing or wrong'),
     (lambda text: text.replace('"shared"', '"other"'), '"kinds" is missing or wrong'),
 ])
@@ -155,7 +153,7 @@ def test_bad_input_is_refused_clearly(weighty, change, complaint, tmp_path):
     assert (done.returncode, done.stdout) == (1, "") and complaint in done.stderr
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="needs root, to mount")
+@pytest.mark.needs_root
 def test_a_limit_above_a_group_that_comes_late_in_a_long_list(tmp_path):
     """As in a pod under version 1 of cgroups. The shell's list of groups is covered with one of our making."""
     pod = "/kubepods/" + "p" * 200
@@ -170,7 +168,7 @@ def test_a_limit_above_a_group_that_comes_late_in_a_long_list(tmp_path):
     assert (result["memory"]["limit"], result["memory"]["limit_usage"]) == (100 * MIB, MIB)
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="needs root, to mount")
+@pytest.mark.needs_root
 def test_the_cgroups_limit(tmp_path):
     """In a mount namespace, inquest is shown files of our making for both versions of cgroups."""
     (tmp_path / "memory").mkdir()

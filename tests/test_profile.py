@@ -44,14 +44,15 @@ def await_probes(process, count):
         os.sched_yield()
 
 
-def without_libc_symbols():
-    return [*NAMESPACE[:NAMESPACE.index("--fork")], "--mount", "sh", "-c",
-            'mount -t tmpfs none /usr/lib/debug; exec "$@"',
-            "sh"]
+# These take root: from a user namespace, a process outside it cannot be read.
+OWN_MOUNTS = ["unshare", "--mount", "sh", "-c"]
+LIBC_SYMBOLS = [pytest.param([], id="libc-symbols"),
+                pytest.param([*OWN_MOUNTS, 'mount -t tmpfs none /usr/lib/debug; exec "$@"', "sh"],
+                             id="no-libc-symbols", marks=pytest.mark.needs_root)]
 
 
 @pytest.mark.parametrize("kind", ["plain", "timed", "robust", "inheriting"])
-@pytest.mark.parametrize("prefix", [[], without_libc_symbols()], ids=["libc-symbols", "no-libc-symbols"])
+@pytest.mark.parametrize("prefix", LIBC_SYMBOLS)
 def test_a_hot_mutex_comes_first_with_its_name_and_holder(kind, prefix):
     with contended("mutex", kind) as process:
         result = profile(process.pid, *QUICK, prefix=prefix)
@@ -81,7 +82,7 @@ def test_the_holder_is_found_in_another_pid_namespace():
         assert "rehash" in functions(profile(inner, *QUICK)["entries"][0]["holders"][0]["frames"])
 
 
-@pytest.mark.parametrize("prefix", [[], without_libc_symbols()], ids=["libc-symbols", "no-libc-symbols"])
+@pytest.mark.parametrize("prefix", LIBC_SYMBOLS)
 def test_an_rwlock_is_one_lock_for_readers_and_writers(prefix):
     with contended("rwlock", rests=True) as process:
         lock, holder = profile(process.pid, "--probes", "3", "--sleep", "0", prefix=prefix)["entries"][:2]
@@ -287,6 +288,7 @@ def test_cores_and_gdb_text_tell_the_lock_too(tmp_path):
     assert sum(result["samples"].values()) == 2 * count and "seconds" not in result
 
 
+@pytest.mark.needs_root
 def test_throttling_is_reported(tmp_path):
     """The group's file is stood in for, by one that grows."""
     script = '''mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/cpu
@@ -297,7 +299,7 @@ def test_throttling_is_reported(tmp_path):
         tell 1250000; count=$(ls "$kept" | wc -l)
         until [ -e "$kept/$((count + 2)).dmp" ]; do :; done; kill $!; wait $!'''
     with contended("rows") as process:
-        result = profile(process.pid, "--keep", tmp_path, prefix=[*without_libc_symbols()[:-2], script, "sh", tmp_path])
+        result = profile(process.pid, "--keep", tmp_path, prefix=[*OWN_MOUNTS, script, "sh", tmp_path])
     assert result["throttled_seconds"] == 0.25 == profile(tmp_path)["throttled_seconds"]
 
 

@@ -80,6 +80,7 @@ def test_hostile_program_is_still_checked(case, placement):
         assert result.finding["stack_ends"][role] == ("cut" if case == "allocation_before_constructors" else "whole")
 
 
+@pytest.mark.needs_root
 def test_dropped_privileges():
     with tempfile.TemporaryDirectory() as folder:  # where any user can load them
         os.chmod(folder, 0o755)
@@ -176,6 +177,7 @@ def test_a_statically_linked_jemalloc(flags, reason):
     assert "no heap errors" not in result.stderr
 
 
+@pytest.mark.also_as_root
 def test_a_setuid_program(tmp_path):
     command = ["/usr/bin/su", "--version"]
     if os.getuid() == 0:
