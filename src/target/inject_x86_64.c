@@ -17,44 +17,45 @@ typedef struct {
 
 /* It touches neither the stack nor the flags. A result of zero is taken for the child of a clone. */
 extern const char injected_code[] HIDDEN, injected_data[] HIDDEN;
-__asm__(".pushsection .rodata\n"
-        "injected_code:\n"
-        "   syscall\n"
-        "   mov %rax, %rcx\n"
-        "   jrcxz 1f\n"
-        "   mov $14, %eax\n" /* rt_sigprocmask(SIG_SETMASK, &mask, NULL, 8) */
-        "   mov $2, %edi\n"
-        "   lea 3f+80(%rip), %rsi\n"
-        "   mov $0, %edx\n"
-        "   mov $8, %r10d\n"
-        "   syscall\n"
-        "   mov 3f(%rip), %rax\n"
-        "   mov 3f+8(%rip), %rcx\n"
-        "   mov 3f+16(%rip), %rdx\n"
-        "   mov 3f+24(%rip), %rsi\n"
-        "   mov 3f+32(%rip), %rdi\n"
-        "   mov 3f+40(%rip), %r10\n"
-        "   mov 3f+48(%rip), %r11\n"
-        "   mov 3f+56(%rip), %r8\n"
-        "   mov 3f+64(%rip), %r9\n"
-        "   jmp *3f+72(%rip)\n"
-        "1: mov $436, %eax\n" /* close_range(0, ~0, CLOSE_RANGE_UNSHARE) */
-        "   xor %edi, %edi\n"
-        "   or $-1, %esi\n"
-        "   mov $2, %edx\n"
-        "   syscall\n"
-        "   mov $157, %eax\n" /* prctl(PR_SET_NAME, name) */
-        "   mov $15, %edi\n"
-        "   lea 2f(%rip), %rsi\n"
-        "   syscall\n"
-        "   mov $60, %eax\n" /* exit(0) */
-        "   xor %edi, %edi\n"
-        "   syscall\n"
-        "2: .asciz \"inquest-copy\"\n"
-        "3:\n"
-        "injected_data:\n"
-        ".if 3b - injected_code > 256 - 88\n .error \"the code outgrows its place\"\n .endif\n"
-        ".popsection");
+__asm__(
+    ".pushsection .rodata\n"
+    "injected_code:\n"
+    "   syscall\n"
+    "   mov %rax, %rcx\n"
+    "   jrcxz 1f\n"
+    "   mov $14, %eax\n" /* rt_sigprocmask(SIG_SETMASK, &mask, NULL, 8) */
+    "   mov $2, %edi\n"
+    "   lea 3f+80(%rip), %rsi\n"
+    "   mov $0, %edx\n"
+    "   mov $8, %r10d\n"
+    "   syscall\n"
+    "   mov 3f(%rip), %rax\n"
+    "   mov 3f+8(%rip), %rcx\n"
+    "   mov 3f+16(%rip), %rdx\n"
+    "   mov 3f+24(%rip), %rsi\n"
+    "   mov 3f+32(%rip), %rdi\n"
+    "   mov 3f+40(%rip), %r10\n"
+    "   mov 3f+48(%rip), %r11\n"
+    "   mov 3f+56(%rip), %r8\n"
+    "   mov 3f+64(%rip), %r9\n"
+    "   jmp *3f+72(%rip)\n"
+    "1: mov $436, %eax\n" /* close_range(0, ~0, CLOSE_RANGE_UNSHARE) */
+    "   xor %edi, %edi\n"
+    "   or $-1, %esi\n"
+    "   mov $2, %edx\n"
+    "   syscall\n"
+    "   mov $157, %eax\n" /* prctl(PR_SET_NAME, name) */
+    "   mov $15, %edi\n"
+    "   lea 2f(%rip), %rsi\n"
+    "   syscall\n"
+    "   mov $60, %eax\n" /* exit(0) */
+    "   xor %edi, %edi\n"
+    "   syscall\n"
+    "2: .asciz \"inquest-copy\"\n"
+    "3:\n"
+    "injected_data:\n"
+    ".org injected_code + 256 - 88\n" /* fails if the code leaves no room for the data; clang cannot do it with .if */
+    ".popsection");
 
 static size_t code_size(void)
 {
