@@ -11,7 +11,7 @@ import pytest
 from browser import chromium
 from debug_server import client, debuginfod
 from harness import AGENT, INQUEST, NAMESPACE, ROOT, SANITIZED, build, execute, run_bare
-from waiter import command, stacks
+from waiter import command, stacks, waiting
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'\x1b[2J\udcff"
 
@@ -159,6 +159,12 @@ def test_a_debug_container_shares_only_the_pid_namespace(tmp_path):
         finally:
             pod.kill()
     assert done.returncode == 0 and re.search(r"main +case.h:\d+", done.stdout), done.stdout + done.stderr
+
+
+def test_a_user_namespace_is_named_as_what_may_be_in_the_way():
+    with waiting("at_rest") as process:
+        done = command("stacks", process.pid, prefix=["unshare", "--map-root-user"])
+    assert done.returncode == 1 and "outside inquest's user namespace" in done.stderr, done.stderr
 
 
 def test_debuginfod_gives_whole_stacks_of_a_release_that_is_gone(tmp_path):

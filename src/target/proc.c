@@ -100,6 +100,13 @@ static bool may_trace_anything(void)
     return capabilities && (strtoull(capabilities, NULL, 16) >> CAP_SYS_PTRACE & 1);
 }
 
+/* Only the first one maps every user to itself. */
+static bool is_in_inner_user_namespace(void)
+{
+    char map[64];
+    return system_read_file("/proc/self/uid_map", map, sizeof map) > 0 && !strstr(map, " 4294967295\n");
+}
+
 static char *cause_of_refusal(int pid)
 {
     char scope[8];
@@ -117,6 +124,9 @@ static char *cause_of_refusal(int pid)
     if (!capable && (scope[0] == '1' || scope[0] == '2'))
         return format_text("kernel.yama.ptrace_scope is %c; use sudo%s", scope[0],
                            scope[0] == '1' ? ", or start the program with 'inquest catch --allow-attach'" : "");
+    if (capable && is_in_inner_user_namespace())
+        return copy_text("it is outside inquest's user namespace, or a security policy forbids it; run inquest in the "
+                         "process's own namespace, or outside all");
     return copy_text(capable ? "a security policy (seccomp, SELinux or AppArmor) forbids it"
                              : "it has changed its user or asked not to be read, or a security policy forbids it; use "
                                "sudo, or in a container add CAP_SYS_PTRACE");
