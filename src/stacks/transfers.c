@@ -14,8 +14,8 @@ enum {
     NAP = 30000
 };
 
-/* A thread in a large transfer is blocked after about half of its turns. */
-enum { ENOUGH_GLIMPSES = 16 };
+/* A starved thread in a large transfer is seen blocked after only one turn in six, as its peer soon wakes it. */
+enum { ENOUGH_GLIMPSES = 128 };
 
 bool habits_update(Habits *habits, Schedule used, uint64_t now)
 {
