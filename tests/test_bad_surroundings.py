@@ -57,6 +57,8 @@ def test_a_closed_pipe_ends_it(line_of, name):
 def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path, line, number):
     (tmp_path / "out").write_text("old")
     with subprocess.Popen(["env", "--default-signal", INQUEST, *line], stdin=subprocess.PIPE, cwd=tmp_path) as process:
+        if line[0] == "dump":  # its file is opened once the head of the core has come
+            process.stdin.write(subprocess.check_output(["zstdcat", SAMPLES / "dump-1.core.zst"]) + bytes(5 << 20))
         while not (tmp_path / "out.part").exists():
             assert process.poll() is None
         await_rest(process.pid)

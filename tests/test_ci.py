@@ -116,8 +116,8 @@ def test_what_would_mislead_is_refused(flag, complaint):
 
 
 def test_ctest_counts_the_defects_as_it_does_for_valgrind(tmp_path):
-    tests = [("bugs.c", case) for case in ["overflow_write", "freed_read", "double_free",
-                                           "free_stack"]] + [("leaks.c", "many_alike")]
+    tests = [("bugs.c", case) for case in ["overflow_write", "freed_read", "double_free", "free_stack"]]
+    tests += [("leaks.c", "list_and_cycle")]  # in a large block Valgrind may find a chance pointer
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.20)\nproject(checked NONE)\ninclude(CTest)\n" +
         "".join(f"add_test({case} {build(source)} {case})\n" for source, case in tests) +
