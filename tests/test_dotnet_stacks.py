@@ -280,12 +280,6 @@ def test_the_core_of_a_report_has_its_csharp_too(verb, case, tmp_path):
     assert list(map(own_lines, analyzed.values())) == list(map(own_lines, reported.values()))
 
 
-def test_an_unhandled_exception_points_to_the_runtimes_words():
-    done = launch(10, "throw", verb="catch")
-    assert "InvalidOperationException: no stock" in done.stderr and "unhandled exception" in done.finding["next"]
-    assert own_lines(done.finding["stacks"]["access"]) == [line("THROW")]
-
-
 def test_the_bare_agent_leaves_managed_frames_to_the_runtimes_own_report(tmp_path):
     settings = surroundings(DOTNET_DbgEnableMiniDump="1", DOTNET_EnableCrashReportOnly="1",
                             DOTNET_DbgMiniDumpName=str(tmp_path / "crash"))

@@ -2,6 +2,7 @@
 import collections
 import json
 import re
+import signal
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import dotnets
-from harness import NAMESPACE, execute, line_in, marked_line, run
+from harness import NAMESPACE, SANITIZED, execute, functions, line_in, marked_line, run
 from managed import MAJORS, dotnet_dump, program, running
 from waiter import command
 
@@ -277,9 +278,39 @@ def test_an_unhandled_exception_stands_in_place_of_the_signal(major, trouble, na
         assert (line_in(stack["frames"], SOURCE), stack["end"]) == (line(mark), "whole")
 
 
-def test_the_crash_report_of_a_null_reference_goes_on_past_the_runtimes_handler():
-    finding = run(*troubles(10), "Null", verb="catch", env={"DOTNET_EnableDiagnostics": "0"}).finding
-    assert line_in(finding["stacks"]["access"], SOURCE) == line("null")
+def caught(major, trouble, *options, verb="catch"):
+    return run(*troubles(major), trouble, verb=verb, options=options, inquest=SANITIZED,
+               env={"DOTNET_EnableDiagnostics": "0"})
+
+
+@pytest.mark.parametrize("major, verb, trouble, name, mark", [
+    (8, "catch", "AsyncVoid", "System.FormatException", "inner"),
+    (9, "catch", "Pooled", "System.FormatException", "inner"),
+    (10, "run", "Finalized", "System.FormatException", "inner"),
+    (10, "catch", "Null", "System.NullReferenceException", "null")])
+def test_the_launcher_tells_where_an_unhandled_exception_was_thrown(major, verb, trouble, name, mark):
+    done = caught(major, trouble, verb=verb)
+    assert (done.finding["kind"], done.finding["verdict"].split(":")[0]) == ("unhandled-exception", name)
+    assert line_in(done.finding["stacks"]["access"], SOURCE) == line(mark)
+    assert done.status == 128 + signal.SIGABRT
+
+
+def test_a_wrapped_exception_has_one_signature_in_its_record_and_its_core(tmp_path):
+    finding = caught(10, "Waited", "--dump", "--out", tmp_path).finding
+    [cause] = finding["evidence"]
+    assert "FormatException" in cause["text"] and line_in(cause["frames"], SOURCE) == line("inner")
+    [group] = json.loads(command("triage", tmp_path, "--json", "-").stdout)["causes"]
+    assert group["count"] == 2
+    assert re.search("AggregateException in .*; caused by System.FormatException in Shop.Troubles.Parse", group["cause"])
+
+
+@pytest.mark.parametrize("major", MAJORS)
+def test_a_managed_stack_overflow_is_called_so_and_has_its_method(major, tmp_path):
+    reported = caught(major, "Overflow", "--dump", "--out", tmp_path).finding
+    analyzed = as_json("analyze", *tmp_path.glob("*.core"), major)["findings"][0]
+    for finding in reported, analyzed:
+        assert finding["kind"] == "stack-overflow" and "ran out of stack" in finding["cause"]
+        assert "Shop.Troubles.Descend(int depth)" in functions(finding["stacks"]["access"])
 
 
 def test_an_unhandled_exception_in_createdumps_core_has_its_cause(tmp_path):
@@ -293,4 +324,4 @@ def test_an_unhandled_exception_in_createdumps_core_has_its_cause(tmp_path):
 
 @pytest.mark.parametrize("major, trouble", [(8, "FailFast"), (10, "Abort")])
 def test_an_exception_that_is_being_handled_is_not_blamed_for_an_abort(major, trouble, tmp_path):
-    assert kinds(findings_at_death(major, trouble, tmp_path)) == ["crash"]
+    assert kinds(findings_at_death(major, trouble, tmp_path)) == kinds(caught(major, trouble).findings) == ["crash"]

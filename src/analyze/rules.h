@@ -40,8 +40,9 @@ bool is_runtimes_own(const Examination *examination, const Lock *lock);
 /* Whether it is a .NET lock whose holder is an idle worker of the thread pool. */
 bool is_left_behind(const Examination *examination, const Lock *lock);
 
-/* Adds a finding in place of the crash, and returns true, if that is the end of an unhandled .NET exception. */
-bool explain_abort(Examination *examination, const Finding *crash);
+/* Adds a finding in place of the crash, and returns true, if that is the end of an unhandled .NET exception. A crash
+ * that ends a managed stack overflow is called so. */
+bool explain_abort(Examination *examination, Finding *crash);
 
 Rule rule_blocked_finalizer, rule_starvation, rule_async_hangs, rule_out_of_memory;
 Rule rule_crash, rule_deadlocks, rule_lost_holders, rule_contention, rule_corruption, rule_leaks, rule_owners,

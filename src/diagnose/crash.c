@@ -41,9 +41,13 @@ const char *crash_advice(const Finding *finding, const Options *options)
     const CrashFacts *facts = &finding->crash.facts;
     if (incident->problem)
         return problem_facts[incident->problem].advice;
+    if (incident->kind == KIND_STACK_OVERFLOW && incident->signal == SIGABRT)
+        return "find why the recursion does not end; the .NET runtime has printed the frames that repeat";
     if (incident->kind == KIND_STACK_OVERFLOW)
         return "if frames repeat, find why the recursion does not end; if not, look for a large local array, or give "
                "the thread more stack";
+    if (incident->kind == KIND_UNHANDLED_EXCEPTION)
+        return UNHANDLED_ADVICE;
     if (facts->sender)
         return "find out why that process sent it; a watchdog does so when the program hangs, and the stacks show "
                "where";
@@ -82,18 +86,34 @@ static void copy_gaps(const RecordStack *raw, CallStack *stack)
     }
 }
 
+static char *cause_of(const Finding *finding)
+{
+    char cause[4 * KIB];
+    Writer writer = WRITER_OVER(cause);
+    crash_write_cause(&writer, &finding->incident, &finding->crash.facts);
+    return copy_text(cause);
+}
+
+void diagnose_as_stack_overflow(Finding *finding)
+{
+    free(finding->crash.cause);
+    free(finding->next);
+    finding->incident.kind = KIND_STACK_OVERFLOW;
+    finding->crash.cause = cause_of(finding);
+    finding->next = copy_text(crash_advice(finding, &(Options){0}));
+}
+
 void diagnose_cause(Finding *finding, const CrashFacts *facts)
 {
     Crash *crash = &finding->crash;
     crash->facts = *facts;
     crash->facts.message = copy_text(facts->message);
-    crash->facts.exception = facts->exception ? readable_type(facts->exception) : NULL;
+    crash->facts.exception = facts->exception && finding->incident.kind != KIND_UNHANDLED_EXCEPTION
+                                 ? readable_type(facts->exception)
+                                 : copy_text(facts->exception);
     crash->facts.permissions = copy_text(facts->permissions);
     crash->facts.path = copy_text(facts->path);
-    char cause[4 * KIB];
-    Writer writer = WRITER_OVER(cause);
-    crash_write_cause(&writer, &finding->incident, &crash->facts);
-    crash->cause = copy_text(cause);
+    crash->cause = cause_of(finding);
     if (crash->facts.handled)
         text_list_add_once(&finding->notes,
                            copy_text("the program's own handler took the signal, and then ended the process"));

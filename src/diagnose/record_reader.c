@@ -35,7 +35,7 @@ static const char *read_text(Reader *reader, const json_t *object, const char *k
     if (!text)
         return fallback;
     unescape_json_bytes(text);
-    return *VECTOR_ADD(&reader->parsed->strings) = text;
+    return parsed_record_keep(reader->parsed, text);
 }
 
 static uint64_t read_number(Reader *reader, const json_t *object, const char *key, uint64_t maximum)
@@ -292,6 +292,11 @@ void parsed_record_destroy(ParsedRecord *parsed)
     free(parsed->record.evidence);
     json_decref(parsed->threads);
     free(parsed);
+}
+
+const char *parsed_record_keep(ParsedRecord *parsed, char *text)
+{
+    return *VECTOR_ADD(&parsed->strings) = text;
 }
 
 void parsed_record_name_managed(ParsedRecord *parsed, ManagedCode *code)

@@ -19,3 +19,6 @@ void parsed_record_destroy(ParsedRecord *parsed);
 
 /* Names the record's .NET frames. A crash's threads get theirs as they are read, so `code` must outlive the record. */
 void parsed_record_name_managed(ParsedRecord *parsed, ManagedCode *code);
+
+/* Takes over a text, so that the record may point to it. */
+const char *parsed_record_keep(ParsedRecord *parsed, char *text);

@@ -1,5 +1,7 @@
 #include "dotnet/exceptions.h"
 
+#include <stdlib.h>
+
 #include "base/text.h"
 #include "dotnet/method_code.h"
 
@@ -66,6 +68,26 @@ InstanceList exception_causes(Runtime *runtime, Instance exception)
     if (list.count == 0)
         add_if_any(&list, field_instance(runtime, as_base(runtime, exception), "_innerException"));
     return list;
+}
+
+InstanceList exception_all_causes(Runtime *runtime, Instance exception)
+{
+    enum { MAX_CAUSES = 8 };
+    InstanceList all = exception_causes(runtime, exception);
+    for (size_t i = 0; i < all.count && all.count < MAX_CAUSES; i++) {
+        InstanceList more = exception_causes(runtime, all.items[i]);
+        VECTOR_EACH (cause, &more)
+            *VECTOR_ADD(&all) = *cause;
+        free(more.items);
+    }
+    all.count = min_u64(all.count, MAX_CAUSES);
+    return all;
+}
+
+char *exception_describe(Runtime *runtime, Instance exception)
+{
+    AUTO_FREE char *message = exception_text(runtime, exception, "_message");
+    return format_text("%s%s%.500s", type_name(runtime, exception.type), message ? ": " : "", message ? message : "");
 }
 
 char *exception_text(Runtime *runtime, Instance exception, const char *field)

@@ -21,6 +21,12 @@ InstanceList thread_nested_exceptions(Runtime *runtime, const ManagedThread *thr
 /* Its inner exception, or all of an AggregateException's. The caller frees the items. */
 InstanceList exception_causes(Runtime *runtime, Instance exception);
 
+/* The same, and theirs in turn, the innermost last; only the first few. */
+InstanceList exception_all_causes(Runtime *runtime, Instance exception);
+
+/* "TYPE: MESSAGE". The caller frees it. */
+char *exception_describe(Runtime *runtime, Instance exception);
+
 /* Of a field such as "_message", or NULL. The caller frees it. */
 char *exception_text(Runtime *runtime, Instance exception, const char *field);
 

@@ -6,11 +6,6 @@
 
 typedef Explanation Explainer(Subject *subject, const Record *record);
 
-static const char *kept(ParsedRecord *parsed, char *text)
-{
-    return *VECTOR_ADD(&parsed->strings) = text;
-}
-
 /* Takes over the explanation. These records come without evidence of their own. */
 static void rewrite(ParsedRecord *parsed, Explanation explanation)
 {
@@ -19,14 +14,14 @@ static void rewrite(ParsedRecord *parsed, Explanation explanation)
         record->type = RECORD_FINDING;
         record->incident.problem = explanation.problem;
         record->incident.kind = problem_facts[explanation.problem].kind;
-        record->message = kept(parsed, explanation.verdict);
+        record->message = parsed_record_keep(parsed, explanation.verdict);
         record->identity = explanation.identity ? explanation.identity : record->identity;
     }
     free(record->evidence);
     record->evidence_count = explanation.evidence.count;
     record->evidence = record->evidence_count ? allocate(record->evidence_count, sizeof *record->evidence) : NULL;
     for (size_t i = 0; i < record->evidence_count; i++)
-        record->evidence[i].text = kept(parsed, explanation.evidence.items[i]);
+        record->evidence[i].text = parsed_record_keep(parsed, explanation.evidence.items[i]);
     free(explanation.evidence.items);
 }
 

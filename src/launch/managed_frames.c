@@ -41,7 +41,7 @@ static Error *look_at(FrameNamer *namer, int own_pid)
     return error || !pid ? error : subject_init(&namer->subject, target, namer->symbolizer);
 }
 
-static uint64_t hash_managed(uint64_t hash, const RecordStack *stack)
+uint64_t hash_managed_frames(uint64_t hash, const RecordStack *stack)
 {
     for (const RecordFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
         if (frame->managed)
@@ -59,7 +59,7 @@ void name_managed_frames(FrameNamer *namer, ParsedRecord *parsed, TextList *note
         return;
     parsed_record_name_managed(parsed, namer->subject.scene.managed);
     if (record->type == RECORD_FINDING && record->incident.kind == KIND_LEAK)
-        record->identity = hash_managed(record->identity, &record->stacks[ROLE_ALLOCATED]);
+        record->identity = hash_managed_frames(record->identity, &record->stacks[ROLE_ALLOCATED]);
     scene_gather_notes(&namer->subject.scene, notes);
 }
 

@@ -22,3 +22,6 @@ void name_managed_frames(FrameNamer *namer, ParsedRecord *parsed, TextList *note
 /* The record's process as it is now, with its runtime ready. NULL without an error if no managed code is in the record.
  */
 Error *frame_namer_subject(FrameNamer *namer, const Record *record, Subject **subject);
+
+/* The same in every process, unlike their addresses. */
+uint64_t hash_managed_frames(uint64_t hash, const RecordStack *stack);

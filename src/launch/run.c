@@ -7,6 +7,7 @@
 
 #include "diagnose/focus.h"
 #include "diagnose/record_reader.h"
+#include "launch/exception_records.h"
 #include "launch/interop_records.h"
 #include "launch/ledger.h"
 #include "launch/managed_frames.h"
@@ -145,6 +146,7 @@ static Reply handle_request(const char *json, size_t size, void *context)
     } else if (record->type == RECORD_FINDING) {
         if (options_check(&own, CHECK_INTEROP))
             tell_once(session, explain_finding(&session->namer, parsed));
+        explain_exception(&session->namer, parsed);
         reply = note_finding(session, record, &own);
     }
     parsed_record_destroy(parsed);

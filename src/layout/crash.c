@@ -85,6 +85,10 @@ static void write_sent(Writer *writer, const Incident *incident, const CrashFact
 {
     if (crash->sender)
         writer_format(writer, "process %d sent the signal", crash->sender);
+    else if (incident->kind == KIND_UNHANDLED_EXCEPTION)
+        writer_text(writer, "nothing caught it, so the .NET runtime ended the process with SIGABRT");
+    else if (incident->kind == KIND_STACK_OVERFLOW)
+        writer_text(writer, "the thread ran out of stack, so the .NET runtime ended the process with SIGABRT");
     else if (crash->exception)
         writer_format(writer, "nothing caught a C++ exception of type %s", crash->exception);
     else if (crash->message)

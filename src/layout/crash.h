@@ -32,7 +32,7 @@ typedef struct {
     int system_call;       /* for SIGSYS */
     bool handled;          /* a handler of the program's saw it, and then ended the process */
     const char *message;   /* glibc's last words */
-    const char *exception; /* the type of an uncaught C++ exception; mangled, in a record */
+    const char *exception; /* the type of an uncaught exception; C++'s is mangled in a record */
     uint8_t instruction[INSTRUCTION_BYTES];
     bool has_instruction;
 

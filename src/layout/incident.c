@@ -14,6 +14,7 @@ const char *const kind_names[] = {"heap-overflow",
                                   "leak",
                                   "out-of-memory",
                                   "stack-overflow",
+                                  "unhandled-exception",
                                   "deadlock",
                                   "lock-order",
                                   "lock-misuse",
@@ -34,7 +35,6 @@ const char *const kind_names[] = {"heap-overflow",
                                   "growth",
                                   "handle-leak",
                                   "assembly-leak",
-                                  "unhandled-exception",
                                   "blocked-finalizer",
                                   "starvation",
                                   "async-hang",
@@ -248,6 +248,8 @@ void incident_verdict(Writer *writer, const Incident *incident)
         writer_text(writer, " failed, with ");
         writer_count(writer, incident->leak.bytes, "byte", "s");
         writer_text(writer, " in use");
+    } else if (incident->kind == KIND_UNHANDLED_EXCEPTION) {
+        return;
     } else if (kind_is_crash(incident->kind)) {
         write_crash(writer, incident);
     } else if (incident->noticed == NOTICED_BY_POISON) {

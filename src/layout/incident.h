@@ -16,7 +16,8 @@ typedef enum {
     KIND_LEAK,
     KIND_OUT_OF_MEMORY,
     KIND_STACK_OVERFLOW,
-    KIND_DEADLOCK, /* from here on, those of --check */
+    KIND_UNHANDLED_EXCEPTION, /* of .NET; whoever can ask the runtime makes this of a crash */
+    KIND_DEADLOCK,            /* from here on, those of --check */
     KIND_LOCK_ORDER,
     KIND_LOCK_MISUSE,
     KIND_FD_MISUSE,
@@ -36,7 +37,6 @@ typedef enum {
     KIND_GROWTH,
     KIND_HANDLE_LEAK,
     KIND_ASSEMBLY_LEAK,
-    KIND_UNHANDLED_EXCEPTION,
     KIND_BLOCKED_FINALIZER,
     KIND_STARVATION,
     KIND_ASYNC_HANG,
@@ -135,7 +135,7 @@ static inline bool leak_is_lost(const LeakFacts *leak)
 
 static inline bool kind_is_crash(Kind kind)
 {
-    return kind == KIND_CRASH || kind == KIND_STACK_OVERFLOW;
+    return kind == KIND_CRASH || kind == KIND_STACK_OVERFLOW || kind == KIND_UNHANDLED_EXCEPTION;
 }
 
 static inline bool kind_is_heap_error(Kind kind)
@@ -194,7 +194,8 @@ void signal_name(Writer *writer, int number);
 /* The word that a report begins with: the kind, except that reachable blocks are not called a leak. */
 const char *incident_title(const Incident *incident);
 
-/* What happened, in one sentence, without the kind. For a finding of --check the record's message completes it. */
+/* What happened, in one sentence, without the kind. For an exception, or a finding of --check, the record's message
+ * completes it. */
 void incident_verdict(Writer *writer, const Incident *incident);
 
 /* The options, beside --focus, that a paged block needs to stop this error at its instruction. Each follows a space. */

@@ -23,11 +23,9 @@ static const char *access_verb(const Incident *incident)
     if (kind_is_of_check(incident->kind) && incident->problem && !incident->access)
         return problem_facts[incident->problem].verb;
     if (kind_is_crash(incident->kind))
-        return "crashed";
+        return incident->kind == KIND_UNHANDLED_EXCEPTION ? "thrown" : "crashed";
     if (incident->kind == KIND_OUT_OF_MEMORY)
         return "requested";
-    if (incident->kind == KIND_UNHANDLED_EXCEPTION)
-        return "thrown";
     if (incident->kind == KIND_DOUBLE_FREE)
         return "freed again";
     return incident_seen_late(incident) ? "noticed" : verbs[incident->access];
@@ -57,7 +55,7 @@ void record_write_heading(Writer *writer, const Incident *incident, StackRole ro
 void record_write_verdict(Writer *writer, const Incident *incident, const char *message)
 {
     incident_verdict(writer, incident);
-    if (kind_is_of_check(incident->kind) && message)
+    if ((kind_is_of_check(incident->kind) || incident->kind == KIND_UNHANDLED_EXCEPTION) && message)
         writer_text(writer, message);
 }
 

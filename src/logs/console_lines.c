@@ -55,29 +55,14 @@ static const char *scan_verb(const char *at, StackRole *role)
         const char *verb;
         StackRole role;
     } verbs[] = {
-        {"crashed", ROLE_ACCESS},
-        {"accessed", ROLE_ACCESS},
-        {"read", ROLE_ACCESS},
-        {"written", ROLE_ACCESS},
-        {"called", ROLE_ACCESS},
-        {"released", ROLE_ACCESS},
-        {"requested", ROLE_ACCESS},
-        {"noticed", ROLE_ACCESS},
-        {"freed again", ROLE_ACCESS},
-        {"locked again", ROLE_ACCESS},
-        {"closed again", ROLE_ACCESS},
-        {"unlocked", ROLE_ACCESS},
-        {"awaited", ROLE_ACCESS},
-        {"destroyed", ROLE_ACCESS},
-        {"used", ROLE_ACCESS},
-        {"locked", ROLE_LOCKED},
-        {"closed", ROLE_CLOSED},
-        {"opened", ROLE_OPENED},
-        {"unloaded", ROLE_UNLOADED},
-        {"loaded", ROLE_LOADED},
-        {"freed", ROLE_FREED},
-        {"allocated", ROLE_ALLOCATED},
-        {"the next block was allocated", ROLE_NEIGHBOUR},
+        {"crashed", ROLE_ACCESS},     {"thrown", ROLE_ACCESS},       {"accessed", ROLE_ACCESS},
+        {"read", ROLE_ACCESS},        {"written", ROLE_ACCESS},      {"called", ROLE_ACCESS},
+        {"released", ROLE_ACCESS},    {"requested", ROLE_ACCESS},    {"noticed", ROLE_ACCESS},
+        {"freed again", ROLE_ACCESS}, {"locked again", ROLE_ACCESS}, {"closed again", ROLE_ACCESS},
+        {"unlocked", ROLE_ACCESS},    {"awaited", ROLE_ACCESS},      {"destroyed", ROLE_ACCESS},
+        {"used", ROLE_ACCESS},        {"locked", ROLE_LOCKED},       {"closed", ROLE_CLOSED},
+        {"opened", ROLE_OPENED},      {"unloaded", ROLE_UNLOADED},   {"loaded", ROLE_LOADED},
+        {"freed", ROLE_FREED},        {"allocated", ROLE_ALLOCATED}, {"the next block was allocated", ROLE_NEIGHBOUR},
     };
     for (size_t i = 0; i < COUNT_OF(verbs); i++) {
         const char *rest = scan_text(at, verbs[i].verb);

@@ -60,7 +60,7 @@ static const struct {
     {"#", parse_console_frame},
     {"st", parse_kernel_fault},
     {"i.", parse_console_header},
-    {"acdflnoruw-", parse_console_heading},
+    {"acdflnortuw-", parse_console_heading},
     {"m[", parse_console_table},
 };
 

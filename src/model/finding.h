@@ -25,6 +25,9 @@ typedef struct {
     size_t missing_threads;
 } Crash;
 
+/* An exception is told as "TYPE: MESSAGE". Its inner ones are evidence that begins with this, the innermost last. */
+#define CAUSED_BY "caused by "
+
 typedef struct {
     char *text;
     CallStack stack; /* may not be `present` */

@@ -143,6 +143,24 @@ static void write_places(Writer *writer, const Finding *finding)
     }
 }
 
+static void write_exception_type(Writer *writer, const char *lead, const char *description)
+{
+    AUTO_FREE char *type = copy_text_prefix(description, strcspn(description, ":"));
+    writer_format(writer, "%s%s", lead, type);
+}
+
+/* One place may wrap the exceptions of many, as Task.Wait does. */
+static void write_innermost_cause(Writer *writer, const Finding *finding)
+{
+    const Evidence *innermost = NULL;
+    VECTOR_EACH (evidence, &finding->evidence)
+        innermost = text_after(evidence->text, CAUSED_BY) ? evidence : innermost;
+    if (!innermost)
+        return;
+    write_exception_type(writer, "; ", innermost->text);
+    write_stack(writer, " in ", &innermost->stack, 1);
+}
+
 Signature signature_of_finding(const Finding *finding)
 {
     const Incident *incident = &finding->incident;
@@ -155,7 +173,10 @@ Signature signature_of_finding(const Finding *finding)
         writer_text(&writer, " by ");
         signal_name(&writer, incident->signal);
     }
+    if (incident->kind == KIND_UNHANDLED_EXCEPTION && finding->verdict)
+        write_exception_type(&writer, " ", finding->verdict);
     write_places(&writer, finding);
+    write_innermost_cause(&writer, finding);
     return (Signature){hash_text(0, text), copy_text(text)};
 }
 

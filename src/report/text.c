@@ -89,7 +89,8 @@ void text_write_evidence(TextOutput out, const Finding *finding)
     for (StackRole role = 0; role < ROLE_NEIGHBOUR; role++)
         columns_fit(&columns, &finding->stacks[role]);
     bool is_cycle = incident_is_cycle(&finding->incident),
-         leads = is_cycle || !kind_is_of_check(finding->incident.kind);
+         leads = is_cycle ||
+                 !(kind_is_of_check(finding->incident.kind) || finding->incident.kind == KIND_UNHANDLED_EXCEPTION);
     if (leads)
         write_evidence(out, finding, columns);
     for (StackRole role = 0; role < ROLE_NEIGHBOUR && !is_cycle; role++)

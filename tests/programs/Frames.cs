@@ -257,8 +257,6 @@ public static unsafe class Program
         case "relay":
             Relay(LoseOne, 1, 2);
             return 0;
-        case "throw":
-            throw new InvalidOperationException("no stock"); // THROW
         default:
             Misuse(words[0]); // MISUSE
             return 0;

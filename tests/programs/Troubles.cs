@@ -259,6 +259,34 @@ static class Troubles
         Never.WaitOne();
     }
 
+    static void Pooled()
+    {
+        ThreadPool.QueueUserWorkItem(_ => Parse());
+        Never.WaitOne();
+    }
+
+    static void Waited() => Task.Run(Parse).Wait();
+
+    class Careless
+    {
+        ~Careless() => Parse();
+    }
+
+    static void Finalized()
+    {
+        Start("maker", () => new Careless()).Join();
+        GC.Collect();
+        Never.WaitOne();
+    }
+
+    static int Descend(int depth) => Descend(depth + 1) + 1;
+
+    static void Overflow()
+    {
+        try { Parse(); }
+        catch (FormatException) { Descend(0); }
+    }
+
     static void FailFast()
     {
         try { Parse(); }
