@@ -80,8 +80,8 @@ def mean(results: Results, tool: str) -> float:
 
 def rows_of(results: Results) -> list[list[str]]:
     tools = list(next(iter(results.values())))
-    return [["workload", *tools], *([name, *(cell(samples, tool) for tool in tools)] for name,
-                                    samples in results.items())]
+    return [["workload", *tools],
+            *([name, *(cell(samples, tool) for tool in tools)] for name, samples in results.items())]
 
 
 def workloads() -> list[str]:

@@ -100,8 +100,8 @@ def main(report: Report, rounds: int) -> None:
         progress(f"{job} on ten times the {unit}")
         small, large = work(size), work(10 * size)
         both = growths[f"{job}, {unit}"] = large.seconds / small.seconds, large.megabytes / small.megabytes
-        rows.append([job, f"{size:,} {unit}", *(f"{cost.seconds:.2f} s, {cost.megabytes:,.0f} MB" for cost in (small,
-                                                                                                               large)),
+        rows.append([job, f"{size:,} {unit}",
+                     *(f"{cost.seconds:.2f} s, {cost.megabytes:,.0f} MB" for cost in (small, large)),
                      *(f"{growth:.1f}x" for growth in both)])
     report.table(rows)
     for index, what in enumerate(["time", "memory"]):

@@ -16,10 +16,9 @@ def script(commands: int) -> list[str]:
 def compare(command: list[str], turns: int, locale: str = "C") -> tuple[list[float], list[float]]:
     env = {"LC_ALL": locale}
     runs = [(cost_of(command, env), cost_of([INQUEST, "run", "--", *command], env)) for _ in range(turns)]
-    summary = json.loads(cost_of([INQUEST, "run", "--json", "-", "--",
-                                  *command]).output.lstrip("0123456789\n"))["summary"]
-    if any(native.output != ours.output for native,
-           ours in runs) or summary["leak_checks"] < len(runs[0][0].output.split()):
+    output = cost_of([INQUEST, "run", "--json", "-", "--", *command]).output
+    checks = json.loads(output.lstrip("0123456789\n"))["summary"]["leak_checks"]
+    if any(native.output != ours.output for native, ours in runs) or checks < len(runs[0][0].output.split()):
         sys.exit(f"{command} gave another answer, or was not checked")
     return [native.seconds for native, _ in runs], [ours.seconds for _, ours in runs]
 
@@ -29,8 +28,8 @@ def main(report: Report, rounds: int) -> None:
     jobs = {"`true`": compare(["/bin/true"], rounds * SINGLE_RUNS_PER_ROUND),
             f"a script of {COMMANDS:,} commands": compare(script(COMMANDS), rounds),
             "the same in a UTF-8 locale": compare(script(COMMANDS), rounds, "C.UTF-8")}
-    report.table([["program", "native", "`inquest run`"], *([job, *map(milliseconds_cell, runs)] for job,
-                                                            runs in jobs.items())])
+    report.table([["program", "native", "`inquest run`"],
+                  *([job, *map(milliseconds_cell, runs)] for job, runs in jobs.items())])
     single, many, with_locale = (1000 * statistics.median(ours - native for native, ours in zip(*runs))
                                  for runs in jobs.values())
     report.at_most("added to `true`", single, 3, " ms")

@@ -76,8 +76,8 @@ def main(report: Report, rounds: int) -> None:
         one = measure(binary, [[address] for address in addresses[:SINGLES]], rounds)
         many = measure(binary, [addresses], rounds)
         for count, times, gains in zip(["1", f"{MANY:,} ({frames:,} frames)"], [one, many], speedups.values()):
-            rows.append([f"{name}, {binary.stat().st_size / 1e6:.0f} MB", count, *map(milliseconds_cell,
-                                                                                      times.values())])
+            rows.append([f"{name}, {binary.stat().st_size / 1e6:.0f} MB", count,
+                         *map(milliseconds_cell, times.values())])
             ours, *peers = (statistics.median(runs) for runs in times.values())
             gains.append(min(peers) / ours)
     report.table(rows)

@@ -4,10 +4,13 @@ import hashlib
 import json
 import os
 import re
+import resource
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
@@ -64,8 +67,12 @@ def cases_of(source):
 def execute(command, **options):
     options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
     options["env"] = {**os.environ, **options.get("env", {})}
-    return subprocess.run([str(word) for word in command], capture_output=True, encoding="utf-8",
-                          errors="surrogateescape", timeout=TIMEOUT, **options)
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="surrogateescape", timeout=TIMEOUT,
+                          **options)
+    if any(str(SANITIZED.parent) in word for word in words):
+        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+    return done
 
 
 @dataclass
@@ -100,13 +107,26 @@ def run(*command, options=(), mode="auto", prefix=(), inquest=None, verb="run", 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "result.json"
         done = execute([*prefix, inquest, verb, "--json", path, *MODES[mode], *options, "--", *command], **more)
-        assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
         text = path.read_text() if path.exists() else ""
         return Run(done.returncode, done.stdout, done.stderr, json.loads(text) if text else None)
 
 
 def run_bare(*command, options="", **more):
     return execute(command, env={"LD_PRELOAD": str(AGENT), "INQUEST_OPTIONS": options}, **more)
+
+
+def needs_kernel_cores():
+    if not re.fullmatch(r"[^|/]+\n", Path("/proc/sys/kernel/core_pattern").read_text()):
+        pytest.skip("the kernel does not write cores into the working directory")
+
+
+def kernel_core(folder, *line, **more):
+    """Of a program that crashes."""
+    needs_kernel_cores()
+    folder.mkdir(exist_ok=True)
+    execute(line, cwd=folder, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (1 << 30, 1 << 30)), **more)
+    [core] = folder.glob("core*")
+    return core
 
 
 def functions(stack):

@@ -1,11 +1,11 @@
 """Drives tests/programs/holder.c, and reads it with `inquest leaks`."""
 import contextlib
-import json
 import os
 import signal
 import subprocess
 
-from harness import INQUEST, SANITIZED, TIMEOUT, build, execute, functions
+from commands import as_json, command
+from harness import INQUEST, TIMEOUT, build, functions
 
 
 class Holder:
@@ -13,9 +13,9 @@ class Holder:
         self.process = process
         self.pid = self.tell("nothing")[-1]
 
-    def tell(self, command, count=0, size=0):
-        """Returns the numbers of the answer, once the command is done."""
-        print(command, count, size, file=self.process.stdin, flush=True)
+    def tell(self, order, count=0, size=0):
+        """Returns the numbers of the answer, once the order is carried out."""
+        print(order, count, size, file=self.process.stdin, flush=True)
         return [int(word) for word in self.process.stdout.readline().split()]
 
     def finish(self):
@@ -25,8 +25,8 @@ class Holder:
 
 @contextlib.contextmanager
 def holder(*options, program=None, prefix=(INQUEST, "run"), env=None, **more):
-    command = [*prefix, *options, program or build("holder.c")]
-    with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+    line = [*prefix, *options, program or build("holder.c")]
+    with subprocess.Popen([str(word) for word in line], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, text=True, env={**os.environ, **(env or {})}, **more) as process:
         try:
             yield Holder(process)
@@ -36,15 +36,11 @@ def holder(*options, program=None, prefix=(INQUEST, "run"), env=None, **more):
 
 
 def leaks_command(*words, **more):
-    done = execute([SANITIZED, "leaks", *words], **more)
-    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
-    return done
+    return command("leaks", *words, **more)
 
 
 def leaks(*words, **more):
-    done = leaks_command(*words, "--json", "-", **more)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return as_json("leaks", *words, **more)
 
 
 def by_command(result):

@@ -8,18 +8,17 @@ from pathlib import Path
 import pytest
 
 from browser import chromium
+from commands import as_json, command, command_in_background, dump
 from harness import NAMESPACE, SANITIZED, build, functions, line_in, marked_line
-from waiter import await_rest, command, command_in_background, gdb, tasks, waiting
+from waiter import await_rest, gdb, tasks, waiting
 
 
 def troubled(*words, **options):
     return waiting(*words, program=build("troubled.c"), **options)
 
 
-def analyze(*words):
-    done = command("analyze", *words, "--json", "-")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+def analyze(*words, **options):
+    return as_json("analyze", *words, **options)
 
 
 def findings(tmp_path, *case):
@@ -30,7 +29,7 @@ def findings(tmp_path, *case):
         await_rest(process.pid)
         live = analyze(process.pid)
         await_rest(process.pid)
-        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+        dump(process.pid, tmp_path / "core")
         assert process.communicate("x")[0] == "alive\ndone\n"
     assert analyze(tmp_path / "core")["findings"] == live["findings"]
     return live["findings"]
@@ -112,7 +111,7 @@ def test_a_leak(tmp_path):
 @pytest.mark.parametrize("case", [["hidden"], ["hidden", "withheld"], ["forked"]])
 def test_blocks_with_one_pointer_in_an_odd_place_are_not_lost(tmp_path, case):
     with troubled(*case, rests=False) as process:
-        assert command("dump", process.inner_pid, "-o", tmp_path / "core").returncode == 0
+        dump(process.inner_pid, tmp_path / "core")
         for target in process.inner_pid, tmp_path / "core":
             result = analyze(target)
             made = next(check["made"] for check in result["checks"] if check["name"] == "leaks")
@@ -212,6 +211,6 @@ def test_the_page_shows_it_all_as_text(tmp_path):
         browser.open(tmp_path / "page.html")
         assert browser.complaints() == [] and len(browser.requests()) == 1
         assert browser.text("#verdict") == "1 problem: deadlock"
-        assert all(word in browser.text(".finding") for word in ["</script>", "transfer", "troubled.c:",
-                                                                 "locks -stacks"])
+        shown = browser.text(".finding")
+        assert all(word in shown for word in ["</script>", "transfer", "troubled.c:", "locks -stacks"])
         assert "heap corruption" in browser.text("#checks")

@@ -10,8 +10,9 @@ import termios
 
 import pytest
 
+from commands import command
 from harness import INQUEST, ROOT, TIMEOUT, build, execute, fuzz, run_bare
-from waiter import await_rest, command, waiting
+from waiter import await_rest, waiting
 
 SAMPLES = ROOT / "tests" / "samples"
 NOBODY = 65534

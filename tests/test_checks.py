@@ -124,8 +124,8 @@ def test_a_deadlock_is_reported_when_it_forms(tmp_path, count):
     finding = stuck(tmp_path, "deadlock", str(count))
     assert (finding["kind"], finding["count"], finding["verdict"].split()[0]) == ("deadlock", 1, str(count))
     assert len({step["tid"] for step in steps(finding)}) == min(count, 64)
-    assert {line_in(step["frames"], "locking.c") for step in steps(finding)} == {marked_line("locking.c", None,
-                                                                                             "hungry")}
+    assert {line_in(step["frames"], "locking.c") for step in steps(finding)} == {
+        marked_line("locking.c", None, "hungry")}
 
 
 def test_a_deadlock_through_a_join(tmp_path):
@@ -138,8 +138,8 @@ def test_a_deadlock_through_a_join(tmp_path):
     ("close_after_fclose", "double-close", "close fclose fopen"),
     ("close_twice_and_crash", "double-close", "close close dup"),
     ("write_after_close", "use-after-close", "write close socket"),
-    ("watch_after_close", "use-after-close", "epoll_ctl close fcntl"), ("close_under_a_stream", "close-owned",
-                                                                        "close fdopen")])
+    ("watch_after_close", "use-after-close", "epoll_ctl close fcntl"),
+    ("close_under_a_stream", "close-owned", "close fdopen")])
 def test_misuse_of_a_descriptor(case, problem, functions_used):
     result = checked("descriptors.c", case, mode="sanitized", prefix=["prlimit", "--core=0"])
     finding, *rest = result.findings
@@ -167,8 +167,8 @@ def lodge(tmp_path):
                                                 check="loader", mode="sanitized", **more)
 
 
-@pytest.mark.parametrize("case, verdict", [("call", "call to lodger_callback ("), ("variable",
-                                                                                   "read of lodger_count (")])
+@pytest.mark.parametrize("case, verdict", [
+    ("call", "call to lodger_callback ("), ("variable", "read of lodger_count (")])
 def test_a_use_of_an_unloaded_library(lodge, case, verdict):
     result = lodge(case)
     finding = result.finding

@@ -1,5 +1,4 @@
 """The commands that show code: on files, processes and cores, against objdump, readelf and gdb."""
-import json
 import os
 import re
 import signal
@@ -9,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import dotnets
-from harness import INQUEST, SANITIZED, build, execute, marked_line
+from commands import replies, command, dump
+from harness import INQUEST, build, execute, marked_line
 from managed import MAJORS, program, running
-from waiter import await_status, command, gdb, waiting
+from waiter import await_status, gdb, waiting
 
 LIBC = os.path.realpath("/lib/x86_64-linux-gnu/libc.so.6")
 GREETING = 'Hello, "world"!\n\x1b[31m'
@@ -22,12 +22,6 @@ BUILDS = {"gcc": ("g++",), "gcc-fixed": ("g++", "-fno-pie", "-no-pie"), "gcc-O0"
 
 def built(name="gcc", *more):
     return build("code.cc", *BUILDS[name][1:], *more, compiler=BUILDS[name][0])
-
-
-def answers(target, *lines, options=(), inquest=SANITIZED):
-    done = execute([inquest, "inspect", target, *options, "--json", "-"], input="\n".join(lines))
-    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
-    return json.loads(done.stdout)["commands"]
 
 
 def addresses(rows):
@@ -57,7 +51,7 @@ def test_every_function_of_libc_has_the_boundaries_of_objdump_and_a_graph():
     # The frame of a signal's return starts a byte early, within padding.
     ranges = [(start, end) for start, end in ranges if start in theirs]
     assert len(ranges) > 3000
-    results = answers(LIBC, *(f"{verb} 0x{start:x}" for start, _ in ranges for verb in ("u -plain", "cfg")),
+    results = replies(LIBC, *(f"{verb} 0x{start:x}" for start, _ in ranges for verb in ("u -plain", "cfg")),
                       inquest=INQUEST)
     assert [result for result in results if "error" in result] == []
     for (start, end), code, graph in zip(ranges, results[::2], results[1::2], strict=True):
@@ -75,7 +69,7 @@ def test_every_function_of_libc_has_the_boundaries_of_objdump_and_a_graph():
 
 @pytest.mark.parametrize("name", BUILDS)
 def test_each_compilers_code_is_named_and_its_switch_and_handler_are_found(name):
-    code, literals, switch, handler = answers(built(name), "u greet", "literals greet", "cfg choose", "cfg guarded")
+    code, literals, switch, handler = replies(built(name), "u greet", "literals greet", "cfg choose", "cfg guarded")
     call = next(row for row in code["instructions"] if re.search(r"call \[?puts@(plt|got)", row["text"]))
     assert call["line"] == marked_line("code.cc", None, "greeting")
     assert any("[counter]" in row["text"] for row in code["instructions"])
@@ -88,15 +82,15 @@ def test_each_compilers_code_is_named_and_its_switch_and_handler_are_found(name)
 
 
 def test_stripped_code_has_the_same_graph_and_no_invented_name(tmp_path):
-    whole, = answers(built(), "cfg guarded")
+    whole, = replies(built(), "cfg guarded")
     assert execute(["strip", built(), "-o", tmp_path / "stripped"]).returncode == 0
-    bare, by_name = answers(tmp_path / "stripped", f"cfg {whole['entry']}", "cfg guarded")
+    bare, by_name = replies(tmp_path / "stripped", f"cfg {whole['entry']}", "cfg guarded")
     assert "function" not in bare and shape(bare) == shape(whole) and any("cold" in block for block in bare["blocks"])
     assert "no function is called" in by_name["error"]
 
 
 def test_a_file_answers_what_it_can_and_refuses_the_rest():
-    data, zero, rivals, chosen, regions, *refused = answers(
+    data, zero, rivals, chosen, regions, *refused = replies(
         built(), "print counter", "print rate", "u twice", "u 'twice(double)'", "codeheap main", "bt", "dumpheap",
         "context", "dump", "stop")
     assert (data["value"], zero["value"]) == ("42", "0")
@@ -111,11 +105,11 @@ def test_functions_go_by_the_names_that_people_and_listings_write():
     names = ["Cart::~Cart", "Cart::operator<", "Cart::label", "Cart::weigh", "'Cart::weigh<long unsigned int>'",
              "Article::price"]
     with waiting(program=built("gcc", "-Wl,-z,now")) as process:
-        *found, copy, clock, whole = answers(process.pid, *(f"u {name}" for name in names), "u memcpy", "u time",
+        *found, copy, clock, whole = replies(process.pid, *(f"u {name}" for name in names), "u memcpy", "u time",
                                              "u greet")
         second = whole["instructions"][1]["address"]
         bias = int(Path(f"/proc/{process.pid}/maps").read_text().split("-")[0], 16)
-        places = answers(process.pid, f"u greet+{int(second, 16) - int(whole['entry'], 16):#x} 1",
+        places = replies(process.pid, f"u greet+{int(second, 16) - int(whole['entry'], 16):#x} 1",
                          f"u {Path(whole['module']).name}+{int(second, 16) - bias:#x} 1")
     assert [re.search(r"::([~\w]+)", answer["function"])[1] for answer in found] == [
         "~Cart", "operator", "label", "weigh", "weigh", "price"]
@@ -126,13 +120,13 @@ def test_functions_go_by_the_names_that_people_and_listings_write():
 def test_a_nameless_pointer_to_a_function_is_not_taken_for_the_got(tmp_path):
     assert execute(["objcopy", "--strip-symbol=hook", built(), tmp_path / "bare"]).returncode == 0
     with waiting(program=tmp_path / "bare") as process:
-        hook = answers(process.pid, "relocs through_hook")[0]["references"][0]
+        hook = replies(process.pid, "relocs through_hook")[0]["references"][0]
     assert hook["remark"] == "now points to greet" and "through" not in hook and "name" not in hook
 
 
 def test_builds_are_compared_without_their_addresses():
     other = built("gcc", "-DLIMIT=7")
-    changed, same, alone = answers(built(), f"compare choose {other}", f"compare {other}!guarded guarded",
+    changed, same, alone = replies(built(), f"compare choose {other}", f"compare {other}!guarded guarded",
                                    "compare main")
     assert [(row["left"][-5:], row["right"][-3:]) for row in changed["rows"] if not row["same"]] == [("0x3e8", "0x7")]
     assert same["different"] == 0 and len(same["rows"]) > 10 and "only one body" in alone["error"]
@@ -155,12 +149,12 @@ def test_a_process_and_its_core_show_bindings_the_current_instruction_and_stacks
     lines = ["relocs main", "relocs greet", "u strlen", "u", "context", "~1s", "context", "codeheap"]
     preload = ["env", f"LD_PRELOAD={build('own_malloc.c', '-shared', '-fPIC')}"]
     with waiting(program=built("gcc", "-Wl,-z,lazy"), prefix=preload) as process:
-        live = answers(process.pid, *lines)
-        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+        live = replies(process.pid, *lines)
+        dump(process.pid, tmp_path / "core")
         theirs = gdb("-p", process.pid, "-ex", "p/x $pc", "-ex", "p/x *(long *)&'strlen@got.plt'")
         pc, chosen = re.findall(r"= (0x\w+)", theirs)
         maps = Path(f"/proc/{process.pid}/maps").read_text()
-    for main, greet, strlen, current, first, _, second, regions in live, answers(tmp_path / "core", *lines):
+    for main, greet, strlen, current, first, _, second, regions in live, replies(tmp_path / "core", *lines):
         bound = named(main["references"])
         assert bound["malloc"]["interposed"] and "over libc.so.6" in bound["malloc"]["remark"]
         assert "interposed" not in bound["pthread_create"] and bound["pthread_create"]["module"] == LIBC
@@ -176,14 +170,14 @@ def test_a_process_and_its_core_show_bindings_the_current_instruction_and_stacks
 
 def test_bytes_that_differ_from_the_file_are_flagged():
     with waiting(program=built()) as process:
-        before, = answers(process.pid, "u greet")
+        before, = replies(process.pid, "u greet")
         places = addresses(before["instructions"])
         os.kill(process.pid, signal.SIGSTOP)
         await_status(process.pid, "State", "T")
         with open(f"/proc/{process.pid}/mem", "r+b", buffering=0) as memory:
             os.pwrite(memory.fileno(), b"\xc3", places[1])
             os.pwrite(memory.fileno(), b"\xcc", places[2])
-        after, = answers(process.pid, "u greet")
+        after, = replies(process.pid, "u greet")
     patch, trap = [row for row in after["instructions"] if "changed" in row]
     assert (patch["text"], trap["text"], trap["bytes"][:2]) == ("ret", before["instructions"][2]["text"], "cc")
     assert set(addresses(after["instructions"])) == {*places, places[1] + 1}
@@ -197,14 +191,14 @@ def test_managed_code_is_shown_in_each_tier_live_and_in_a_core(major, tmp_path):
              "relocs Shop.Order.Main", "codeversions Shop.Box`1.Show", "codeversions Shop.Order.Wrap",
              "codeversions Shop.Order+<>c.<Main>b__8_0"]
     with running(program("Tiers.cs", major, "-optimize")) as process:
-        while answers(process.pid, lines[1])[0].get("tier") != "OptimizedTier1":
+        while replies(process.pid, lines[1])[0].get("tier") != "OptimizedTier1":
             pass  # the runtime tells of new code just before it puts that to use
-        live = answers(process.pid, *lines)
+        live = replies(process.pid, *lines)
         heap = next(row for row in live[7]["regions"] if row["kind"] == "JIT")
-        methods, = answers(process.pid, f"codeheap {heap['start']}")
-        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+        methods, = replies(process.pid, f"codeheap {heap['start']}")
+        dump(process.pid, tmp_path / "core")
     assert {row["code"] for row in live[0]["versions"]} <= {row["address"] for row in methods["functions"]}
-    for results in live, answers(tmp_path / "core", *lines, options=["--dac", dotnets.framework(major)]):
+    for results in live, replies(tmp_path / "core", *lines, options=["--dac", dotnets.framework(major)]):
         versions, code, literals, switch, handler, tiers, precompiled, regions, runtime = results[:9]
         rivals, chosen, never, main, of_type, of_method, closure = results[9:]
         assert [versions["versions"][i]["tier"] for i in (0, -1)] == ["QuickJitted", "OptimizedTier1"]

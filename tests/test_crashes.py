@@ -213,8 +213,8 @@ def test_the_budget_drops_other_threads_and_counts_them(budget):
     crashed = re.search(r"^crashed in .*\n((?:  #.*\n)+)", report, re.M)[1]
     assert crashed.count("\n") == 6 and (len(report) <= budget or "\nthread" not in report)
     assert set(re.findall(r"#\d+ \[(\d+)]", report)) == set(re.findall(r"^  \[(\d+)] \S+ \{\w{40}}$", report, re.M))
-    assert len(re.findall(r"^thread \d+", report, re.M)) + int(re.search(r"^omitted: (\d+) threads$", report,
-                                                                         re.M)[1]) == 300
+    omitted = int(re.search(r"^omitted: (\d+) threads$", report, re.M)[1])
+    assert len(re.findall(r"^thread \d+", report, re.M)) + omitted == 300
     assert len(report) <= max(budget, 500)
 
 

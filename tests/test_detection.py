@@ -176,8 +176,8 @@ def test_keep_going_reports_each_error_once_with_a_count(mode):
 def test_mismatch(case, placement):
     result = run(build("operators.cc"), case, mode=placement)
     finding = result.finding
-    assert (finding["kind"], finding["block"]["family"], finding["released_as"]) == ("mismatched-free",
-                                                                                     *MISMATCHES[case])
+    assert (finding["kind"], finding["block"]["family"], finding["released_as"]) == (
+        "mismatched-free", *MISMATCHES[case])
     assert_lines(finding, "operators.cc", case, allocated="allocated", access="access")
     assert (result.status, result.stdout) == (99, "done\n")
 

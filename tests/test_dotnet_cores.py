@@ -8,12 +8,11 @@ import signal
 import pytest
 
 import dotnets
-from harness import execute
+from commands import as_json, command, dump
+from harness import execute, needs_kernel_cores
 from managed import program, running
-from test_dotnet_heap import result_of, shop
-from test_dotnet_threads import SMALL_HEAP, as_json, ask, await_waits, kinds, troubles
-from test_glibc_heap import needs_kernel_cores
-from waiter import command, gdb
+from troubles import SMALL_HEAP, analyze, ask, await_waits, kinds, troubles
+from waiter import gdb
 
 QUESTIONS = ["dumpheap -type Shop.Ledger", "dumpheap -stat -live -type Shop.", "dumpasync -stats",
              "statics Shop.Troubles", "name2ee Shop.Troubles.Main"]
@@ -51,14 +50,14 @@ def test_the_cores_of_others_answer_as_the_process_does(major, makers, tmp_path)
             assert {**answers[line], "notes": None} == {**live[line], "notes": None}, core.name
         assert deadlocked(answers["locks"]) == deadlocked(live["locks"]) != {}
         assert (answers[f"do {ledger}"]["name"], answers["pe"]["type"]) == ("Shop.Ledger", "System.AggregateException")
-        found = set(kinds(as_json("analyze", core, major)["findings"]))
+        found = set(kinds(analyze(core, major)["findings"]))
         assert {"deadlock", "async-hang"} <= found and "heap-corruption" not in found
         core.unlink()
 
 
 def test_a_riddled_pinned_heap_is_found():
-    with shop("buffers") as process:
-        [finding] = result_of("analyze", process.pid)["findings"]
+    with running(program("managed_heap.cs", 10), "buffers") as process:
+        [finding] = as_json("analyze", process.pid)["findings"]
     assert finding["kind"] == "fragmentation" and "the pinned object heap" in json.dumps(finding)
 
 
@@ -79,9 +78,9 @@ def spoil(core, places, seed):
             file.write(chance.choice([bytes(8), b"\xff" * 8, b"\xff\xff\xff\x7f", chance.randbytes(8)]))
 
 
-def test_damaged_cores_end_in_answers_or_errors(tmp_path):
+def test_damaged_cores_end_in_replies(tmp_path):
     with running(program("objects.cs", 10)) as process:
-        assert command("dump", process.pid, "-o", tmp_path / "sound").returncode == 0
+        dump(process.pid, tmp_path / "sound")
     script = "\n".join([f"do {process.greeting}", "statics Shop.Shelf", "dumpheap -stat -type Shop", "dumpdomain",
                         "clrthreads", "clrstack -a", "dso", "gchandles", "verifyheap", "retained", "dumpasync",
                         "dumpheap -type Proxy", "eeheap", f"gcroot {process.greeting}", "help quit"])

@@ -16,10 +16,10 @@ from pathlib import Path
 import pytest
 
 import dotnets
-from harness import NAMESPACE, SANITIZED, build, execute, line_in, marked_line
+from commands import command, dump, stacks
+from harness import NAMESPACE, SANITIZED, build, execute, line_in, marked_line, needs_kernel_cores
 from managed import MAJORS, dotnet_dump, program, running
-from test_glibc_heap import needs_kernel_cores
-from waiter import await_rest, command, gdb, stacks, waiting
+from waiter import await_rest, gdb, waiting
 
 DAC = "libmscordaccore.so"
 QUESTION = ["-c", "dumpheap -stat -type Shop"]
@@ -42,7 +42,7 @@ def foreign(tmp_path_factory):
     """The core of a runtime that is not in the system's folders, and that runtime's folder."""
     core = tmp_path_factory.mktemp("dac") / "core"
     with running(program("Plain.cs", 8)) as process:
-        assert command("dump", process.pid, "-o", core).returncode == 0
+        dump(process.pid, core)
     return core, dotnets.framework(8)
 
 
@@ -182,7 +182,7 @@ def test_a_mini_dump_keeps_what_managed_stacks_need(major, tmp_path):
 def test_the_cores_of_others_open_and_dotnet_dump_opens_ours(tmp_path):
     with running(program("Plain.cs", 10)) as process:
         await_rest(process.pid)
-        assert command("dump", process.pid, "-o", tmp_path / "ours").returncode == 0
+        dump(process.pid, tmp_path / "ours")
         execute([dotnets.framework(10) / "createdump", "--withheap", "-f", tmp_path / "createdump", process.pid])
     with running(program("Plain.cs", 10), env={"DOTNET_GCHeapHardLimit": "4000000"}) as process:
         await_rest(process.pid)
@@ -218,8 +218,8 @@ def test_a_native_process_is_told_apart():
     assert done.returncode == 1 and "no .NET process" in done.stderr
 
 
-@pytest.mark.parametrize("option, complaint", [("--dac=/nowhere", "/nowhere"), ("--symbol-server=file:///",
-                                                                                "https://")])
+@pytest.mark.parametrize("option, complaint", [
+    ("--dac=/nowhere", "/nowhere"), ("--symbol-server=file:///", "https://")])
 def test_bad_options(option, complaint):
     done = command("stacks", "1", option)
     assert done.returncode == 2 and complaint in done.stderr

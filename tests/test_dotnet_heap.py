@@ -6,8 +6,8 @@ import shlex
 import pytest
 
 import dotnets
+from commands import answers, as_json, command, dump
 from managed import MAJORS, dotnet_dump, program, running
-from waiter import command
 
 SERVER = {"DOTNET_gcServer": "1", "DOTNET_GCDynamicAdaptationMode": "0"}
 SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
@@ -24,16 +24,6 @@ def shop(disease, major=NEWEST, env=None):
 def tell(process, line):
     print(line, file=process.stdin, flush=True)
     assert process.stdout.readline() == "done\n"
-
-
-def result_of(*words, **options):
-    done = command(*words, "--json", "-", **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
-def answers(target, *lines, options=()):
-    return result_of("inspect", target, *options, input="\n".join(lines))["commands"]
 
 
 def numbers(text):
@@ -61,7 +51,7 @@ def dumped(request, tmp_path_factory):
     """The process, its core, the option that gives its DAC, and an object of each of its types."""
     core = tmp_path_factory.mktemp("heap") / "core"
     with shop("finalizer", *request.param) as process:
-        assert command("dump", process.pid, "-o", core).returncode == 0
+        dump(process.pid, core)
         [listing] = answers(process.pid, "dumpheap -type Shop.")
         names = {group["mt"]: group["name"] for group in listing["groups"]}
         yield (process, core, ["--dac", dotnets.framework(request.param[0])],
@@ -139,9 +129,9 @@ def test_more_sizes_than_an_entry_can_number():
 
 def test_memory_shows_both_heaps_and_what_grew(tmp_path):
     with shop("none") as process:
-        before = result_of("memory", process.pid, "-o", tmp_path / "before")
+        before = as_json("memory", process.pid, "-o", tmp_path / "before")
         tell(process, "grow")
-        after = result_of("memory", process.pid, "--since", tmp_path / "before")
+        after = as_json("memory", process.pid, "--since", tmp_path / "before")
         kinds = command("inspect", process.pid, "-c", "vmstat").stdout
         text = command("memory", process.pid, "--since", tmp_path / "before").stdout
     assert "--since FILE" in before["next"] and re.search(r"\n\nchanges in these heaps:\n.*\n.* Shop.Order\n", text)
@@ -152,16 +142,16 @@ def test_memory_shows_both_heaps_and_what_grew(tmp_path):
 
 def test_advice_on_the_native_heap_says_how_to_turn_to_it(tmp_path):
     with shop("none") as process:
-        result_of("memory", process.pid, "-o", tmp_path / "before")
+        as_json("memory", process.pid, "-o", tmp_path / "before")
     with shop("pixels") as process:
-        assert "'heap native'" in result_of("memory", process.pid, "--since", tmp_path / "before")["next"]
+        assert "'heap native'" in as_json("memory", process.pid, "--since", tmp_path / "before")["next"]
         assert "after 'heap native', 'dumpheap" in command("analyze", process.pid).stdout
 
 
 @pytest.mark.parametrize("major", MAJORS)
 def test_a_healthy_program_gets_the_all_clear(major):
     with shop("none", major) as process:
-        assert result_of("analyze", process.pid)["verdict"] == "healthy: nothing wrong was found"
+        assert as_json("analyze", process.pid)["verdict"] == "healthy: nothing wrong was found"
 
 
 @pytest.mark.parametrize("disease, major, kind, words", [
@@ -175,7 +165,7 @@ def test_a_healthy_program_gets_the_all_clear(major):
     ("large", 9, "fragmentation", ["the large object heap"])])
 def test_analyze_names_the_disease(disease, major, kind, words):
     with shop(disease, major) as process:
-        [finding] = result_of("analyze", process.pid)["findings"]
+        [finding] = as_json("analyze", process.pid)["findings"]
         more = re.search("^more: inquest (.*)", command("analyze", process.pid).stdout, re.M)[1]
         assert command(*shlex.split(more)).returncode == 0
     assert finding["kind"] == kind
@@ -188,7 +178,7 @@ def test_damage_is_found(what, words):
     with shop("none") as process:
         tell(process, what)
         [verified] = answers(process.pid, "verifyheap")
-        findings = result_of("analyze", process.pid)["findings"]
+        findings = as_json("analyze", process.pid)["findings"]
     [damage] = verified["damage"]
     assert words in damage["text"] and damage.get("cut_walk", False) == (what == "type")
     assert [finding["kind"] for finding in findings] == ["heap-corruption"]

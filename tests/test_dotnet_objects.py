@@ -6,14 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 import dotnets
+from commands import replies, command, dump
 from harness import PROGRAMS, build, fuzz
 from managed import MAJORS, dotnet_dump, program, running
-from waiter import await_rest, command, waiting
-
-
-def answers(target, *lines, options=()):
-    done = command("inspect", target, *options, "--json", "-", input="\n".join(lines))
-    return json.loads(done.stdout)["commands"]
+from waiter import await_rest, waiting
 
 
 def by_name(rows):
@@ -35,10 +31,10 @@ def shop(request, tmp_path_factory):
     line = program("objects.cs", request.param)
     with running(line) as process:
         await_rest(process.pid)
-        assert command("dump", process.pid, "-o", core).returncode == 0
+        dump(process.pid, core)
 
         def ask(*lines):
-            return answers(core, *lines, options=["--dac", dotnets.framework(request.param)])
+            return replies(core, *lines, options=["--dac", dotnets.framework(request.param)])
 
         order, shelf, kind, total = ask(f"do {process.greeting}", "statics Shop.Shelf", "name2ee objects!Shop.Order",
                                         "name2ee OBJECTS.dll Shop.Order.Total")
@@ -151,8 +147,8 @@ def test_the_answers_are_those_of_dotnet_dump(shop):
     for method_table, token, offset, value, name in fields:
         row = shop.fields[name]
         assert same_number(method_table, row["method_table"]) and same_number(token, row["token"])
-        assert int(offset, 16) == row["offset"] and same_number(value if "address" in row else "0",
-                                                                row.get("address", "0"))
+        assert int(offset, 16) == row["offset"]
+        assert same_number(value if "address" in row else "0", row.get("address", "0"))
     assert re.search(rf"^Size: +{order['size']}\(", theirs, re.M)
     assert ours(table["methods"], "method") == numbers(r"^\w{16} (\w{16}) +(?:NONE|JIT|PreJIT) ")
     assert [(row["offset"], row["text"].split()[0]) for row in il["instructions"]] == [
@@ -176,7 +172,7 @@ def test_the_same_answers_live(shop):
     assembly = by_name(shop.ask("dumpdomain")[0]["assemblies"])["objects.dll"]["assembly"]
     lines = [f"do {shop.order['address']}", f"do {shop.at['Stock']}", f"dumpmt -md {shop.type['method_table']}",
              f"dumpil {shop.total['method']}", f"dumpassembly {assembly}", "manifest *", "dso", "strings"]
-    live = answers(shop.pid, *lines)
+    live = replies(shop.pid, *lines)
     assert live == shop.ask(*lines) and not any("error" in answer for answer in live)
 
 
@@ -198,7 +194,7 @@ def test_an_address_of_the_wrong_kind_is_refused(shop):
 def test_the_manifest_of_a_file_is_that_of_the_loaded_assembly(shop):
     path = dotnets.framework(shop.major) / "System.Console.dll"
     (own,), (console,) = (answer["assemblies"] for answer in shop.ask("manifest objects", "manifest System.Console"))
-    found, refused = answers(path, "manifest", "dumpheap")
+    found, refused = replies(path, "manifest", "dumpheap")
     of_file, = found["assemblies"]
     assert (own["name"], own["version"], own["public_key_token"]) == ("objects", "1.2.3.4", "null")
     assert by_name(own["references"])["System.Console"]["public_key_token"] == of_file["public_key_token"]
@@ -216,7 +212,7 @@ def test_without_dotnet_each_command_says_so():
     lines = ["da 8", "dumpvc 8 8", "dso", "dumpdomain", "dumpassembly 8", "dumpmodule 8", "name2ee a", "manifest a",
              "dumpmt 8", "dumpclass 8", "statics a", "dumpmd 8", "ip2md 8", "dumpil 8"]
     with waiting("deadlock", program=build("troubled.c")) as process:
-        assert ["no .NET process" in answer["error"] for answer in answers(process.pid, *lines)] == [True] * len(lines)
+        assert ["no .NET process" in answer["error"] for answer in replies(process.pid, *lines)] == [True] * len(lines)
 
 
 def test_a_cut_assembly_is_refused(tmp_path):

@@ -1,7 +1,6 @@
 """Managed and native frames in one stack: in stacks, profile, clrstack, run and catch."""
 import contextlib
 import http.client
-import json
 import re
 import shutil
 import signal
@@ -13,9 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 import dotnets
+from commands import answers, as_json, command, dump, stacks
 from harness import AGENT, PROGRAMS, SANITIZED, build, functions, line_in, marked_line, run, run_bare
 from managed import MAJORS, dotnet_dump, program, running
-from waiter import command, named, stacks
+from waiter import named
 
 SOURCE = "Frames.cs"
 OPTIMIZED = {"DOTNET_TieredCompilation": "0"}
@@ -35,15 +35,8 @@ def own_lines(frames):
     return [frame.get("line") for frame in frames if frame.get("file", "").endswith(SOURCE)]
 
 
-def as_json(*words):
-    done = command(*words, "--json", "-")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
 def shell(target, major, *lines):
-    result = as_json("inspect", target, "--dac", dotnets.framework(major), *(w for text in lines for w in ("-c", text)))
-    return result["commands"]
+    return answers(target, *lines, options=["--dac", dotnets.framework(major)])
 
 
 @pytest.fixture(scope="module", params=MAJORS)
@@ -53,7 +46,7 @@ def parked(request, tmp_path_factory):
     with running(program(SOURCE, request.param), "parked") as process:
         profile = as_json("profile", process.pid, "--probes", 4, "--interval", "10ms", "--keep", folder / "kept")
         live = stacks(process.pid)
-        assert command("dump", process.pid, "-o", folder / "core").returncode == 0
+        dump(process.pid, folder / "core")
     yield SimpleNamespace(major=request.param, live=live, profile=profile, core=folder / "core", kept=folder / "kept")
     shutil.rmtree(folder)
 
@@ -151,7 +144,7 @@ def test_managed_frames_are_found_without_the_file_of_libc(tmp_path):
     content[content.index(b"\x03\0\0\0GNU\0") + 8] ^= 0xff  # its build ID
     (tmp_path / "libc.so.6").write_bytes(content)
     with running(program(SOURCE, 10), "parked", env={"LD_LIBRARY_PATH": str(tmp_path)}) as process:
-        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+        dump(process.pid, tmp_path / "core")
     (tmp_path / "libc.so.6").unlink()
     frames = named(stacks(tmp_path / "core"))["Sort"]["frames"]
     assert own(frames) == ["Park", "Compare", "Sort"] and frames[0]["callers_missing"]
@@ -245,7 +238,7 @@ def test_leaks_through_one_native_function_are_told_apart_by_their_csharp():
 def test_leaks_and_the_shell_name_the_csharp_of_native_blocks(tmp_path):
     with running(program(SOURCE, 10), "hoard", env=surroundings(LD_PRELOAD=str(AGENT))) as process:
         live = as_json("leaks", process.pid, "--top", 0)
-        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+        dump(process.pid, tmp_path / "core")
     for result in live, as_json("leaks", tmp_path / "core", "--top", 0):
         assert [line("ONE")] in [own_lines(one["stacks"]["allocated"])[:1] for one in result["findings"]]
     listed = shell(tmp_path / "core", 10, "heap native", "dumpheap -type LoseOne -min 24 -max 24")[1]

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from commands import stacks
 from harness import BUILT, PROGRAMS, SANITIZED, execute, fuzz, marked_line
-from waiter import stacks
 
 # The configuration and properties of each build of Shop.cs. An x64 assembly is PE32+, and the others are PE32.
 BUILDS = {

@@ -11,45 +11,16 @@ from types import SimpleNamespace
 
 import pytest
 
-import dotnets
+from commands import command, dump
 from harness import NAMESPACE, SANITIZED, execute, functions, line_in, marked_line, run
 from managed import MAJORS, dotnet_dump, program, running
-from waiter import command
+from troubles import SMALL_HEAP, SOURCE, analyze, ask, await_waits, kinds, troubles
 
-SOURCE = "Troubles.cs"
 STUCK = "Deadlock Mixed Locks Orphan Join Timed Writer Exceptions Hang Starve Finalizer".split()
-SMALL_HEAP = {"DOTNET_GCHeapHardLimit": "0x2000000"}
-
-
-def troubles(major):
-    """Optimization makes a state machine a struct, so one runtime gets it."""
-    return program(SOURCE, major, *(["-optimize"] if major == 9 else []))
-
-
-def as_json(verb, target, major, *words):
-    done = command(verb, target, "--dac", dotnets.framework(major), *words, "--json", "-")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
-def ask(target, major, *lines):
-    answers = as_json("inspect", target, major, *(word for line in lines for word in ("-c", line)))["commands"]
-    return dict(zip(lines, answers))
-
-
-def kinds(findings):
-    return [finding["kind"] for finding in findings]
 
 
 def line(mark):
     return marked_line(SOURCE, None, mark)
-
-
-def await_waits(process, major, is_all):
-    """A thread spins for a while before it blocks."""
-    while not is_all(collections.Counter(lock["kind"] for lock in
-                                         ask(process.pid, major, "locks -all")["locks -all"]["locks"])):
-        continue
 
 
 def settled(major):
@@ -62,8 +33,8 @@ def examine(major, core):
     with running(troubles(major), *STUCK) as process:
         await_waits(process, major, settled(major))
         live = ask(process.pid, major, "locks", "threads")
-        assert command("dump", process.pid, "-o", core).returncode == 0
-        findings = as_json("analyze", process.pid, major)["findings"]
+        dump(process.pid, core)
+        findings = analyze(process.pid, major)["findings"]
     ours = ask(core, major, "locks", "threads", "clrthreads -managedexception", "pe -nested", "syncblk -all",
                "threadpool -wi", "dumpasync", "dumpasync -coalesce", "dumpasync -stats", "dumpasync -type Fetch",
                "threadpool -ti -stat", "dumpasync -f -type Fetch", "clrthreads -special")
@@ -111,8 +82,8 @@ def check_threads(case):
         named = {thread["name"]: thread for thread in answer["threads"]}
         assert named["audit"]["managed_id"] == case.threads["audit"]["managed_id"]
         assert named["audit"]["waits"].startswith("monitor 0x")
-        assert (named["handler"]["exception"], named[".NET Finalizer"]["role"]) == ("System.AggregateException",
-                                                                                    "Finalizer")
+        assert (named["handler"]["exception"], named[".NET Finalizer"]["role"]) == (
+            "System.AggregateException", "Finalizer")
 
 
 def check_sync_blocks(case):
@@ -196,7 +167,7 @@ def test_a_stuck_process_is_read_as_dotnet_dump_does_and_judged(major, tmp_path)
 @pytest.mark.parametrize("major", MAJORS)
 def test_a_healthy_process_raises_no_alarm(major):
     with running(troubles(major), "Healthy") as process:
-        analysis = as_json("analyze", process.pid, major)
+        analysis = analyze(process.pid, major)
         answers = ask(process.pid, major, "locks", "clrthreads")
     assert analysis["verdict"].startswith("healthy") and answers["locks"]["locks"] == []
     held = {thread.get("name"): thread["locks"] for thread in answers["clrthreads"]["threads"]}
@@ -229,7 +200,7 @@ def test_locks_and_signals_in_another_pid_namespace(major):
 def test_a_failed_allocation_a_lock_held_across_an_await_and_a_throttle(major, gc):
     with running(troubles(major), "Across", "Throttle", "Exhaust", env={**SMALL_HEAP, **gc}) as process:
         await_waits(process, major, lambda counts: counts["rwlock"])
-        findings = as_json("analyze", process.pid, major)["findings"]
+        findings = analyze(process.pid, major)["findings"]
     memory, throttle, hang = (finding for finding in findings if finding["kind"] != "growth")
     assert kinds([memory, throttle, hang]) == ["out-of-memory", "contention", "async-hang"]
     assert memory["verdict"].startswith("an allocation of 4,194,3")
@@ -246,11 +217,11 @@ def test_a_web_service_raises_no_alarm_about_its_threads_idle_or_busy():
             answered.set()
 
     with running(program("Service.cs", 10, "-optimize", web=True)) as process, ThreadPoolExecutor(4) as pool:
-        idle = as_json("analyze", process.pid, 10)
+        idle = analyze(process.pid, 10)
         clients = [pool.submit(keep_asking) for _ in range(4)]
         try:
             assert answered.wait(60)
-            busy = as_json("analyze", process.pid, 10)
+            busy = analyze(process.pid, 10)
         finally:
             done.set()
         assert [client.result() for client in clients] == [None] * 4
@@ -263,7 +234,7 @@ def test_a_web_service_raises_no_alarm_about_its_threads_idle_or_busy():
 def findings_at_death(major, trouble, folder):
     command("dump", "--on", "crash", "-o", folder / "core", "--", *troubles(major), trouble,
             env={**SMALL_HEAP, "DOTNET_EnableDiagnostics": "0"})
-    return as_json("analyze", folder / "core", major)["findings"]
+    return analyze(folder / "core", major)["findings"]
 
 
 @pytest.mark.parametrize("major, trouble, name, mark", [
@@ -301,13 +272,13 @@ def test_a_wrapped_exception_has_one_signature_in_its_record_and_its_core(tmp_pa
     assert "FormatException" in cause["text"] and line_in(cause["frames"], SOURCE) == line("inner")
     [group] = json.loads(command("triage", tmp_path, "--json", "-").stdout)["causes"]
     assert group["count"] == 2
-    assert re.search("AggregateException in .*; caused by System.FormatException in Shop.Troubles.Parse", group["cause"])
+    assert re.search("AggregateException in .*; caused by .*FormatException in Shop.Troubles.Parse", group["cause"])
 
 
 @pytest.mark.parametrize("major", MAJORS)
 def test_a_managed_stack_overflow_is_called_so_and_has_its_method(major, tmp_path):
     reported = caught(major, "Overflow", "--dump", "--out", tmp_path).finding
-    analyzed = as_json("analyze", *tmp_path.glob("*.core"), major)["findings"][0]
+    analyzed = analyze(*tmp_path.glob("*.core"), major)["findings"][0]
     for finding in reported, analyzed:
         assert finding["kind"] == "stack-overflow" and "ran out of stack" in finding["cause"]
         assert "Shop.Troubles.Descend(int depth)" in functions(finding["stacks"]["access"])
@@ -316,7 +287,7 @@ def test_a_managed_stack_overflow_is_called_so_and_has_its_method(major, tmp_pat
 def test_an_unhandled_exception_in_createdumps_core_has_its_cause(tmp_path):
     execute([*troubles(10), "Order"], env={"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpType": "4",
                                            "DOTNET_DbgMiniDumpName": str(tmp_path / "core")})
-    finding = as_json("analyze", tmp_path / "core", 10)["findings"][0]
+    finding = analyze(tmp_path / "core", 10)["findings"][0]
     [cause] = finding["evidence"]
     assert finding["verdict"] == "Shop.OrderException: order 12 failed"
     assert "FormatException" in cause["text"] and line_in(cause["frames"], SOURCE) == line("inner")

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from commands import command, stacks
 from harness import AGENT, INQUEST, SANITIZED, TIMEOUT, build, execute
-from waiter import await_rest, command, gdb, named, places, places_by_gdb, stacks, waiting
+from waiter import await_rest, gdb, named, places, places_by_gdb, waiting
 
 MB = 1 << 20
 

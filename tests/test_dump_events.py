@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from commands import command, stacks
 from harness import AGENT, INQUEST, NAMESPACE, SANITIZED, TIMEOUT, build, execute, marked_line, run
-from waiter import await_status, command, gdb, places, stacks, status_of, waiting
+from waiter import await_status, gdb, places, status_of, waiting
 
 NO_CORE = ["prlimit", "--core=0"]
 FAULT = ("faults", marked_line("dumped.c", None, "fault"))

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from commands import command, stacks
 from harness import INQUEST, SANITIZED, TIMEOUT, build
-from waiter import await_status, command, gdb, places, places_by_gdb, stacks, status_of, tasks, waiting
+from waiter import await_status, gdb, places, places_by_gdb, status_of, tasks, waiting
 
 UNHARMED = "0 surprises\ndone\n"
 

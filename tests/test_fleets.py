@@ -9,29 +9,24 @@ import subprocess
 import pytest
 
 from browser import chromium
+from commands import as_json, command, stacks
 from debug_server import client, debuginfod
-from harness import AGENT, INQUEST, NAMESPACE, ROOT, SANITIZED, build, execute, run_bare
-from waiter import command, stacks, waiting
+from harness import AGENT, INQUEST, NAMESPACE, ROOT, SANITIZED, build, execute, kernel_core, run_bare
+from waiter import waiting
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'\x1b[2J\udcff"
 
 
 def triage(*words, **options):
-    done = command("triage", *words, "--json", "-", **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return as_json("triage", *words, **options)
 
 
 def counts(result):
     return {cause["cause"]: cause["count"] for cause in result["causes"]}
 
 
-def kernel_core(folder, program=None):
-    folder.mkdir(exist_ok=True)
-    execute(["prlimit", "--core=unlimited", program or build("crashes.c"), "null_write"], cwd=folder)
-    if not list(folder.glob("core*")):
-        pytest.skip("core_pattern is not a plain file name")
-    return next(folder.glob("core*"))
+def crashed_core(folder, program=None):
+    return kernel_core(folder, program or build("crashes.c"), "null_write")
 
 
 def test_records_logs_and_cores_of_several_builds_come_together(tmp_path):
@@ -41,7 +36,7 @@ def test_records_logs_and_cores_of_several_builds_come_together(tmp_path):
         run_bare(build("crashes.c", *flags), "overflow", options=f"--out {tmp_path}/records")
     command("catch", "--log", tmp_path / "launcher.log", build("crashes.c"), "null_write")
     command("run", "--log", tmp_path / "heap.log", build("bugs.c"), "freed_read")
-    kernel_core(tmp_path / "cores")
+    crashed_core(tmp_path / "cores")
     result = triage(tmp_path, tmp_path / "log")
     assert counts(result) == {"crash by SIGSEGV in fault < null_write < main": 8, "stack-overflow in ping, pong": 3,
                               "use-after-free in freed_read < main; freed in freed_read": 4}
@@ -73,7 +68,7 @@ def test_valgrinds_log_comes_together_with_ours(tmp_path):
 
 
 def test_a_core_on_standard_input(tmp_path):
-    with kernel_core(tmp_path).open("rb") as core:
+    with crashed_core(tmp_path).open("rb") as core:
         assert counts(triage("-", stdin=core)) == {"crash by SIGSEGV in fault < null_write < main": 1}
 
 
@@ -170,7 +165,7 @@ def test_a_user_namespace_is_named_as_what_may_be_in_the_way():
 def test_debuginfod_gives_whole_stacks_of_a_release_that_is_gone(tmp_path):
     built, deployed = build("crashes.c"), tmp_path / "server"
     subprocess.run(["strip", built, "-o", deployed], check=True)
-    kernel_core(tmp_path / "crash", deployed)
+    crashed_core(tmp_path / "crash", deployed)
     run_bare(deployed, "null_write", options=f"--out {tmp_path}/crash")
     deployed.unlink()
     with debuginfod(built.parent, re.search(r"Build ID: (\w+)", execute(["readelf", "-n", built]).stdout)[1]) as port:
@@ -184,7 +179,7 @@ def pipe_in(core, *words, prefix=()):
 
 @pytest.mark.parametrize("flags", [[], ["--compress"]])
 def test_a_core_from_the_kernel_is_stored_whole(tmp_path, flags):
-    core = kernel_core(tmp_path)
+    core = crashed_core(tmp_path)
     done = pipe_in(core, "--out", tmp_path / "a/b", "--exec", 'echo "$INQUEST_DUMP"', *flags, "412")
     stored, = (tmp_path / "a/b").iterdir()
     assert (done.returncode, done.stdout) == (0, f"{stored}\n") and "-412-1.core" in stored.name
@@ -195,7 +190,7 @@ def test_a_core_from_the_kernel_is_stored_whole(tmp_path, flags):
 
 @pytest.mark.parametrize("missing", [0, 1, 100_000])
 def test_a_core_tells_its_process_and_whether_it_came_whole(tmp_path, missing):
-    core = kernel_core(tmp_path)
+    core = crashed_core(tmp_path)
     pid, size = stacks(core)["pid"], core.stat().st_size
     os.truncate(core, size - missing)
     done = pipe_in(core, "--out", tmp_path / "out")
@@ -206,7 +201,7 @@ def test_a_core_tells_its_process_and_whether_it_came_whole(tmp_path, missing):
 
 
 def test_a_core_does_not_take_the_last_of_the_disk(tmp_path):
-    core = kernel_core(tmp_path)
+    core = crashed_core(tmp_path)
     core.write_bytes(core.read_bytes() + b"x" * (20 << 20))
     (tmp_path / "small").mkdir()
     done = pipe_in(core, "--out", tmp_path / "small", "--exec",

@@ -3,7 +3,6 @@ import json
 import os
 import pty
 import re
-import resource
 import select
 import shutil
 import signal
@@ -11,23 +10,16 @@ import subprocess
 
 import pytest
 
-from harness import AGENT, INQUEST, ROOT, SANITIZED, TIMEOUT, build, execute, functions, marked_line, run
+from commands import answers, command
+from harness import AGENT, INQUEST, ROOT, SANITIZED, TIMEOUT, build, execute, functions, kernel_core, marked_line, run
 from holder import leaks
-from waiter import command, waiting
+from waiter import waiting
 
 SCRIPT = SANITIZED.parent / "inquest.py"
 
 
 def why(target, *words):
-    done = command("inspect", target, "-c", " ".join(["why", *words]), "--json", "-")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)["commands"][0].get("finding")
-
-
-def kernel_core(folder, *line, **more):
-    execute(line, cwd=folder, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (1 << 30, 1 << 30)), **more)
-    [core] = folder.glob("core*")
-    return core
+    return answers(target, " ".join(["why", *words]))[0].get("finding")
 
 
 def essence(finding):
@@ -41,7 +33,7 @@ def essence(finding):
 def gdb(*words, commands):
     done = execute(["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-x", SCRIPT,
                     *(word for text in commands for word in ("-ex", text)), *words], env={"NO_COLOR": "1"})
-    assert "Python Exception" not in done.stderr and "Sanitizer" not in done.stderr, done.stderr
+    assert "Python Exception" not in done.stderr, done.stderr
     return done
 
 

@@ -3,21 +3,15 @@ import json
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
-from harness import INQUEST, build, execute, fuzz
+from commands import answers, command
+from harness import INQUEST, build, execute, fuzz, needs_kernel_cores
 from malloced import LINKED, OTHER_GLIBCS, core_of, glibc_version, linked_to, malloced, program_for
-from waiter import command, gdb, waiting
+from waiter import gdb, waiting
 
 GLIBCS = [*LINKED, *OTHER_GLIBCS]
-
-
-def answers(target, *lines):
-    done = command("inspect", target, "--json", "-", input="\n".join(lines))
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)["commands"]
 
 
 def refusal(target):
@@ -53,11 +47,6 @@ def startup_blocks(glibc):
         return 0
     with malloced("empty", glibc=glibc) as process:
         return answers(process.pid, "eeheap")[0]["blocks"]
-
-
-def needs_kernel_cores():
-    if not re.fullmatch(r"[^|/]+\n", Path("/proc/sys/kernel/core_pattern").read_text()):
-        pytest.skip("the kernel does not write cores into the working directory")
 
 
 def test_several_versions_are_at_hand():

@@ -7,9 +7,10 @@ import subprocess
 
 import pytest
 
+from commands import replies, command, dump
 from harness import INQUEST, build, functions, line_in, marked_line
 from holder import by_command, holder, leaks, leaks_command
-from waiter import await_rest, command, gdb
+from waiter import await_rest, gdb
 
 POISON = 0xffff800000000000
 
@@ -23,18 +24,8 @@ def guarded(*words, options=()):
         yield pid, *addresses
 
 
-def inspect(target, *commands):
-    done = command("inspect", target, *(f"--command={text}" for text in commands), "--json", "-")
-    return json.loads(done.stdout)["commands"]
-
-
-def dump(pid, path, *options):
-    assert command("dump", pid, "-o", path, *options).returncode == 0
-    return path
-
-
 def whatis(target, *addresses):
-    return inspect(target, *(f"whatis {address:#x}" for address in addresses))
+    return replies(target, *(f"whatis {address:#x}" for address in addresses))
 
 
 @pytest.mark.parametrize("options", [["--guard=off"], ["--guard=all"], ["--guard=all", "--guard-method=mprotect"]],
@@ -70,8 +61,8 @@ def test_the_threads_of_a_block_are_named():
 
 @pytest.mark.parametrize("guard", ["off", "all"])
 def test_broken_canaries_and_poison_are_found(guard, tmp_path):
-    with guarded("damage", *(["freed"] if guard == "off" else []), options=["--guard", guard]) as (pid, first, third,
-                                                                                                   second):
+    words = ["damage", "freed"] if guard == "off" else ["damage"]
+    with guarded(*words, options=["--guard", guard]) as (pid, first, third, second):
         texts = [command("inspect", target, "-c", "verifyheap").stdout for target in (pid, dump(pid, tmp_path / "c"))]
     for text in texts:
         assert f"heap-overflow: write to {first + 20:#x}, just past the end of a 20-byte block" in text
@@ -83,7 +74,7 @@ def test_broken_canaries_and_poison_are_found(guard, tmp_path):
 def test_a_busy_heap_is_never_called_damaged():
     with holder("--quarantine=64K") as server:
         server.tell("threads", 3, 8)
-        answers = inspect(server.pid, *["verifyheap"] * 25)
+        answers = replies(server.pid, *["verifyheap"] * 25)
     assert len(answers) == 25 and all("error" not in answer and answer["damage"] == [] for answer in answers)
 
 
@@ -96,7 +87,7 @@ def cores(tmp_path_factory):
         server.tell("hoard", 500, 40)
         server.tell("lose", 7, 64)
         await_rest(server.pid)
-        live = leaks(server.pid), leaks(server.pid, "--lost"), inspect(server.pid, "dumpheap -stat -dead")[0]
+        live = leaks(server.pid), leaks(server.pid, "--lost"), replies(server.pid, "dumpheap -stat -dead")[0]
         dump(server.pid, folder / "full")
         dump(server.pid, folder / "packed", "--compress")
         dump(server.pid, folder / "mini", "--mini")
@@ -114,16 +105,16 @@ def test_a_core_has_the_leaks_of_its_process(cores, name):
 
 def test_groups_are_named_after_their_callers(cores):
     folder, _, _, dead = cores
-    assert inspect(folder / "full", "dumpheap -stat -dead")[0]["groups"] == dead["groups"]
+    assert replies(folder / "full", "dumpheap -stat -dead")[0]["groups"] == dead["groups"]
     name = f"lose (holder.c:{marked_line('holder.c', None, 'lost')}) < main"
     assert [(group["count"], group["bytes"]) for group in dead["groups"] if group["name"] == name] == [(7, 448)]
     assert sum(group["count"] for group in dead["groups"]) == 14
 
 
 def test_the_areas_add_up_to_the_blocks_in_use(cores):
-    areas, groups = inspect(cores[0] / "full", "eeheap", "dumpheap -stat")
-    assert [sum(area[key] for area in areas["areas"]) for key in ("blocks", "bytes")] == [groups["count"],
-                                                                                          groups["bytes"]]
+    areas, groups = replies(cores[0] / "full", "eeheap", "dumpheap -stat")
+    assert [sum(area[key] for area in areas["areas"]) for key in ("blocks", "bytes")] == [
+        groups["count"], groups["bytes"]]
 
 
 def test_cores_are_compared_and_kept_as_snapshots(cores, tmp_path):
@@ -141,7 +132,7 @@ def test_a_core_that_lacks_memory_says_so(cores, tmp_path):
         done = leaks_command(path)
         assert done.returncode == 1 and reason in done.stderr
     assert by_command(leaks(folder / "gcore")) == by_command(in_use)
-    assert inspect(folder / "gcore", "verifyheap")[0].get("damage", []) == []
+    assert replies(folder / "gcore", "verifyheap")[0].get("damage", []) == []
     done = leaks_command(folder / "gcore", "--lost", "--json", "-")  # an old kernel has no guard regions to trip over
     assert "gcore leaves out" in done.stderr or by_command(json.loads(done.stdout)) == by_command(lost)
 

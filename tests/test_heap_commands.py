@@ -1,14 +1,14 @@
 """The shell's commands about the heap, on both allocators, live and in cores."""
 import contextlib
-import json
 import os
 import random
 from types import SimpleNamespace
 
 import pytest
 
+from commands import answers, command
 from harness import AGENT, INQUEST, build, execute, fuzz
-from waiter import await_rest, command, waiting
+from waiter import await_rest, waiting
 
 ALLOCATORS = {"glibc": [], "guarded": ["env", f"LD_PRELOAD={AGENT}", "INQUEST_OPTIONS=--guard=off --leaks=off"]}
 EDGES, ROOTS = 3, 4
@@ -21,12 +21,6 @@ def allocator(request):
 
 def inspect(target, *lines):
     return command("inspect", target, input="\n".join(lines))
-
-
-def answers(target, *lines):
-    done = command("inspect", target, "--json", "-", input="\n".join(lines))
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)["commands"]
 
 
 @contextlib.contextmanager

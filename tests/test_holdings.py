@@ -39,8 +39,8 @@ def test_blocks_in_use_are_listed_and_the_process_never_wakes(options):
         assert context_switches(server.pid) == before
         assert list(by_command(result).items()) == [("cache", (2 << 20, 2)), ("hoard", (500000, 5000))]
         finding = result["findings"][1]
-        assert (finding["kind"], finding["each"], finding["pid"], "class" in finding) == ("leak", 100, server.pid,
-                                                                                          False)
+        assert (finding["kind"], finding["each"], finding["pid"], "class" in finding) == (
+            "leak", 100, server.pid, False)
         assert functions(finding["stacks"]["allocated"])[:3] == ["malloc", "hoard", "main"]
         assert line_in(finding["stacks"]["allocated"], "holder.c") == marked_line("holder.c", None, "hoarded")
         assert result["summary"]["heap"]["bytes"] == sum(finding["bytes"] for finding in result["findings"])
@@ -100,8 +100,8 @@ def test_lost_finds_just_the_lost_while_threads_churn(options, tmp_path):
             assert [(leak["class"], leak["bytes"], leak["blocks"]) for leak in result["findings"]] == [
                 ("direct", 2000, 50), ("indirect", 350, 50)]
             assert by_command(leaks(server.pid))["hoard"] == (300000, 3000)
-        assert line_in(result["findings"][0]["stacks"]["allocated"], "holder.c") == marked_line("holder.c", None,
-                                                                                                "lost")
+        assert line_in(result["findings"][0]["stacks"]["allocated"], "holder.c") == marked_line(
+            "holder.c", None, "lost")
         assert leaks(tmp_path / "lost", "--lost")["findings"] == result["findings"]
         assert by_command(leaks(tmp_path / "lost"))["hoard"] == (300000, 3000)
         server.tell("lose", 5, 40)
@@ -287,8 +287,8 @@ def test_refusals_name_their_cause(words, status, message):
 
 
 def test_an_unjudged_snapshot_is_refused():
-    assert "does not tell which blocks are lost" in leaks_command("-", "--lost",
-                                                                  input="inquest-snapshot 1\nend\n").stderr
+    done = leaks_command("-", "--lost", input="inquest-snapshot 1\nend\n")
+    assert "does not tell which blocks are lost" in done.stderr
 
 
 def test_killing_the_reader_never_leaves_the_process_stopped():

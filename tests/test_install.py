@@ -9,9 +9,9 @@ import subprocess
 
 import pytest
 
+from commands import command
 from harness import INQUEST, ROOT, TIMEOUT, build, execute
 from installed import home, package, unpack_tarball
-from waiter import command
 
 COMMANDS = re.findall(r"^  (\S+) ", execute([INQUEST, "--help"]).stdout, re.M)
 
@@ -76,9 +76,9 @@ def test_each_manual_page_has_all_of_the_help_and_no_warnings(tmp_path):
 
 
 @pytest.mark.parametrize("words, offered", [
-    (["sy"], ["symbolize"]), (["help", "tr"], ["triage"]), (["run", "--gua"], ["--guard", "--guard-method",
-                                                                               "--guardrails"]),
-    (["catch", "--gua"], []), (["run", "--guard", "a"], ["auto", "all"]), (["run", "--guard", "=", "o"], ["off"]),
+    (["sy"], ["symbolize"]), (["help", "tr"], ["triage"]),
+    (["run", "--gua"], ["--guard", "--guard-method", "--guardrails"]), (["catch", "--gua"], []),
+    (["run", "--guard", "a"], ["auto", "all"]), (["run", "--guard", "=", "o"], ["off"]),
     (["run", "--leaks", "="], ["report", "fail", "all", "off"]), (["stacks", "--da"], ["--dac"]),
     (["run", "--", "sha1su"], ["sha1sum"]), (["run", "--", "ls", "--gua"], [])])
 def test_bash_completes(words, offered):
@@ -106,10 +106,9 @@ def test_zsh_completes_at_a_terminal(tmp_path):
                           env={**os.environ, "ZDOTDIR": str(tmp_path), "TERM": "xterm"}) as shell:
         try:
             expect(rb"ready> .*\[\?2004h")
-            for typed, completed in [("sym\t", "symbolize"), ("run --under\t--leaks=f\t",
-                                                              "run --underrun --leaks=fail"),
-                                     ("dump --from\t", "dump --from-kernel"), ("profile --format fo\t",
-                                                                               "profile --format folded")]:
+            for typed, completed in [
+                    ("sym\t", "symbolize"), ("run --under\t--leaks=f\t", "run --underrun --leaks=fail"),
+                    ("dump --from\t", "dump --from-kernel"), ("profile --format fo\t", "profile --format folded")]:
                 os.write(master, f"inquest {typed}\n".encode())
                 assert expect(rb"got:(.*?):.*ready> .*\[\?2004h")[1].decode() == completed
         finally:
@@ -120,11 +119,10 @@ def test_zsh_completes_at_a_terminal(tmp_path):
 
 @pytest.mark.parametrize("words, hint", [
     (["stack", "1"], "did you mean 'stacks'?"), (["anlayze"], "did you mean 'analyze'?"),
-    (["RUN"], "did you mean 'run'?"),
-    (["prof"], "did you mean 'profile'?"), (["--verison"], "did you mean '--version'?"),
-    (["./server"], "to check a program, use"), (["x" * 5000], "to check a program, use"),
-    (["run", "--gaurd=all", "true"], "(the nearest is --guard)"), (["run", "-quiet", "true"],
-                                                                   "(the nearest is --quiet)"),
+    (["RUN"], "did you mean 'run'?"), (["prof"], "did you mean 'profile'?"),
+    (["--verison"], "did you mean '--version'?"), (["./server"], "to check a program, use"),
+    (["x" * 5000], "to check a program, use"), (["run", "--gaurd=all", "true"], "(the nearest is --guard)"),
+    (["run", "-quiet", "true"], "(the nearest is --quiet)"),
     (["stacks", "--symbol-sever=x"], "(the nearest is --symbol-server)"), (["ps", "--wrong"], "'--wrong'; see"),
     (["inspect", INQUEST, "-c", "udmpheap"], "similar: dumpheap")])
 def test_a_mistyped_word_gets_the_nearest(words, hint):

@@ -6,9 +6,9 @@ import urllib.request
 import pytest
 
 import dotnets
+from commands import answers, command, dump
 from harness import INQUEST, PROGRAMS, build, execute, line_in, marked_line, run
 from managed import MAJORS, program, running
-from waiter import command
 
 SOURCE = "Interop.cs"
 each_runtime = pytest.mark.parametrize("major", MAJORS)
@@ -48,9 +48,7 @@ def lines(findings, role="access"):
 
 
 def pinvokes(target, major, line="pinvokes"):
-    done = command("inspect", target, "--dac", dotnets.framework(major), "-c", line, "--json", "-")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)["commands"][0]["pinvokes"]
+    return answers(target, line, options=["--dac", dotnets.framework(major)])[0]["pinvokes"]
 
 
 def misjudged(listed):
@@ -62,7 +60,7 @@ def misjudged(listed):
 def test_each_declaration_gets_the_verdict_of_its_class(major, tmp_path):
     with running(program(SOURCE, major), "wait", env=surroundings()) as process:
         live = pinvokes(process.pid, major)
-        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+        dump(process.pid, tmp_path / "core")
     assert len(live) == (PROGRAMS / SOURCE).read_text().count("[DllImport(") and misjudged(live) == []
     everything = pinvokes(tmp_path / "core", major, "pinvokes -all")
     assert [one for one in everything if one["assembly"] == "Interop.dll"] == live

@@ -5,18 +5,17 @@ from pathlib import Path
 
 import pytest
 
+from commands import as_json, command
 from harness import AGENT, ROOT, fuzz
 from malloced import core_of, malloced
-from waiter import await_rest, command, status_of
+from waiter import await_rest, status_of
 
 MIB = 2 ** 20
 SAMPLE = ROOT / "tests" / "samples" / "memory-1.json"
 
 
 def memory(*words, **options):
-    done = command("memory", *words, "--json", "-", **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return as_json("memory", *words, **options)
 
 
 def column(part, name="resident"):

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from commands import replies, command
 from harness import INQUEST, ROOT, SANITIZED, TIMEOUT, build, execute, fuzz
 from managed import MAJORS, program, running
-from waiter import await_rest, command, waiting
+from waiter import await_rest, waiting
 
 AS_USUAL = ["-fbuiltin", "-foptimize-sibling-calls"]
 BUILDS = {"gcc": ("gcc",), "gcc-O0": ("gcc", "-O0"), "gcc-fixed": ("gcc", "-fno-pie", "-no-pie", "-fcf-protection"),
@@ -39,7 +40,7 @@ def say(process, line):
 
 
 def ask(process, *lines):
-    return json.loads(command("inspect", process.pid, "--json", "-", input="\n".join(lines)).stdout)["commands"]
+    return replies(process.pid, *lines)
 
 
 def do(process, *lines):

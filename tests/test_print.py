@@ -6,8 +6,9 @@ import struct
 
 import pytest
 
+from commands import replies, command, dump
 from harness import PROGRAMS, SANITIZED, build, execute, fuzz
-from waiter import command, waiting
+from waiter import waiting
 
 LIBRARY = PROGRAMS / "variables_library.c"
 UNSAVED = "in a register that is not saved for this frame"
@@ -23,11 +24,6 @@ IN_CXX = ["book", "both", "both.id", "box", "limit", "shop::limit", "shop::Cart:
           "(shop::Priced *)&book", "(shop::Book *)priced", "(shop::Item *)right", "shop::State::paid", "numbers"]
 
 
-def ask(target, *lines):
-    done = command("inspect", target, "--json", "-", input="\n".join(lines))
-    return json.loads(done.stdout)["commands"]
-
-
 def tell(answer):
     return answer.get("value") or answer.get("unknown") or answer["error"]
 
@@ -37,19 +33,14 @@ def without_addresses(text):
 
 
 def check(target, expected, *before):
-    answers = ask(target, *before, *(f"print {text}" for text in expected))[len(before):]
+    answers = replies(target, *before, *(f"print {text}" for text in expected))[len(before):]
     assert {text: without_addresses(tell(answer)) for text, answer in zip(expected, answers)} == expected
 
 
 def frame_numbers(target):
-    frames = ask(target, "bt")[0]["frames"]
+    frames = replies(target, "bt")[0]["frames"]
     return {frame["function"].split("(")[0]: number for number, frame in enumerate(frames)
             if "/variables." in frame.get("file", "")}
-
-
-def dump(process, path, *options):
-    assert command("dump", process.pid, "-o", path, *options).returncode == 0
-    return path
 
 
 def leaves(value):
@@ -69,7 +60,7 @@ def leaves(value):
 def by_inquest(target, expressions):
     numbers = frame_numbers(target)
     lines = [line for number in numbers.values() for line in (f"frame {number}", "locals /xr")]
-    answers = ask(target, *lines, *(f"print /xr {text}" for text in expressions))
+    answers = replies(target, *lines, *(f"print /xr {text}" for text in expressions))
     assert [answer for answer in answers if "error" in answer] == []
     frames = {name: {variable["name"]: leaves(variable) for variable in answer["arguments"] + answer["locals"]
                      if "hidden" not in variable} for name, answer in zip(numbers, answers[1::2])}
@@ -109,7 +100,7 @@ def plain():
 
 @pytest.fixture(scope="module")
 def core(plain, tmp_path_factory):
-    return dump(plain, tmp_path_factory.mktemp("print") / "core")
+    return dump(plain.pid, tmp_path_factory.mktemp("print") / "core")
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -176,12 +167,14 @@ def test_errors_name_their_cause(core):
 def test_thread_locals(plain, core):
     for target in plain.pid, core:
         lines = ["print own", "print library_own", "print loaded_own"]
-        assert [tell(answer) for answer in ask(target, *lines, "thread 1", *lines) if "print" in answer["command"]] == [
+        told = replies(target, *lines, "thread 1", *lines)
+        assert [tell(answer) for answer in told if "print" in answer["command"]] == [
             "11", "111", "thread-local, and this thread has no copy yet", "22", "222", "2222"]
 
 
 def test_what_is_not_known_is_said(plain, tmp_path):
-    assert "the core does not hold" in tell(ask(dump(plain, tmp_path / "mini", "--mini"), "print long_text[4000]")[0])
+    mini = dump(plain.pid, tmp_path / "mini", "--mini")
+    assert "the core does not hold" in tell(replies(mini, "print long_text[4000]")[0])
     with waiting(program=build("variables.c", "-O2", "-gdwarf-5", LIBRARY, compiler="gcc")) as process:
         check(process.pid, {"twin": "'twin' has 2 different definitions, in variables.c, variables_library.c; "
                                     "choose one, as in 'variables.c'::twin"})
@@ -194,13 +187,13 @@ def test_without_debugging_information(tmp_path):
     program = shutil.copy(build("variables.c", "-O2", "-gdwarf-5", LIBRARY, compiler="gcc"), tmp_path)
     assert execute(["strip", "--strip-debug", program]).returncode == 0
     with waiting(program=program) as process:
-        answers = ask(process.pid, "print many", "print nothing", "print (int)copied", "print ((int *)&many)[7]")
+        answers = replies(process.pid, "print many", "print nothing", "print (int)copied", "print ((int *)&many)[7]")
     assert "its type is not known" in tell(answers[0]) and [tell(answer) for answer in answers[2:]] == ["5", "7"]
     assert all("build it with -g" in tell(answer) for answer in answers[:2])
 
 
 def test_dt(core):
-    bare, laid, words = ask(core, "dt struct node", "dt node head->next", "dq head->next")
+    bare, laid, words = replies(core, "dt struct node", "dt node head->next", "dq head->next")
     assert [(row.get("name", row["kind"]), row["offset"], row.get("size", row.get("bits")))
             for row in bare["members"]] == [
         ("tag", 0, 1), ("hole", 1, 7), ("next", 8, 8), ("ready", 16, 1), ("level", 16, 5), ("wide", 16, 40),
@@ -226,7 +219,7 @@ def test_classes_and_containers(compiler, flags):
             "numbers[3]": "there is no element 3: the size is 3", "unique->pages": "320",
             "sizeof(std::vector<int>)": "24", "*(std::vector<std::string> *)&words": '(size 2) {"one", "two"}',
         }, f"frame {frame_numbers(process.pid)['shop::Cart::wait']}")
-        assert ask(process.pid, "print *right")[0]["type"] == "shop::Both"
+        assert replies(process.pid, "print *right")[0]["type"] == "shop::Both"
 
 
 def test_fuzz(core, tmp_path):

@@ -77,13 +77,13 @@ def test_a_library_that_takes_the_place_of_another_is_named_rightly():
 
 def test_operators_are_sampled_too():
     finding = first_with_findings(build("operators.cc"), "dangling_reference").finding
-    assert [functions(finding["stacks"][role])[0] for role in ("allocated", "freed")] == ["operator new",
-                                                                                          "operator delete"]
+    assert [functions(finding["stacks"][role])[0] for role in ("allocated", "freed")] == [
+        "operator new", "operator delete"]
 
 
 def test_what_needs_every_block_is_refused():
-    for done in execute([INQUEST, "run", "--production", "--stats", "true"]), run_bare("true",
-                                                                                       options="--stats --production"):
+    for done in (execute([INQUEST, "run", "--production", "--stats", "true"]),
+                 run_bare("true", options="--stats --production")):
         assert done.returncode == 125 and "--stats cannot be used with --production" in done.stderr
     with holder("--production") as server:
         assert "only a small sample" in leaks(server.pid)["notes"][0]

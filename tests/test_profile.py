@@ -10,38 +10,21 @@ from pathlib import Path
 
 import pytest
 
+from commands import as_json, command, dump, stacks
 from harness import INQUEST, NAMESPACE, ROOT, build, functions, fuzz
-from waiter import await_rest, command, command_in_background, gdb, named, places, places_by_gdb, stacks, tasks, waiting
+from profiled import await_probes, contended, profiling
+from waiter import await_rest, gdb, named, places, places_by_gdb, tasks, waiting
 
 SAMPLES = ROOT / "tests" / "samples"
 QUICK = ["--interval", "5ms", "--probes", "60"]
 
 
-def contended(*words, flags=(), rests=False, **options):
-    return waiting(*words, program=build("contended.c", *flags), rests=rests, **options)
-
-
 def profile(*words, **options):
-    done = command("profile", "--json", "-", *words, **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return as_json("profile", *words, **options)
 
 
 def entries(result, activity):
     return [entry for entry in result["entries"] if entry["activity"] == activity]
-
-
-def profiling(*words, **options):
-    return command_in_background("profile", *words, **options)
-
-
-def await_probes(process, count):
-    """Each probe ends in a sleep."""
-    def sleeps():
-        return int(re.search(r"\nvoluntary_ctxt_switches:\t(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
-    enough = sleeps() + count
-    while sleeps() < enough:
-        os.sched_yield()
 
 
 # These take root: from a user namespace, a process outside it cannot be read.
@@ -146,8 +129,8 @@ def test_timed_waits_and_large_transfers_do_not_notice(flags):
         result = profile(process.pid, "--interval", "2ms", "--probes", "300")
         assert process.communicate("")[0] == "0 surprises\ndone\n" and process.returncode == 0
     poller = next(entry for entry in result["entries"] if entry["title"].startswith("epoll_wait"))
-    assert poller["stacks"][0]["end"] == "whole" and functions(poller["stacks"][0]["frames"])[1:3] == ["polls",
-                                                                                                       "repeat"]
+    assert poller["stacks"][0]["end"] == "whole"
+    assert functions(poller["stacks"][0]["frames"])[1:3] == ["polls", "repeat"]
 
 
 def test_a_large_transfer_that_waits_for_a_processor_is_not_cut_short():
@@ -277,7 +260,7 @@ def test_a_full_disk_ends_keeping_but_not_the_report(tmp_path):
 
 def test_cores_and_gdb_text_tell_the_lock_too(tmp_path):
     with contended("rwlock", rests=True) as process:
-        assert command("dump", process.pid, "-o", tmp_path / "core").returncode == 0
+        dump(process.pid, tmp_path / "core")
         await_rest(process.pid)
         (tmp_path / "text").write_text(gdb("-p", process.pid, "-ex", "thread apply all bt") * 2)
         count = len(tasks(process.pid))
@@ -307,8 +290,8 @@ def test_the_first_format_of_the_log_still_opens(tmp_path):
     sample = (SAMPLES / "stack-log-1.log").read_text()
     expected = profile(SAMPLES / "stack-log-1.log")
     first = expected["entries"][0]
-    assert (expected["probes"], first["name"], first["samples"], first["holders"][0]["samples"]) == (2, "settings+0x8",
-                                                                                                     8, 2)
+    assert (expected["probes"], first["name"], first["samples"], first["holders"][0]["samples"]) == (
+        2, "settings+0x8", 8, 2)
     for encoding in "utf-8-sig", "utf-16":
         (tmp_path / "log").write_bytes(sample.replace("\n", "\r\n\r\n").encode(encoding))
         assert profile(tmp_path / "log") == expected

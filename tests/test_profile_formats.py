@@ -10,9 +10,10 @@ import subprocess
 import pytest
 
 from browser import chromium
+from commands import command
 from harness import TIMEOUT, build, execute, fuzz, marked_line
-from test_profile import await_probes, contended, profiling
-from waiter import command, gdb, waiting
+from profiled import await_probes, contended, profiling
+from waiter import gdb, waiting
 
 PROBES = 10
 CALL = "store::(anonymous namespace)::Queue<std::function<void(int)> >::operator()"

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from commands import command, dump
 from harness import SANITIZED, build, functions
-from waiter import await_rest, command, gdb, waiting
+from waiter import await_rest, gdb, waiting
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,7 @@ def deadlocked(tmp_path_factory):
     """The process and its core."""
     core = tmp_path_factory.mktemp("shell") / "core"
     with waiting("deadlock", program=build("troubled.c")) as process:
-        assert command("dump", process.pid, "-o", core).returncode == 0
+        dump(process.pid, core)
         yield process, core
 
 
@@ -47,8 +48,8 @@ def test_the_same_answer_live_and_on_a_core(deadlocked, line):
 
 def test_threads_and_frames(deadlocked):
     threads, chosen, stack, frame, up, down = answers(deadlocked[1], "!Threads", "~1s", "K", "frame 2", "up", "down 3")
-    assert [thread["waits"] for thread in threads["threads"]] == ["read", "mutex ledger", "mutex accounts",
-                                                                  "mutex accounts"]
+    assert [thread["waits"] for thread in threads["threads"]] == [
+        "read", "mutex ledger", "mutex accounts", "mutex accounts"]
     assert (chosen["name"], stack["tid"]) == ("transfer", chosen["tid"])
     assert [frame["function"], up["function"], down["frame"]] == [*functions(stack["frames"])[2:4], 0]
     assert answers(deadlocked[1], f"thread {chosen['tid']}", "thread transfer")[1]["index"] == 1
@@ -111,8 +112,8 @@ def test_searching_touches_no_unused_memory():
 
 def test_locks_as_text(deadlocked):
     assert re.search(r"mutex ledger at 0x\w+: DEADLOCK\n  held by thread \d+ .*, in audit at troubled.c:\d+\n"
-                     r'  awaited by thread \d+ "transfer", in transfer', command("inspect", deadlocked[1], "-c",
-                                                                                 "locks").stdout)
+                     r'  awaited by thread \d+ "transfer", in transfer',
+                     command("inspect", deadlocked[1], "-c", "locks").stdout)
 
 
 def test_every_command_has_help_and_an_example_that_parses(deadlocked):
@@ -200,9 +201,8 @@ def test_the_terminal_has_completion_history_and_a_ctrl_c_that_ends_only_the_com
         expect(b"\x1b[A\r", b"Build ID.*inquest> ")
         expect(b"d\t", b"dumpheap.*inquest> d")
         expect(b"\x15dq sparse 1\r", b" 0000.*inquest> ")
-        expect(b"db sparse 60000000\r".replace(b"sparse", answers(process.pid,
-                                                                  "dq sparse 1")[0]["words"][0]["value"].encode()),
-               b"SPARSE")
+        sparse = answers(process.pid, "dq sparse 1")[0]["words"][0]["value"]
+        expect(f"db {sparse} 60000000\r".encode(), b"SPARSE")
         inquest.send_signal(signal.SIGINT)
         expect(b"", b"cancelled.*inquest> ")
         expect(b"stop\r", rb"\(stopped\)> ")

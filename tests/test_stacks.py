@@ -6,12 +6,12 @@ import re
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import AGENT, INQUEST, NAMESPACE, SANITIZED, TIMEOUT, build, execute, functions, fuzz
-from waiter import await_rest, command, gdb, named, places, places_by_gdb, stacks, tasks, waiting
+from commands import command, stacks
+from harness import AGENT, INQUEST, NAMESPACE, SANITIZED, TIMEOUT, build, execute, functions, fuzz, kernel_core
+from waiter import await_rest, gdb, named, places, places_by_gdb, tasks, waiting
 
 FRAME_POINTERS = ["-O0", "-fno-omit-frame-pointer"]
 
@@ -139,8 +139,8 @@ def test_cores(tmp_path):
         gdb("-p", process.pid, "-ex", f"gcore {core}")
     result = stacks(core)
     assert places(result) == places(live) and (result["pid"], result["program"]) == (process.pid, str(program))
-    assert sorted(thread["call"] for thread in result["threads"]) == sorted(thread["call"]
-                                                                            for thread in live["threads"])
+    assert sorted(thread["call"] for thread in result["threads"]) == sorted(
+        thread["call"] for thread in live["threads"])
 
     subprocess.run(["zstd", "-q", core], check=True)
     assert stacks(f"{core}.zst") == result
@@ -153,10 +153,7 @@ def test_cores(tmp_path):
 
 
 def test_a_core_of_the_kernels_whole_truncated_and_damaged(tmp_path):
-    if not re.fullmatch(r"[^|/]+\n", Path("/proc/sys/kernel/core_pattern").read_text()):
-        pytest.skip("the kernel does not write cores into the working directory")
-    execute(["prlimit", "--core=50000000", "--stack=65536", build("crashes.c"), "among_threads", 2], cwd=tmp_path)
-    [core] = tmp_path.iterdir()
+    core = kernel_core(tmp_path, "prlimit", "--stack=65536", build("crashes.c"), "among_threads", 2)
     crashed, *others = stacks(core)["threads"]
     assert functions(crashed["frames"])[:3] == ["fault", "among_threads", "main"] and "call" not in crashed
     assert len(others) == 2 and all("pause_for_ever" in functions(thread["frames"]) for thread in others)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from commands import command, command_in_background, stacks
 from harness import INQUEST, SANITIZED, TIMEOUT, build, functions, line_in, marked_line
 from managed import MAJORS, program, running
-from waiter import await_status, command, command_in_background, stacks, status_of, waiting
+from waiter import await_status, status_of, waiting
 
 ONLY_PROGRAM = {"DOTNET_EnableDiagnostics": "0"}
 
@@ -65,8 +66,7 @@ def test_a_breakpoint_does_not_change_what_a_patch_returns(tmp_path):
 
 def test_finish_passes_over_deeper_returns(tmp_path):
     answers = launch(tmp_path, [build("steered.c", "-O0"), "plain"], "break descend", "g", "g", "delete", "finish",
-                     "up",
-                     "bt")
+                     "up", "bt")
     assert stops(answers)[-1]["result"] == hex(102) and functions(answers[-1]["frames"]).count("descend") == 1
 
 
@@ -216,10 +216,9 @@ def test_a_dump_at_an_exception(tmp_path):
 
 def test_dumps_at_the_exceptions_of_a_program(tmp_path):
     done = command("dump", "--on", "exception=std::exception", "--count=5", "--cool-down=0", "--mini", "--out",
-                   tmp_path,
-                   "--json", tmp_path / "json", "--", build("thrower.cc"))
-    assert done.returncode == 0 and [dump["reason"]
-                                     for dump in json.loads((tmp_path / "json").read_text())["dumps"]] == [
+                   tmp_path, "--json", tmp_path / "json", "--", build("thrower.cc"))
+    assert done.returncode == 0
+    assert [dump["reason"] for dump in json.loads((tmp_path / "json").read_text())["dumps"]] == [
         "it throws std::logic_error", "it throws shop::SoldOut"]
 
 
@@ -238,8 +237,8 @@ def test_managed_methods_and_exceptions_from_the_start(tmp_path, major):
 
 
 def test_a_managed_breakpoint_follows_its_method_to_the_next_tier():
-    with running(program("Steered.cs", MAJORS[-1], "-optimize"), env={"DOTNET_TC_BackgroundWorkerTimeoutMs": "0",
-                                                                      "DOTNET_TC_CallCountingDelayMs": "0"}) as process:
+    hasty = {"DOTNET_TC_BackgroundWorkerTimeoutMs": "0", "DOTNET_TC_CallCountingDelayMs": "0"}
+    with running(program("Steered.cs", MAJORS[-1], "-optimize"), env=hasty) as process:
         print("spin", file=process.stdin, flush=True)
         done = command("inspect", process.pid, "--json", "-", input="bpmd Shop.Till.Ring\n" + "g\n" * 100 + "bl")
         answers = json.loads(done.stdout)["commands"]

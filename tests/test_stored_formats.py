@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from commands import command
 from harness import ROOT
-from waiter import command
 
 SAMPLES = ROOT / "tests" / "samples"
 THREADS_NOTE, ROOTS_NOTE = (struct.pack("<I8s", kind, b"INQUEST") for kind in (0x494e5101, 0x494e5102))

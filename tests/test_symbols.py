@@ -5,17 +5,14 @@ import os
 import re
 import shutil
 import socket
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+import oracle
 from debug_server import client, debuginfod
-from harness import PROGRAMS, ROOT, SANITIZED, build, execute, functions, fuzz, marked_line, run, run_bare
-
-sys.path.append(str(ROOT / "bench"))
-import oracle  # noqa: E402
+from harness import PROGRAMS, SANITIZED, build, execute, functions, fuzz, marked_line, run, run_bare
 
 
 def tool(*command, **options):

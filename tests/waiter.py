@@ -1,12 +1,11 @@
-"""Starts programs/waiting.c, and gets its stacks from inquest and from gdb."""
+"""Starts programs/waiting.c, and compares its stacks with gdb's."""
 import contextlib
-import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
-from harness import SANITIZED, build, execute
+from harness import build, execute
 
 
 def tasks(pid):
@@ -39,30 +38,6 @@ def waiting(*words, flags=(), program=None, prefix=(), rests=True):
             yield process
         finally:
             process.kill()
-
-
-def command(*words, prefix=(), **options):
-    done = execute([*prefix, SANITIZED, *words], **options)
-    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
-    return done
-
-
-@contextlib.contextmanager
-def command_in_background(*words, inquest=SANITIZED):
-    """From when it says that it has begun on its process."""
-    with subprocess.Popen([str(word) for word in [inquest, *words]], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                          text=True) as process:
-        try:
-            assert " process " in process.stderr.readline()
-            yield process
-        finally:
-            process.kill()
-
-
-def stacks(*words):
-    done = command("stacks", *words, "--json", "-")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def named(result):
