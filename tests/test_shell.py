@@ -1,6 +1,5 @@
 """inquest inspect: the shell itself, and its commands about threads, raw memory and locks."""
 import fcntl
-import json
 import os
 import re
 import signal
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from commands import command, dump
+from commands import answers, command, dump
 from harness import SANITIZED, build, functions
 from waiter import await_rest, gdb, waiting
 
@@ -25,12 +24,9 @@ def deadlocked(tmp_path_factory):
         yield process, core
 
 
-def answers(target, *lines, status=0):
-    if isinstance(target, int):
-        await_rest(target)
-    done = command("inspect", target, "--json", "-", input="\n".join(lines))
-    assert done.returncode == status, done.stderr
-    return json.loads(done.stdout)["commands"]
+def answers_at_rest(process, *lines):
+    await_rest(process.pid)
+    return answers(process.pid, *lines)
 
 
 def state(pid):
@@ -43,7 +39,7 @@ def state(pid):
     "strings -min 25", "locks -all -stacks"])
 def test_the_same_answer_live_and_on_a_core(deadlocked, line):
     process, core = deadlocked
-    assert answers(process.pid, line) == answers(core, line)
+    assert answers_at_rest(process, line) == answers(core, line)
 
 
 def test_threads_and_frames(deadlocked):
@@ -94,8 +90,8 @@ def test_searching_for_utf16():
     code = f"import sys; kept = {text!r}.encode('utf-16-le'); print(flush=True); sys.stdin.read()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        by_text, by_bytes = answers(process.pid, f"search -utf16 '{text}'",
-                                    f"search -bytes {text.encode('utf-16-le').hex()}")
+        by_text, by_bytes = answers_at_rest(process, f"search -utf16 '{text}'",
+                                            f"search -bytes {text.encode('utf-16-le').hex()}")
     assert by_text["matches"] == by_bytes["matches"] != []
 
 
@@ -103,9 +99,9 @@ def test_searching_touches_no_unused_memory():
     with waiting("with_memory") as process:
         def resident():
             return re.findall(r"(?:VmRSS|VmPTE):.*", Path(f"/proc/{process.pid}/status").read_text())
-        answers(process.pid, "threads")
+        answers_at_rest(process, "threads")
         before = resident()
-        by_text, by_bytes = answers(process.pid, "search 'SPARSE'", "search -bytes 535041525345")
+        by_text, by_bytes = answers_at_rest(process, "search 'SPARSE'", "search -bytes 535041525345")
         assert resident() == before
     assert by_text["matches"] == by_bytes["matches"] and by_text["count"] == 2
 
@@ -201,7 +197,7 @@ def test_the_terminal_has_completion_history_and_a_ctrl_c_that_ends_only_the_com
         expect(b"\x1b[A\r", b"Build ID.*inquest> ")
         expect(b"d\t", b"dumpheap.*inquest> d")
         expect(b"\x15dq sparse 1\r", b" 0000.*inquest> ")
-        sparse = answers(process.pid, "dq sparse 1")[0]["words"][0]["value"]
+        sparse = answers_at_rest(process, "dq sparse 1")[0]["words"][0]["value"]
         expect(f"db {sparse} 60000000\r".encode(), b"SPARSE")
         inquest.send_signal(signal.SIGINT)
         expect(b"", b"cancelled.*inquest> ")
