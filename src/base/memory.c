@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/system.h"
+
 static void (*end_process)(void);
 
 void memory_on_exhaustion(void (*end)(void))
@@ -24,6 +26,12 @@ static void *checked(void *memory)
 void *allocate(size_t count, size_t size)
 {
     return checked(calloc(max_u64(count, 1), size));
+}
+
+void *allocate_pages(size_t size)
+{
+    void *pages = NULL;
+    return checked(posix_memalign(&pages, PAGE_BYTES, max_u64(size, 1)) == 0 ? pages : NULL);
 }
 
 void *reallocate_array(void *items, size_t count, size_t size)

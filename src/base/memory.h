@@ -12,6 +12,10 @@ void memory_on_exhaustion(void (*end)(void));
 /* Zero-filled. */
 void *allocate(size_t count, size_t size);
 
+/* For copying whole pages in bulk. It starts a page and is not filled. A large block from malloc starts 16 bytes into
+ * one, and some processors copy to there at a quarter of their speed. */
+void *allocate_pages(size_t size);
+
 /* What is added is not filled. */
 void *reallocate_array(void *items, size_t count, size_t size);
 

@@ -39,7 +39,7 @@ void memory_source_keep(MemorySource *source, const Region *region)
 {
     if (region->keeping == KEEP_NOTHING)
         return;
-    char *bytes = *VECTOR_ADD(&source->owned) = allocate(region->range.end - region->range.start, 1);
+    char *bytes = *VECTOR_ADD(&source->owned) = allocate_pages(region->range.end - region->range.start);
     *VECTOR_ADD(&source->pieces) = (MemoryPiece){region->range, bytes};
     if (region->keeping == KEEP_ALL) {
         read_memory(source, region->range, bytes);
@@ -61,7 +61,7 @@ static const MemoryPiece *next_piece(const MemorySource *source, size_t *index, 
 
 void memory_source_write(MemorySource *source, const RegionList *regions, DumpOutput *output)
 {
-    AUTO_FREE char *chunk = allocate(CHUNK_BYTES, 1);
+    AUTO_FREE char *chunk = allocate_pages(CHUNK_BYTES);
     AUTO_FREE Pagemap *pagemap = NEW(Pagemap);
     CLEANUP(system_close)
     __attribute__((unused)) int fd = pagemap->fd = target_open_file(source->target, "pagemap", O_RDONLY);

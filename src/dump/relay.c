@@ -60,7 +60,7 @@ static void study_head(Relay *relay)
 
 Error *relay_init(Relay *relay, int input)
 {
-    *relay = (Relay){input, .head = allocate(HEAD_BYTES, 1)};
+    *relay = (Relay){input, .head = allocate_pages(HEAD_BYTES)};
     ssize_t size = read_piece(input, relay->head, HEAD_BYTES);
     if (size < 0)
         return error_create(errno, "cannot read the core");

@@ -72,7 +72,7 @@ static WordCache *create(const Target *target, const MappingList *mappings)
     cache->target = target;
     cache->mappings = mappings;
     cache->window_count = WINDOWS;
-    cache->window_bytes = allocate(WINDOWS, CHUNK_BYTES);
+    cache->window_bytes = allocate_pages((size_t)WINDOWS * CHUNK_BYTES);
     cache->pagemap.fd = target_is_live(target) ? target_open_file(target, "pagemap", O_RDONLY) : -1;
     return cache;
 }

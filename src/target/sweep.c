@@ -13,7 +13,7 @@ typedef struct {
     Pagemap pagemap;
     SweepVisitor *visit;
     void *context;
-    uint8_t bytes[PIECE_BYTES];
+    uint8_t *bytes;
 } Sweep;
 
 static bool is_written(const Mapping *mapping)
@@ -66,6 +66,8 @@ void target_sweep(const Target *target, const MappingList *mappings, Range range
 {
     AUTO_FREE Sweep *sweep = NEW(Sweep);
     CLEANUP(system_close) int fd = target_is_live(target) ? target_open_file(target, "pagemap", O_RDONLY) : -1;
+    AUTO_FREE uint8_t *bytes = allocate_pages(PIECE_BYTES);
+    sweep->bytes = bytes;
     sweep->target = target;
     sweep->pagemap.fd = fd;
     sweep->visit = visit;

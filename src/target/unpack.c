@@ -14,7 +14,7 @@ enum { PIECE_BYTES = MIB };
 /* Returns 0 or an errno. Damage ends it early, which makes a truncated core. */
 static int decompress(int from, int to)
 {
-    AUTO_FREE char *packed = allocate(PIECE_BYTES, 1), *plain = allocate(PIECE_BYTES, 1);
+    AUTO_FREE char *packed = allocate_pages(PIECE_BYTES), *plain = allocate_pages(PIECE_BYTES);
     ZSTD_DCtx *context = ZSTD_createDCtx();
     ZSTD_inBuffer input = {packed, 0, 0};
     int code = context ? 0 : ENOMEM;
