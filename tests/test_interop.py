@@ -186,6 +186,16 @@ def test_a_crash_shows_the_array_that_was_overrun(major, case):
     assert "the System.Byte[] of length 104 at" in found["evidence"][0]["text"]
 
 
+def test_a_heap_that_was_walked_in_part_gets_no_all_clear(tmp_path):
+    verdicts = []
+    for case in "overrun-collect", "crash":
+        launch(10, case, options=["--out", tmp_path / case, "--dump"])
+        [core] = (tmp_path / case).glob("*.core")
+        verdicts.append(command("inspect", core, "-c", "verifyheap").stdout.splitlines()[-1])
+    assert verdicts == ["Heap corruption cannot be ruled out: not all objects are known.",
+                        "No heap corruption detected."]
+
+
 @each_runtime
 def test_a_crash_with_a_sound_heap_blames_no_array(major):
     found = launch(major, "crash").finding

@@ -64,7 +64,7 @@ struct HeapProvider {
     VECTOR(Range) own_memory;  /* in order: the areas, and whatever else is the allocator's and holds no roots */
     VECTOR(HeapDamage) damage; /* that was met while opening it */
     TextList notes;
-    const char *why_unjudged; /* static: why blocks that seem lost may not be; or NULL */
+    const char *why_unjudged; /* static: why blocks that seem lost may not be, and damage may go unseen; or NULL */
 };
 
 /* Each is called while the subject is still. It leaves `*provider` NULL, without an error, if that heap is not there.
