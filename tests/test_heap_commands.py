@@ -97,6 +97,15 @@ def test_roots_have_names_and_finished_threads_hold_nothing(allocator, tmp_path)
     assert roots["global"] == ["global table+0x18"] and roots["mapping"][0].startswith("mapping 0x")
 
 
+@pytest.mark.parametrize("layout", ["joined", "apart"])
+def test_a_finished_stack_is_told_from_the_mapping_above_it(layout, tmp_path):
+    with heap_of("glibc", tmp_path, "neighbours", layout) as heap:
+        dead, = heap.ask("dumpheap -dead")
+        execute(["gcore", "-o", tmp_path / "whole", heap.pid])
+    assert listed(dead) == {heap.at["left_on_stack"], heap.at["left_in_thread_local"]}
+    assert listed(*answers(tmp_path / f"whole.{heap.pid}", "dumpheap -dead")) == listed(dead)
+
+
 def distances(edges, start, without=None):
     found = {start: 0}
     for node in (queue := [start]):

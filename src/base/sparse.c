@@ -6,7 +6,7 @@
 
 #include "base/system.h"
 
-static bool is_hole(const char *page, size_t left)
+bool sparse_is_hole(const void *page, size_t left)
 {
     static const char zeros[PAGE_BYTES];
     return left >= PAGE_BYTES && memcmp(page, zeros, PAGE_BYTES) == 0;
@@ -16,8 +16,8 @@ int sparse_write(int fd, const void *data, size_t size)
 {
     const char *bytes = data;
     for (size_t start = 0, end; start < size; start = end) {
-        bool hole = is_hole(bytes + start, size - start);
-        for (end = start + PAGE_BYTES; end < size && is_hole(bytes + end, size - end) == hole;)
+        bool hole = sparse_is_hole(bytes + start, size - start);
+        for (end = start + PAGE_BYTES; end < size && sparse_is_hole(bytes + end, size - end) == hole;)
             end += PAGE_BYTES;
         end = min_u64(end, size);
         int code = hole ? (lseek(fd, (off_t)(end - start), SEEK_CUR) < 0 ? errno : 0)

@@ -1,9 +1,8 @@
 #include "footprint/stacks.h"
 
 #include "base/system.h"
-#include "heap/thread_stacks.h"
 
-enum { MAX_GUARD_BYTES = MIB, MAX_STACK_BYTES = 256 * MIB, MAX_PROBES = 256 };
+enum { MAX_GUARD_BYTES = MIB };
 
 static bool add_thread_stack(StackRanges *stacks, Range stack)
 {
@@ -12,33 +11,13 @@ static bool add_thread_stack(StackRanges *stacks, Range stack)
     return stack.end != 0;
 }
 
-/* Reading a page that was never touched would cost the process. */
-static Range stack_ending_at(const Target *target, Pagemap *pagemap, Address end)
-{
-    return page_state(pagemap, (Range){end - PAGE_BYTES, end}) == PAGE_ABSENT ? (Range){0}
-                                                                              : thread_stack_ending_at(target, end);
-}
-
 /* Stacks without guards of their own follow one another in one mapping. Returns where the lowest begins. */
 static Address add_from_top(StackRanges *stacks, const Target *target, Pagemap *pagemap, Range range)
 {
-    for (Range stack;
-         range.start < range.end && add_thread_stack(stacks, stack = stack_ending_at(target, pagemap, range.end));)
+    for (Range stack; range.start < range.end &&
+                      add_thread_stack(stacks, stack = thread_stack_ending_at(target, pagemap, range.end));)
         range.end = min_u64(stack.start, range.end - PAGE_BYTES);
     return range.end;
-}
-
-/* The kernel has joined it with the mapping above it. */
-static void add_above_guard(StackRanges *stacks, const Target *target, Pagemap *pagemap, Range range)
-{
-    range.end = min_u64(range.end, range.start + MAX_STACK_BYTES);
-    for (size_t probes = 0; range.start < range.end && probes < MAX_PROBES; range.start += PAGE_BYTES) {
-        if (page_state(pagemap, range) == PAGE_ABSENT)
-            continue;
-        probes++;
-        if (add_thread_stack(stacks, thread_stack_ending_at(target, range.start + PAGE_BYTES)))
-            return;
-    }
 }
 
 static bool is_guarded(const Regions *regions, const Region *region)
@@ -72,8 +51,8 @@ StackRanges stacks_among(const Subject *subject, const Regions *regions, Pagemap
         if (region->kind != MEMORY_ANONYMOUS || !region->is_writable)
             continue;
         Range rest = {region->range.start, add_from_top(&stacks, target, pagemap, region->range)};
-        if (target_is_live(target) && is_guarded(regions, region))
-            add_above_guard(&stacks, target, pagemap, rest);
+        if (is_guarded(regions, region)) /* the kernel may have joined a stack with the mapping above it */
+            add_thread_stack(&stacks, thread_stack_first_in(target, pagemap, rest));
     }
     return stacks;
 }

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "footprint/regions.h"
-#include "stacks/subject.h"
-
-typedef VECTOR(Range) StackRanges;
+#include "heap/thread_stacks.h"
 
 /* In no order, and some more than once. The caller frees the items. */
 StackRanges stacks_among(const Subject *subject, const Regions *regions, Pagemap *pagemap);

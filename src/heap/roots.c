@@ -156,11 +156,13 @@ static void add_thread(Survey *survey, const TargetThread *thread, size_t tls_by
 
 /* glibc keeps the stack of a finished thread. Its frames and thread-locals are dead, but its descriptor still holds its
  * result and its table of thread-local storage. */
-static void add_finished_thread(Survey *survey, const Mapping *mapping)
+static void add_finished_threads(Survey *survey)
 {
-    Range stack = finished_stack_in(survey->subject, mapping);
-    if (stack.end)
-        *VECTOR_ADD(&survey->threads) = (RootThread){stack.end, {.own = {stack.start, mapping->range.end}}};
+    StackRanges stacks = finished_stacks(survey->subject);
+    VECTOR_EACH (stack, &stacks)
+        *VECTOR_ADD(&survey->threads) =
+            (RootThread){stack->end, {.own = {stack->start, stack->end + DESCRIPTOR_BYTES}}};
+    free(stacks.items);
 }
 
 static void add_area(Survey *survey, RootArea area)
@@ -218,8 +220,7 @@ void root_places_find(RootPlaces *places, Subject *subject, const HeapProvider *
     size_t tls_bytes = static_tls_bytes(&subject->scene);
     VECTOR_EACH (thread, &subject->threads)
         add_thread(&survey, &thread->thread, tls_bytes);
-    VECTOR_EACH (mapping, &survey.mappings)
-        add_finished_thread(&survey, mapping);
+    add_finished_threads(&survey);
     target_each_kernel_word(subject->target, add_kernel_word, &survey);
     if (!target_is_live(subject->target))
         VECTOR_EACH (word, &target_core(subject->target)->vector_words)

@@ -3,16 +3,21 @@
 
 #include "stacks/subject.h"
 
+typedef VECTOR(Range) StackRanges;
+
 /* From the bottom of the thread's stack, with any guard, up to its descriptor. Empty for the main thread, and wherever
  * no descriptor is at the thread pointer. Its static thread-local storage is at the top of that range. */
 Range thread_stack_of(const Target *target, Address thread_pointer);
 
 /* The same for a stack that ends at this address, whether its thread still runs or glibc keeps it for the next one. */
-Range thread_stack_ending_at(const Target *target, Address end);
+Range thread_stack_ending_at(const Target *target, Pagemap *pagemap, Address end);
 
-/* The stack at the end of the mapping, if its thread has finished or was left behind by a fork. One without a guard
- * does not count: it may be the program's, and used again. */
-Range finished_stack_in(const Subject *subject, const Mapping *mapping);
+/* The same for the lowest stack that ends in the range, if that is near its start. */
+Range thread_stack_first_in(const Target *target, Pagemap *pagemap, Range range);
+
+/* The stacks whose threads have finished or were left behind by a fork. One without a guard does not count: it may be
+ * the program's, and used again. The caller frees the items. */
+StackRanges finished_stacks(const Subject *subject);
 
 /* All zeros if they are not known. */
 typedef struct {

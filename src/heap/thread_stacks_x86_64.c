@@ -1,5 +1,8 @@
 #include "heap/thread_stacks.h"
 
+#include <fcntl.h>
+
+#include "base/sparse.h"
 #include "base/system.h"
 
 /* A descriptor is at the thread pointer, at the top of its stack. It begins with its own address, and has that again
@@ -9,6 +12,9 @@ enum { DESCRIPTOR_ALIGNMENT = 64, SECOND_SELF = 2, DESCRIPTOR_WORDS = PAGE_BYTES
 /* A small thread ID, and the pointer into the descriptor that follows it, must not pass for those two. */
 #define LOWEST_STACK ((Address)64 * KIB)
 #define MAX_STACK_BYTES ((uint64_t)64 * GIB)
+
+/* How far a descriptor is looked for, in all and in pages that hold something. */
+enum { MAX_SEARCHED_BYTES = 256 * MIB, MAX_SEARCHED_PAGES = 256 };
 
 static Range stack_in(const uint64_t *words, size_t count, Address descriptor)
 {
@@ -30,14 +36,30 @@ Range thread_stack_of(const Target *target, Address thread_pointer)
     return stack_in(words, target_read(target, thread_pointer, words, sizeof words) / sizeof *words, thread_pointer);
 }
 
-Range thread_stack_ending_at(const Target *target, Address end)
+static Range stack_in_page(const uint64_t *words, size_t count, Address page)
 {
-    uint64_t words[DESCRIPTOR_WORDS];
-    Address page = end - sizeof words;
     Range stack = {0};
-    size_t count = target_read(target, page, words, sizeof words) / sizeof *words;
     for (size_t i = 0; i < count && !stack.end; i += DESCRIPTOR_ALIGNMENT / sizeof *words)
         stack = stack_in(words + i, count - i, page + i * sizeof *words);
+    return stack;
+}
+
+Range thread_stack_ending_at(const Target *target, Pagemap *pagemap, Address end)
+{
+    return thread_stack_first_in(target, pagemap, (Range){end - PAGE_BYTES, end});
+}
+
+/* Reading a page that was never touched would cost the process. */
+Range thread_stack_first_in(const Target *target, Pagemap *pagemap, Range range)
+{
+    uint64_t words[DESCRIPTOR_WORDS];
+    Range stack = {0};
+    range.end = min_u64(range.end, range.start + MAX_SEARCHED_BYTES);
+    for (size_t left = MAX_SEARCHED_PAGES; range.start < range.end && left && !stack.end; range.start += PAGE_BYTES) {
+        size_t size = pagemap_has_contents(pagemap, range) ? target_read(target, range.start, words, sizeof words) : 0;
+        left -= size && !sparse_is_hole(words, size);
+        stack = stack_in_page(words, size / sizeof *words, range.start);
+    }
     return stack;
 }
 
@@ -49,15 +71,42 @@ static bool may_be_in_use(const Subject *subject, Range stack)
     return false;
 }
 
-Range finished_stack_in(const Subject *subject, const Mapping *mapping)
+static bool may_hold_stack(const Mapping *mapping)
 {
-    const Mapping *below = mappings_find(&subject->scene.mappings, mapping->range.start - 1);
-    bool may_be_whole = !below || !below->readable || !target_is_live(subject->target); /* a core may split it */
-    if (mapping->path[0] || !mapping->writable || mapping->shared || !may_be_whole)
-        return (Range){0};
-    Range stack = thread_stack_ending_at(subject->target, mapping->range.end);
-    const Mapping *guard = mappings_find(&subject->scene.mappings, stack.start);
-    return guard && !guard->readable && !may_be_in_use(subject, stack) ? stack : (Range){0};
+    return !mapping->path[0] && mapping->writable && !mapping->shared && mapping[-1].range.end == mapping->range.start;
+}
+
+/* A stack mostly ends where its mapping does. But the kernel may have joined that with the next, and a core may give it
+ * in several parts. */
+static Range stack_above(const Subject *subject, Pagemap *pagemap, const Mapping *guard)
+{
+    const MappingList *mappings = &subject->scene.mappings;
+    Range above = {guard->range.end, guard->range.end};
+    for (const Mapping *part = guard + 1; part < mappings->items + mappings->count && may_hold_stack(part); part++) {
+        above.end = part->range.end;
+        Range stack = thread_stack_ending_at(subject->target, pagemap, above.end);
+        if (range_holds(guard->range, stack.start))
+            return stack;
+        if (target_is_live(subject->target))
+            break;
+    }
+    Range stack = thread_stack_first_in(subject->target, pagemap, above);
+    return range_holds(guard->range, stack.start) ? stack : (Range){0};
+}
+
+StackRanges finished_stacks(const Subject *subject)
+{
+    const Target *target = subject->target;
+    CLEANUP(system_close) int fd = target_is_live(target) ? target_open_file(target, "pagemap", O_RDONLY) : -1;
+    Pagemap pagemap = {.fd = fd};
+    StackRanges stacks = {0};
+    VECTOR_EACH (mapping, &subject->scene.mappings) {
+        bool may_be_guard = !mapping->writable && !mapping->path[0]; /* gcore calls every mapping readable */
+        Range stack = may_be_guard ? stack_above(subject, &pagemap, mapping) : (Range){0};
+        if (stack.end && !may_be_in_use(subject, stack))
+            *VECTOR_ADD(&stacks) = stack;
+    }
+    return stacks;
 }
 
 /* A core may give one mapping in several parts. */
@@ -89,7 +138,7 @@ StackBounds stack_bounds_of(const Subject *subject, const SubjectThread *thread)
                    ? main_stack_bounds(subject)
                    : (StackBounds){0};
     const Mapping *first = mappings_find(&subject->scene.mappings, whole.start);
-    Address floor = first && !first->readable ? min_u64(first->range.end, whole.end) : whole.start;
+    Address floor = first && !first->writable ? min_u64(first->range.end, whole.end) : whole.start;
     while (target_is_live(target) && floor < whole.end && !target_read(target, floor, &(char){0}, 1))
         floor += PAGE_BYTES;
     return (StackBounds){{floor, whole.end}, {whole.start, floor}, .floor = floor};

@@ -179,6 +179,24 @@ CASE(roots)
     show(make_roots);
 }
 
+/* The stack ends where a mapping of the program's begins. With the same flags, the kernel makes one of the two. */
+static void make_neighbours()
+{
+    enum { BYTES = 16 << 20 };
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (strcmp(arguments[0], "joined") ? MAP_NORESERVE : MAP_STACK);
+    char *above = (char *)mmap(nullptr, BYTES + 4096, PROT_READ | PROT_WRITE, flags, -1, 0);
+    pthread_t thread;
+    pthread_create(&thread, nullptr, finish, nullptr);
+    pthread_join(thread, nullptr);
+    CHECK((uintptr_t)above - thread < 4096);
+    *(void **)above = told("mapping");
+}
+
+CASE(neighbours)
+{
+    show(make_neighbours);
+}
+
 static void make_damage()
 {
     for (int i = 0; i < 3; i++)

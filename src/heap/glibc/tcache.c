@@ -1,5 +1,7 @@
 #include "heap/glibc/tcache.h"
 
+#include <stdlib.h>
+
 #include "heap/glibc/flux.h"
 #include "heap/glibc/lists.h"
 #include "heap/thread_stacks.h"
@@ -141,12 +143,11 @@ void tcaches_take(GlibcHeap *heap)
     VECTOR_EACH (thread, &heap->subject->threads)
         if (depth && read_tcache(heap, glibc_word(heap, thread->thread.thread_pointer - depth), &tcache))
             take(heap, &tcache, flux_has_thread(heap, thread->thread.tid));
-    VECTOR_EACH (mapping, &heap->subject->scene.mappings) {
-        Address pointer = depth ? finished_stack_in(heap->subject, mapping).end : 0;
-        if (pointer && read_tcache(heap, glibc_peek(heap, pointer - depth), &tcache) &&
-            is_consistent(heap, &tcache, &chunks))
+    StackRanges finished = depth ? finished_stacks(heap->subject) : (StackRanges){0};
+    VECTOR_EACH (stack, &finished)
+        if (read_tcache(heap, glibc_peek(heap, stack->end - depth), &tcache) && is_consistent(heap, &tcache, &chunks))
             take(heap, &tcache, false);
-    }
+    free(finished.items);
     VECTOR_EACH (start, &heap->tcache_sized)
         if (read_tcache(heap, *start + HEADER_BYTES, &tcache) && is_consistent(heap, &tcache, &chunks) && chunks > 0)
             take(heap, &tcache, false);
