@@ -202,8 +202,7 @@ def test_every_il_offset_agrees_with_system_reflection_metadata(built, shops, na
 def test_every_method_of_the_core_library_agrees_with_reflection(built):
     """It is a ReadyToRun image with wide indexes, and is found in the installation."""
     mvid, rows = judge(built, "names")
-    result = symbolize([(int(token), None) for token, _ in rows], module=f"System.Private.CoreLib.dll {{{mvid}}}",
-                       env={"DOTNET_ROOT": str(Path(shutil.which("dotnet")).resolve().parent)})
+    result = symbolize([(int(token), None) for token, _ in rows], module=f"System.Private.CoreLib.dll {{{mvid}}}")
     assert len(rows) > 30000 and result.notes == []
     assert [(place[0], name) for place, (_, name) in zip(result.places, rows) if place[0] != name] == []
 
@@ -251,6 +250,15 @@ def test_files_are_found_by_content_among_other_builds(shops, shop, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "a" / "link").symlink_to(tmp_path / "pipe")
     shop.assert_resolved(shop.symbolize(*(tmp_path / name for name in "abc")))
+
+
+def test_the_installation_of_the_dotnet_on_path(shop, tmp_path):
+    home, links = tmp_path / "home", tmp_path / "bin"
+    shutil.copytree(shop.dll.parent, home / "shared" / "Microsoft.NETCore.App")
+    shutil.copy(shutil.which("dotnet"), home)
+    links.mkdir()
+    (links / "dotnet").symlink_to(home / "dotnet")
+    shop.assert_resolved(shop.symbolize(env={"PATH": str(links)}))
 
 
 def test_the_modules_own_path_and_dotnet_root(shops, shop):

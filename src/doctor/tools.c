@@ -79,7 +79,7 @@ void try_dotnet(void)
     if (versions.count == 0)
         lacks("none is needed for a live process, which brings its own; for a dump, set DOTNET_ROOT, or give --dac or "
               "--symbol-server",
-              "no runtime is installed in the usual folders");
+              "no runtime is installed on PATH or in the usual folders");
     char list[KIB];
     Writer writer = WRITER_OVER(list);
     for (size_t i = 0; i < versions.count; i++)

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "layout/program.h"
 #include "symbols/ecma/assembly.h"
 #include "symbols/folders.h"
 
@@ -108,13 +111,30 @@ CatalogFiles *catalog_given(Catalog *catalog)
     return list_once(&catalog->given, catalog->folders);
 }
 
+/* Of the dotnet command. A script of that name has no runtimes beside it. */
+static char *installation_on_path(void)
+{
+    char command[PATH_MAX];
+    AUTO_FREE char *file =
+        program_find("dotnet", getenv("PATH"), command, sizeof command) ? realpath(command, NULL) : NULL;
+    AUTO_FREE char *runtimes = file ? format_text("%s/shared/Microsoft.NETCore.App", dirname(file)) : NULL;
+    return runtimes && access(runtimes, F_OK) == 0 ? copy_text(file) : NULL;
+}
+
 CatalogFiles *catalog_system(Catalog *catalog)
 {
-    const char *roots[] = {getenv("DOTNET_ROOT"), "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet"};
+    if (catalog->system.listed)
+        return &catalog->system.files;
+    AUTO_FREE char *on_path = installation_on_path();
+    const char *roots[] = {getenv("DOTNET_ROOT"), on_path, "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet"};
     OptionList folders = {0};
-    for (size_t i = 0; i < COUNT_OF(roots); i++)
-        if (roots[i] && *roots[i])
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        bool is_new = roots[i] && *roots[i];
+        for (size_t j = 0; is_new && j < folders.count; j++)
+            is_new = strcmp(roots[i], folders.items[j]) != 0;
+        if (is_new)
             folders.items[folders.count++] = roots[i];
+    }
     return list_once(&catalog->system, &folders);
 }
 
