@@ -114,8 +114,9 @@ def test_blocks_with_one_pointer_in_an_odd_place_are_not_lost(tmp_path, case):
         dump(process.inner_pid, tmp_path / "core")
         for target in process.inner_pid, tmp_path / "core":
             result = analyze(target)
-            made = next(check["made"] for check in result["checks"] if check["name"] == "leaks")
-            assert (result["findings"], made) == ([], "withheld" not in case or target == process.inner_pid)
+            made = {check["name"]: check["made"] for check in result["checks"]}
+            assert result["findings"] == [] and made["heap corruption"]
+            assert made["leaks"] == ("withheld" not in case or target == process.inner_pid)
 
 
 def test_corruption_names_the_neighbour(tmp_path):
@@ -194,6 +195,14 @@ def test_a_mini_dump_says_what_it_cannot_tell(tmp_path):
         command("dump", process.pid, "--mini", "-o", tmp_path / "core")
     result = analyze(tmp_path / "core")
     assert result["findings"] == [] and "could not be made" in result["verdict"]
+
+
+def test_a_heap_that_is_read_in_part_is_not_called_sound(tmp_path):
+    with troubled("healthy") as process:
+        dump(process.pid, tmp_path / "core")
+    os.truncate(tmp_path / "core", (tmp_path / "core").stat().st_size - 8192)
+    made = {check["name"]: check["made"] for check in analyze(tmp_path / "core")["checks"]}
+    assert not made["heap corruption"] and not made["leaks"]
 
 
 def test_a_reader_that_has_gone_ends_it_quietly():

@@ -64,9 +64,10 @@ static Error *find_damage(Examination *examination, Heap *heap)
     if (provider->damage.count > 0)
         return checked(examination, "found in %zu place%s", provider->damage.count,
                        provider->damage.count == 1 ? "" : "s");
-    if (heap != examination->managed)
-        return checked(examination, "none that %s would show", provider->name);
-    return provider->why_unjudged ? not_checked(examination, provider->why_unjudged) : checked(examination, "none");
+    if (provider->why_partial)
+        return not_checked(examination, provider->why_partial);
+    return heap == examination->managed ? checked(examination, "none")
+                                        : checked(examination, "none that %s would show", provider->name);
 }
 
 Error *rule_corruption(Examination *examination)

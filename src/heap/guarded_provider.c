@@ -171,8 +171,10 @@ static Error *fill(GuardedProvider *guarded, Subject *subject)
     for (size_t i = 0; i < COUNT_OF(graph->zones); i++)
         add_area(guarded, &graph->zones[i]);
     find_own_memory(guarded);
-    if ((provider->why_unjudged = guarded_bytes_missing(graph, subject->target))) {
-        text_list_add_once(&provider->notes, copy_text(provider->why_unjudged));
+    const char *missing = guarded_bytes_missing(graph, subject->target);
+    if (missing) {
+        heap_provider_falls_short(provider, missing);
+        text_list_add_once(&provider->notes, copy_text(missing));
         provider->checks = "the canaries and poison of only those blocks whose contents the core has";
     }
     return NULL;

@@ -42,8 +42,8 @@ static Error *open_provider(Heap *heap, HeapChoice choice)
         return error_create(0, "neither the guarded heap nor glibc's was found in the target");
     roster_init(&heap->roster, heap->provider);
     const Core *core = target_core(heap->subject->target);
-    if (core && core->truncated && !heap->provider->why_unjudged)
-        heap->provider->why_unjudged = "the core is truncated";
+    if (core && core->truncated)
+        heap_provider_falls_short(heap->provider, "the core is truncated");
     if (core && choice == HEAP_NATIVE && !heap->provider->why_unjudged && lacks_static_data(&heap->subject->scene))
         heap->provider->why_unjudged = "the core lacks static data of some libraries, as those of createdump do";
     if (core && choice == HEAP_NATIVE && !heap->provider->why_unjudged && core->outer_roots.withheld_bytes)

@@ -2,6 +2,12 @@
 
 #include <stdlib.h>
 
+void heap_provider_falls_short(HeapProvider *provider, const char *why)
+{
+    provider->why_partial = provider->why_partial ? provider->why_partial : why;
+    provider->why_unjudged = provider->why_unjudged ? provider->why_unjudged : why;
+}
+
 void heap_provider_deinit(HeapProvider *provider)
 {
     VECTOR_EACH (area, &provider->areas)

@@ -64,7 +64,8 @@ struct HeapProvider {
     VECTOR(Range) own_memory;  /* in order: the areas, and whatever else is the allocator's and holds no roots */
     VECTOR(HeapDamage) damage; /* that was met while opening it */
     TextList notes;
-    const char *why_unjudged; /* static: why blocks that seem lost may not be, and damage may go unseen; or NULL */
+    const char *why_unjudged; /* static: why blocks that seem lost may not be; or NULL */
+    const char *why_partial;  /* static: why damage may go unseen too; or NULL */
 };
 
 /* Each is called while the subject is still. It leaves `*provider` NULL, without an error, if that heap is not there.
@@ -74,6 +75,9 @@ HeapOpener guarded_provider_open, glibc_provider_open, managed_provider_open;
 
 /* A quick look at whether some thread runs within malloc or free, so that another moment would be better. */
 bool glibc_seems_busy(const Subject *subject);
+
+/* Notes that some blocks were not seen, or not as they are. `why` is static, and the first one stays. */
+void heap_provider_falls_short(HeapProvider *provider, const char *why);
 
 /* For a provider's `close`: frees the four lists. */
 void heap_provider_deinit(HeapProvider *provider);

@@ -84,8 +84,8 @@ static void verify_heap(Subject *subject, Explanation *explanation)
         if (explanation->evidence.count < SHOWN_DAMAGE)
             add_damage(explanation, subject->scene.runtime, &doubts[i], true);
     if (!explanation->problem)
-        *VECTOR_ADD(&explanation->evidence) = provider->why_unjudged
-                                                  ? format_text("verifyheap cannot tell: %s", provider->why_unjudged)
+        *VECTOR_ADD(&explanation->evidence) = provider->why_partial
+                                                  ? format_text("verifyheap cannot tell: %s", provider->why_partial)
                                                   : copy_text("verifyheap found no damage to the managed heap");
 }
 

@@ -407,8 +407,8 @@ static Error *verify_heap(Shell *shell, const Request *request)
     sheet_field(sheet, "checked", "checked", TEXT(provider->checks));
     sheet_field(sheet, "blocks", "blocks in use", NUMBER(blocks));
     sheet_field(sheet, "errors", "errors", NUMBER(provider->damage.count));
-    if (provider->damage.count == 0 && provider->why_unjudged)
-        sheet_line(sheet, "Heap corruption cannot be ruled out: %s.", provider->why_unjudged);
+    if (provider->damage.count == 0 && provider->why_partial)
+        sheet_line(sheet, "Heap corruption cannot be ruled out: %s.", provider->why_partial);
     else if (provider->damage.count == 0)
         sheet_line(sheet, "No heap corruption detected.");
     return NULL;

@@ -99,7 +99,7 @@ void flux_assess(GlibcHeap *heap)
     *VECTOR_ADD(&heap->provider.notes) =
         is_busy ? format_text("the heap is in flux: thread %d is inside malloc or free", *heap->threads_in_malloc.items)
                 : copy_text("the heap is in flux: a thread holds the lock of an arena");
-    heap->provider.why_unjudged = "the heap is in flux, as a thread is inside malloc or free";
+    heap_provider_falls_short(&heap->provider, "the heap is in flux, as a thread is inside malloc or free");
 }
 
 bool flux_has_thread(const GlibcHeap *heap, int tid)

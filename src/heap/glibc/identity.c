@@ -110,7 +110,7 @@ static Error *check_replacement(GlibcHeap *heap)
     if (module) {
         *VECTOR_ADD(&heap->provider.notes) =
             format_text("%s replaces malloc; only the blocks that it has taken from glibc are seen", module->path);
-        heap->provider.why_unjudged = "another malloc stands between the program and glibc's";
+        heap_provider_falls_short(&heap->provider, "another malloc stands between the program and glibc's");
     }
     return NULL;
 }

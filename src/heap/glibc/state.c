@@ -42,8 +42,7 @@ void glibc_note_gap(GlibcHeap *heap, char *text)
         text_list_add_once(&heap->provider.notes, text);
     else
         free(text);
-    if (!heap->provider.why_unjudged)
-        heap->provider.why_unjudged = "a part of the heap could not be read";
+    heap_provider_falls_short(&heap->provider, "a part of the heap could not be read");
 }
 
 void glibc_complain(GlibcHeap *heap, bool in_flux, HeapDamage damage)

@@ -166,7 +166,7 @@ static void verify(HeapProvider *provider)
     if (heap->layout.is_sweeping)
         text_list_add_once(&provider->notes,
                            copy_text("references were not verified, as a collection is under way in the background"));
-    if (provider->why_unjudged || provider->damage.count > 0 || heap->layout.is_sweeping)
+    if (provider->why_partial || provider->damage.count > 0 || heap->layout.is_sweeping)
         return;
     each(&heap->graph, verify_object, heap);
     provider->checks = "the type and size of every object, and every reference in them";
@@ -219,7 +219,7 @@ static Error *read_heap(ManagedHeap *heap)
     heap->provider.free_label = heap->runtime->globals.free;
     if (heap->layout.is_collecting) {
         *VECTOR_ADD(&heap->provider.notes) = copy_text(HEAP_IN_FLUX);
-        heap->provider.why_unjudged = "a garbage collection is under way";
+        heap_provider_falls_short(&heap->provider, "a garbage collection is under way");
     }
     managed_walk(heap);
     return dac_failure(heap->runtime->dac) ? error_create(0, "%s", dac_failure(heap->runtime->dac)) : progress_error();

@@ -144,7 +144,7 @@ static COLD void report_stop(Walk *walk, Address at)
                               : NULL;
     if (passing) {
         text_list_add_once(&heap->provider.notes, copy_text(passing));
-        heap->provider.why_unjudged = "not all objects are known";
+        heap_provider_falls_short(&heap->provider, "not all objects are known");
     }
     if (passing && !word)
         return;
