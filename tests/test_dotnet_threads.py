@@ -276,12 +276,14 @@ def test_a_wrapped_exception_has_one_signature_in_its_record_and_its_core(tmp_pa
 
 
 @pytest.mark.parametrize("major", MAJORS)
-def test_a_managed_stack_overflow_is_called_so_and_has_its_method(major, tmp_path):
+def test_a_managed_stack_overflow_is_called_so_and_has_its_recursion(major, tmp_path):
     reported = caught(major, "Overflow", "--dump", "--out", tmp_path).finding
     analyzed = analyze(*tmp_path.glob("*.core"), major)["findings"][0]
     for finding in reported, analyzed:
         assert finding["kind"] == "stack-overflow" and "ran out of stack" in finding["cause"]
-        assert "Shop.Troubles.Descend(int depth)" in functions(finding["stacks"]["access"])
+        managed_names = [name for name in functions(finding["stacks"]["access"]) if name and name.startswith("Shop.")]
+        assert set(managed_names[:2]) == {"Shop.Troubles.Descend(int depth)", "Shop.Troubles.Relay(int depth)"}
+        assert managed_names[:10] == managed_names[:2] * 5
 
 
 def test_an_unhandled_exception_in_createdumps_core_has_its_cause(tmp_path):

@@ -42,7 +42,7 @@ const char *crash_advice(const Finding *finding, const Options *options)
     if (incident->problem)
         return problem_facts[incident->problem].advice;
     if (incident->kind == KIND_STACK_OVERFLOW && incident->signal == SIGABRT)
-        return "find why the recursion does not end; the .NET runtime has printed the frames that repeat";
+        return "find why the recursion does not end; the .NET runtime has printed where it began";
     if (incident->kind == KIND_STACK_OVERFLOW)
         return "if frames repeat, find why the recursion does not end; if not, look for a large local array, or give "
                "the thread more stack";

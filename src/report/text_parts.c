@@ -141,6 +141,6 @@ void put_frames(TextOutput out, const CallStack *stack, Columns columns)
     if (stack->end != STACK_WHOLE && (count == 0 || !text_equal(name_of(&stack->frames.items[count - 1]), "main")))
         put_line(out, DIM,
                  stack->end == STACK_CUT ? "  ... its callers are unknown"
-                                         : "  ... more frames; raise --frames to see them",
+                                         : "  ... more frames; run and catch keep more with --frames",
                  "");
 }

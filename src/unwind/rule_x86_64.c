@@ -64,7 +64,8 @@ void rules_drop_unused_restores(Rule *rules, size_t count)
     }
 }
 
-/* No call leaves a red zone between its return address and its caller's stack. The frame keeps only bp. */
+/* No call leaves a red zone between its return address and its caller's stack. The frame keeps only bp. After a
+ * stack overflow it lies on a spare stack, where its description is wrong; bx has the stack pointer in either case. */
 void recognize_fault_frame(CfiRow *row)
 {
     CfiLocation cfa = row->cfa, pc = row->registers[REGISTER_PC];
@@ -72,6 +73,7 @@ void recognize_fault_frame(CfiRow *row)
         cfa.how != CFI_IN_REGISTER || cfa.number != REGISTER_SP || cfa.value + pc.value != 8)
         return;
     row->signal_frame = true;
+    row->registers[REGISTER_SP] = (CfiLocation){.how = CFI_IN_REGISTER, .number = REGISTER_BX};
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         if (i != REGISTER_PC && i != REGISTER_SP && i != REGISTER_BP)
             row->registers[i].how = CFI_UNDEFINED;

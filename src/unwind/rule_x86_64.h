@@ -58,6 +58,6 @@ ALWAYS_INLINE bool rule_apply(Rule rule, Address *sp, Address *bp, uint64_t (*lo
 /* Simplifies the rules of a whole stack, innermost first, so that they restore bp only where a later one uses it. */
 void rules_drop_unused_restores(Rule *rules, size_t count);
 
-/* .NET handles a fault on the stack that it happened on, under a frame that it makes up and does not mark as a
- * signal's. If `row` is of that frame, this marks it. */
+/* .NET handles a fault under a frame that it makes up and does not mark as a signal's. If `row` is of that frame, this
+ * marks it. */
 void recognize_fault_frame(CfiRow *row);

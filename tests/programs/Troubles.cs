@@ -279,7 +279,9 @@ static class Troubles
         Never.WaitOne();
     }
 
-    static int Descend(int depth) => Descend(depth + 1) + 1;
+    static int Descend(int depth) => Relay(depth + 1) + 1;
+
+    static int Relay(int depth) => Descend(depth) + 1;
 
     static void Overflow()
     {
