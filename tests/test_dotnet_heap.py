@@ -94,6 +94,19 @@ def test_each_kind_of_root_is_named(dumped):
     assert garbage["roots"] == []
 
 
+def test_a_reference_is_named_by_its_field(dumped):
+    process, core, dac, objects = dumped
+    lines = [f"gcroot {objects['Shop.Order']}", f"gcroot {objects['Shop.InStruct']}", f"refs {objects['Shop.Order']}",
+             f"gcroot {objects['Shop.Dependent']}"]
+    for order, in_struct, references, dependent in answers(core, *lines, options=dac), answers(process.pid, *lines):
+        fields = [[step.get("field") for step in answer["roots"][0]["chain"]] for answer in (order, in_struct)]
+        [item] = [found["field"] for found in references["in"]["references"]]
+        assert fields == [["._items", item, None], ["[2].Second", None]] and re.fullmatch(r"\[\d+\]", item)
+        assert int(item[1:-1]) == (order["roots"][0]["chain"][1]["offset"] - 16) // 8
+        assert [found["field"] for found in references["out"]["references"]] == [".Note"]
+        assert not any("field" in step for step in dependent["roots"][0]["chain"])
+
+
 def test_what_the_program_is_known_to_have(dumped):
     process, _, _, objects = dumped
     dead, owners, verified, queue, young, old, size = answers(

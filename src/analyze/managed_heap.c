@@ -47,12 +47,8 @@ static char *name_link(Runtime *runtime, HeapLink link)
 {
     if (link.root)
         return link.root->name ? copy_text(link.root->name) : heap_root_describe(link.root);
-    Instance owner = object_at(runtime, link.block.range.start);
-    const ManagedFields *fields = owner.type ? type_fields(runtime, owner.type) : &(ManagedFields){0};
-    VECTOR_EACH (field, fields)
-        if (field->name && !field->is_static && !field->is_thread_static && owner.fields + field->offset == link.slot)
-            return format_text("%s.%s", link.block.name, field->name);
-    return format_text("in a %s", link.block.name);
+    AUTO_FREE char *path = object_path_to(runtime, link.block.range.start, link.slot);
+    return path && *path == '.' ? format_text("%s%s", link.block.name, path) : format_text("in a %s", link.block.name);
 }
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "dotnet/objects.h"
 
 #include "base/cursor.h"
+#include "base/writer.h"
 #include "dotnet/loader.h"
 
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
     Address unused[2];
 } SosObject;
 
-enum { KIND_ARRAY = 3, VECTOR_ITEMS_OFFSET = 16 };
+enum { KIND_ARRAY = 3, VECTOR_ITEMS_OFFSET = 16, MAX_NESTED_VALUES = 32 };
 
 Instance object_at(Runtime *runtime, Address address)
 {
@@ -133,4 +134,40 @@ Place array_place(const ArrayLayout *array, uint64_t index)
 Instance array_item(Runtime *runtime, const ArrayLayout *array, uint64_t index)
 {
     return place_instance(runtime, array_place(array, index));
+}
+
+/* The last that starts no later. */
+static const ManagedField *field_around(Runtime *runtime, Instance owner, Address slot)
+{
+    const ManagedField *found = NULL;
+    const ManagedFields *fields = owner.type ? type_fields(runtime, owner.type) : &(ManagedFields){0};
+    VECTOR_EACH (field, fields)
+        if (!field->is_static && !field->is_thread_static && owner.fields + field->offset <= slot &&
+            (!found || field->offset > found->offset))
+            found = field;
+    return found;
+}
+
+char *object_path_to(Runtime *runtime, Address object, Address slot)
+{
+    char text[KIB];
+    Writer path = WRITER_OVER(text);
+    Instance owner = object_at(runtime, object);
+    Place place = {owner.fields, ELEMENT_VALUE_TYPE, .type = owner.type};
+    ArrayLayout array = array_layout(runtime, owner);
+    if (array.rank == 1 && array.stride && !array.lower_bounds[0]) {
+        uint64_t index = (slot - array.first) / array.stride;
+        writer_format(&path, "[%lu]", index);
+        place = array_place(&array, index);
+    }
+    for (size_t depth = 0; place.element == ELEMENT_VALUE_TYPE && depth < MAX_NESTED_VALUES; depth++) {
+        owner = place_instance(runtime, place);
+        const ManagedField *field = field_around(runtime, owner, slot);
+        if (!field || !field->name)
+            return NULL;
+        writer_format(&path, ".%s", field->name);
+        place = field_place(runtime, owner, field, 0);
+    }
+    return slot && place.address == slot && element_is_reference(place.element) && !path.overflowed ? copy_text(text)
+                                                                                                    : NULL;
 }

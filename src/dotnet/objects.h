@@ -84,3 +84,7 @@ ArrayLayout array_layout(Runtime *runtime, Instance array);
 /* As field_instance. */
 Instance array_item(Runtime *runtime, const ArrayLayout *array, uint64_t index);
 Place array_place(const ArrayLayout *array, uint64_t index);
+
+/* How C# gets from an object to the reference at `slot`, such as "._items" or "[3].value". NULL if that is not known,
+ * or the array has several dimensions. The caller frees it. */
+char *object_path_to(Runtime *runtime, Address object, Address slot);

@@ -43,6 +43,9 @@ struct HeapProvider {
     void (*each_reference)(HeapProvider *provider, const GraphBlock *block, ReferenceVisitor *visit, void *context);
     void (*each_root)(HeapProvider *provider, RootVisitor *visit, void *context);
 
+    /* Where in a block a reference is kept, in the program's own words; for the caller to free. Either may be NULL. */
+    char *(*slot_name)(HeapProvider *provider, Address block, Address slot);
+
     /* Three short cuts, which a provider has all or none of. The first visits the references that a range of blocks
      * hold, some at a time, in order; once the roots have been visited, several threads may call it, each with words of
      * its own. The second visits the first block of each label and size, with how many there are. The third gives a

@@ -76,6 +76,12 @@ static char *offset_text(Cell offset)
     return offset.type == CELL_NONE ? NULL : format_text("+0x%lx", offset.number);
 }
 
+static char *name_slot(const Question *question, Range holder, Address slot)
+{
+    HeapProvider *provider = heap_provider(question->heap);
+    return provider->slot_name && range_holds(holder, slot) ? provider->slot_name(provider, holder.start, slot) : NULL;
+}
+
 /* A variable's name gets the offset of its slot. */
 static char *describe_root(const HeapLink *link)
 {
@@ -90,11 +96,13 @@ static bool write_reference(Question *question, const HeapLink *link, Range hold
 {
     AUTO_FREE char *root = link->root ? describe_root(link) : NULL;
     Cell from = link->root ? UNKNOWN : offset_in(holder, link->slot), to = offset_in(target, link->value);
+    AUTO_FREE char *field = link->root ? NULL : name_slot(question, holder, link->slot);
+    AUTO_FREE char *via = field ? format_text(" (from %s)", field) : NULL;
     AUTO_FREE char *from_text = offset_text(from), *to_text = to.number ? offset_text(to) : NULL;
     Range range = link->block.range;
     SHEET_ROW(question->sheet, root ? UNKNOWN : ADDRESS(range.start), root ? UNKNOWN : NUMBER(range.end - range.start),
               link->slot ? ADDRESS(link->slot) : UNKNOWN, from, TEXT(from_text), to, TEXT(to_text),
-              TEXT(root ? link->root->kind : NULL), TEXT(root ? root : link->block.name));
+              TEXT(root ? link->root->kind : NULL), TEXT(root ? root : link->block.name), TEXT(field), TEXT(via));
     return ++question->shown != question->choices.top && !sheet_is_abandoned(question->sheet);
 }
 
@@ -110,16 +118,10 @@ static bool write_referent(void *context, const HeapLink *link)
 
 static Error *write_references(Question *question, bool inward)
 {
-    static const Column columns[] = {{"address", "Address", 16},
-                                     {"size", "Size", 10},
-                                     {"slot", NULL, 0},
-                                     {"from_offset", NULL, 0},
-                                     {NULL, "From", 7},
-                                     {"to_offset", NULL, 0},
-                                     {NULL, "To", 7},
-                                     {"root", NULL, 0},
-                                     {"name", "Name", 0},
-                                     {0}};
+    static const Column columns[] = {
+        {"address", "Address", 16}, {"size", "Size", 10},   {"slot", NULL, 0}, {"from_offset", NULL, 0},
+        {NULL, "From", 7},          {"to_offset", NULL, 0}, {NULL, "To", 7},   {"root", NULL, 0},
+        {"name", "Name", 0},        {"field", NULL, 0},     {NULL, "", 0},     {0}};
     Sheet *sheet = question->sheet;
     uint64_t total = 0;
     question->shown = 0;
@@ -145,18 +147,25 @@ static Error *list_references(Shell *shell, const Request *request)
     return error;
 }
 
-static void write_step(Sheet *sheet, const HeapChains *chains, size_t step)
+static void write_step(const Question *question, const HeapChains *chains, size_t step)
 {
     HeapLink link = heap_chains_step(chains, step);
     Cell offset = link.slot ? offset_in(link.block.range, link.slot) : UNKNOWN;
-    AUTO_FREE char *via = offset.type == CELL_NONE ? NULL : format_text(" (at +0x%lx)", offset.number);
-    SHEET_ROW(sheet, TEXT("->"), ADDRESS(link.block.range.start), TEXT(link.block.name), offset, TEXT(via));
+    AUTO_FREE char *field = name_slot(question, link.block.range, link.slot), *number = offset_text(offset);
+    AUTO_FREE char *via = number ? format_text(" (at %s)", field ? field : number) : NULL;
+    SHEET_ROW(question->sheet, TEXT("->"), ADDRESS(link.block.range.start), TEXT(link.block.name), offset, TEXT(field),
+              TEXT(via));
 }
 
 static void write_chain(const Question *question, HeapChains *chains, size_t chain)
 {
-    static const Column columns[] = {{NULL, "", 4},       {"address", "", 16}, {"name", "", 0},
-                                     {"offset", NULL, 0}, {NULL, "", 0},       {0}};
+    static const Column columns[] = {{NULL, "", 4},
+                                     {"address", "", 16},
+                                     {"name", "", 0},
+                                     {"offset", NULL, 0},
+                                     {"field", NULL, 0},
+                                     {NULL, "", 0},
+                                     {0}};
     Sheet *sheet = question->sheet;
     size_t length = heap_chains_choose(chains, chain);
     size_t omitted = question->choices.all ? 0 : length - min_u64(length, 2UL * CHAIN_END_STEPS);
@@ -177,7 +186,7 @@ static void write_chain(const Question *question, HeapChains *chains, size_t cha
             sheet_line(sheet, "  ... %zu more, which -all shows", omitted);
             step += omitted;
         }
-        write_step(sheet, chains, step);
+        write_step(question, chains, step);
     }
     sheet_end(sheet);
     sheet_field(sheet, "omitted", NULL, omitted ? NUMBER(omitted) : UNKNOWN);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/progress.h"
+#include "dotnet/objects.h"
 
 enum { MAX_BAD_REFERENCES = 100 };
 
@@ -100,6 +101,11 @@ static char *label_name(HeapProvider *provider, uint64_t label)
     Runtime *runtime = ((ManagedHeap *)provider)->runtime;
     ManagedType *type = type_at(runtime, label);
     return type ? copy_text(type_name(runtime, type)) : NULL;
+}
+
+static char *slot_name(HeapProvider *provider, Address block, Address slot)
+{
+    return object_path_to(((ManagedHeap *)provider)->runtime, block, slot);
 }
 
 static void each_root(HeapProvider *provider, RootVisitor *visit, void *context)
@@ -233,6 +239,7 @@ Error *managed_provider_open(Subject *subject, WordSource words, HeapProvider **
                                        .label_name = label_name,
                                        .each_reference = managed_each_reference,
                                        .each_root = each_root,
+                                       .slot_name = slot_name,
                                        .each_edge = managed_each_edge,
                                        .each_sort = each_sort,
                                        .numbered = numbered,
