@@ -159,6 +159,17 @@ def test_a_source_file_that_changed_is_not_quoted(tmp_path):
     assert "source" not in result.finding["stacks"]["access"][1] and "is newer than the program" in result.stderr
 
 
+def test_the_programs_line_is_quoted_though_the_runtime_has_sources(tmp_path):
+    (tmp_path / "runtime.c").write_text("#include <stdlib.h>\nvoid drop(void *p) { free(p); }\n")
+    (tmp_path / "bug.c").write_text("#include <stdlib.h>\nvoid drop(void *);\n"
+                                    "int main(void) { void *p = malloc(1); drop(p); drop(p); }\n")
+    library = tmp_path / "libstdc++.so.0"
+    subprocess.run(["gcc", "-g", "-shared", "-fPIC", tmp_path / "runtime.c", "-o", library], check=True)
+    subprocess.run(["gcc", "-g", tmp_path / "bug.c", library, "-o", tmp_path / "bug"], check=True)
+    frames = run(tmp_path / "bug").finding["stacks"]["access"]
+    assert [(frame["function"], "source" in frame) for frame in frames[1:3]] == [("drop", False), ("main", True)]
+
+
 @pytest.mark.parametrize("environment, coloured", [({}, True), ({"NO_COLOR": "1"}, False), ({"NO_COLOR": ""}, True)])
 def test_colour_on_a_terminal(environment, coloured):
     controller, terminal = pty.openpty()

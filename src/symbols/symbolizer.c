@@ -238,7 +238,7 @@ CallStack symbolize_stack(Symbolizer *symbolizer, const RecordStack *raw, const 
                                format_text("the names in %s are unverified: no build ID or exact time shows that "
                                            "the file that was found is the one that was loaded",
                                            module->path));
-        for (size_t i = first; notes && !has_source && i < stack.frames.count; i++)
+        for (size_t i = first; notes && !has_source && !is_runtime_library(module->path) && i < stack.frames.count; i++)
             has_source = add_source(symbolizer, &stack.frames.items[i], image_time(image), notes);
     }
     return stack;
