@@ -13,8 +13,9 @@ enum { DESCRIPTOR_ALIGNMENT = 64, SECOND_SELF = 2, DESCRIPTOR_WORDS = PAGE_BYTES
 #define LOWEST_STACK ((Address)64 * KIB)
 #define MAX_STACK_BYTES ((uint64_t)64 * GIB)
 
-/* How far a descriptor is looked for, in all and in pages that hold something. */
-enum { MAX_SEARCHED_BYTES = 256 * MIB, MAX_SEARCHED_PAGES = 256 };
+/* How far a descriptor is looked for, in all and in pages that hold something. Every fiber's stack may have a guard
+ * too, and searching them all would lengthen the pause. */
+enum { MAX_SEARCHED_BYTES = 256 * MIB, MAX_SEARCHED_PAGES = 256, MAX_SEARCHED_MAPPINGS = 1024 };
 
 static Range stack_in(const uint64_t *words, size_t count, Address descriptor)
 {
@@ -78,7 +79,7 @@ static bool may_hold_stack(const Mapping *mapping)
 
 /* A stack mostly ends where its mapping does. But the kernel may have joined that with the next, and a core may give it
  * in several parts. */
-static Range stack_above(const Subject *subject, Pagemap *pagemap, const Mapping *guard)
+static Range stack_above(const Subject *subject, Pagemap *pagemap, const Mapping *guard, size_t *searches)
 {
     const MappingList *mappings = &subject->scene.mappings;
     Range above = {guard->range.end, guard->range.end};
@@ -90,6 +91,8 @@ static Range stack_above(const Subject *subject, Pagemap *pagemap, const Mapping
         if (target_is_live(subject->target))
             break;
     }
+    if (above.start == above.end || ++*searches > MAX_SEARCHED_MAPPINGS)
+        return (Range){0};
     Range stack = thread_stack_first_in(subject->target, pagemap, above);
     return range_holds(guard->range, stack.start) ? stack : (Range){0};
 }
@@ -100,9 +103,10 @@ StackRanges finished_stacks(const Subject *subject)
     CLEANUP(system_close) int fd = target_is_live(target) ? target_open_file(target, "pagemap", O_RDONLY) : -1;
     Pagemap pagemap = {.fd = fd};
     StackRanges stacks = {0};
+    size_t searches = 0;
     VECTOR_EACH (mapping, &subject->scene.mappings) {
         bool may_be_guard = !mapping->writable && !mapping->path[0]; /* gcore calls every mapping readable */
-        Range stack = may_be_guard ? stack_above(subject, &pagemap, mapping) : (Range){0};
+        Range stack = may_be_guard ? stack_above(subject, &pagemap, mapping, &searches) : (Range){0};
         if (stack.end && !may_be_in_use(subject, stack))
             *VECTOR_ADD(&stacks) = stack;
     }
