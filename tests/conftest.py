@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -7,6 +8,11 @@ from harness import MODES
 # No test may reach the servers, or use the cache, of whoever runs it.
 for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
     del os.environ[name]
+
+# nohup and a shell's & leave these ignored, which every program under test would inherit. A handler is not inherited.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(params=MODES)
