@@ -128,13 +128,9 @@ CatalogFiles *catalog_system(Catalog *catalog)
     AUTO_FREE char *on_path = installation_on_path();
     const char *roots[] = {getenv("DOTNET_ROOT"), on_path, "/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet"};
     OptionList folders = {0};
-    for (size_t i = 0; i < COUNT_OF(roots); i++) {
-        bool is_new = roots[i] && *roots[i];
-        for (size_t j = 0; is_new && j < folders.count; j++)
-            is_new = strcmp(roots[i], folders.items[j]) != 0;
-        if (is_new)
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (roots[i] && *roots[i])
             folders.items[folders.count++] = roots[i];
-    }
     return list_once(&catalog->system, &folders);
 }
 
