@@ -168,7 +168,8 @@ def lodge(tmp_path):
 
 
 @pytest.mark.parametrize("case, verdict", [
-    ("call", "call to lodger_callback ("), ("variable", "read of lodger_count (")])
+    ("call", "call to lodger_callback ("), ("call_above_a_copy", "call to lodger_callback ("),
+    ("variable", "read of lodger_count (")])
 def test_a_use_of_an_unloaded_library(lodge, case, verdict):
     result = lodge(case)
     finding = result.finding
@@ -190,6 +191,16 @@ def test_unloading_beneath_a_thread(lodge):
     assert (unload["problem"], use["kind"]) == ("thread-inside", "use-after-unload")
     for stack in unload["evidence"][0]["frames"], use["stacks"]["access"]:
         assert (stack[-1]["function"], stack[-1]["line"]) == ("serve", marked_line("lodger.c", None, "waiting"))
+
+
+@pytest.mark.parametrize("routine", ["lodger_spin", "lodger_spin_on_litter"])
+def test_unloading_beneath_a_running_thread(lodge, routine):
+    for _ in range(20):  # its fault races with the end of dlclose
+        use = lodge("running", routine).findings[-1]
+        assert use["kind"] == "use-after-unload" and use["verdict"].startswith(f"the thread has come to {routine} (")
+        assert line_in(use["stacks"]["unloaded"], "landlord.c") == marked_line("landlord.c", "running", "unloaded")
+        assert functions(use["stacks"]["access"])[:2] in ([routine], ["run_routine", "start_thread"])
+        assert routine == "lodger_spin" or use["stack_ends"]["access"] == "cut"
 
 
 def test_two_copies_of_a_library(lodge):

@@ -8,7 +8,8 @@ from collections import Counter
 
 import pytest
 
-from harness import AGENT, INQUEST, ROOT, SANITIZED, build, execute, functions, line_in, marked_line, run
+from commands import answers
+from harness import AGENT, INQUEST, ROOT, SANITIZED, build, execute, functions, kernel_core, line_in, marked_line, run
 
 REPORTER = AGENT.parent / "libinquest-crash.so"
 FAULT_LINE = marked_line("crashes.c", None, "faults")
@@ -55,6 +56,20 @@ def test_each_crash_has_its_cause_and_keeps_its_signal(crash, case, name, cause)
         assert names == [case] and result.finding["stack_ends"]["access"] == "cut"
     else:
         assert names[names.index(case) + 1] == "main"
+
+
+def test_a_return_to_nowhere_has_no_caller(crash, tmp_path):
+    core = kernel_core(tmp_path, build("crashes.c"), "wild_return")
+    why, trace = answers(core, "why", "bt")
+    for stack in crash("wild_return").finding["stacks"]["access"], why["finding"]["stacks"]["access"], trace["frames"]:
+        assert stack == [{"address": "0x123456789000"}]
+
+
+def test_every_stack_has_the_function_that_called_null(tmp_path):
+    trace = answers(kernel_core(tmp_path, build("crashes.c"), "null_call"), "bt")[0]
+    assert functions(trace["frames"])[1:3] == ["null_call", "main"]
+    names = functions(run(build("crashes.c"), "null_call_into_a_handler").finding["stacks"]["access"])
+    assert names[names.index("main") - 1] == "null_call_into_a_handler" and "give_up" in names
 
 
 @pytest.mark.parametrize("case, exception", [

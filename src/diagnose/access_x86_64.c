@@ -38,7 +38,9 @@ bool registers_before_call(const Scene *scene, Registers *registers)
     Address next = 0;
     target_read(scene->target, registers->values[REGISTER_SP], &next, sizeof next);
     const Mapping *mapping = mappings_find(&scene->mappings, next);
-    if (!mapping || !mapping->executable)
+    uint64_t code;
+    if (!sp_is_at_entry(registers->values[REGISTER_SP]) || !mapping || !mapping->executable ||
+        (scene_read(scene, next - sizeof code, &code, sizeof code) == sizeof code && !code_ends_in_call(code)))
         return false;
     registers->values[REGISTER_SP] += sizeof next;
     registers->values[REGISTER_PC] = next - 1;

@@ -41,7 +41,8 @@ Error *scene_refresh(Scene *scene)
         scene->runtime = runtime_create(scene->target, &scene->mappings, &scene->modules, scene->symbolizer);
         scene->managed = managed_code_create(scene->runtime);
     }
-    scene->unwinder = unwinder_create(scene->target, &scene->modules, scene->symbolizer, scene->managed);
+    scene->unwinder =
+        unwinder_create(scene->target, &scene->mappings, &scene->modules, scene->symbolizer, scene->managed);
     return NULL;
 }
 

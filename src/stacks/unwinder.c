@@ -32,6 +32,7 @@ typedef struct {
 
 struct Unwinder {
     const Target *target;
+    const MappingList *mappings;
     const ModuleList *modules;
     Symbolizer *symbolizer;
     ManagedCode *managed;
@@ -40,10 +41,12 @@ struct Unwinder {
     VECTOR(Place) places;
 };
 
-Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer, ManagedCode *managed)
+Unwinder *unwinder_create(const Target *target, const MappingList *mappings, const ModuleList *modules,
+                          Symbolizer *symbolizer, ManagedCode *managed)
 {
     Unwinder *unwinder = NEW(Unwinder);
     *unwinder = (Unwinder){.target = target,
+                           .mappings = mappings,
                            .modules = modules,
                            .symbolizer = symbolizer,
                            .managed = managed,
@@ -231,11 +234,28 @@ static bool step_in_dotnet(const Unwinder *unwinder, const Place *place, const W
     return step_by_row(NULL, &row, stack, registers) && registers->values[REGISTER_PC] != 0;
 }
 
+/* What a live process can read may have become code since its mappings were listed. */
+static bool is_nowhere(const Unwinder *unwinder, Address pc)
+{
+    const Mapping *mapping = mappings_find(unwinder->mappings, pc);
+    return !(mapping && mapping->executable) &&
+           !(target_is_live(unwinder->target) && target_read(unwinder->target, pc, &(uint8_t){0}, 1) == 1);
+}
+
+static bool step_from_nowhere(const WordReader *stack, Registers *registers)
+{
+    CfiRow row = frameless_row(0);
+    return sp_is_at_entry(registers->values[REGISTER_SP]) && step_by_row(NULL, &row, stack, registers) &&
+           registers->values[REGISTER_PC] != 0;
+}
+
 static bool step(Unwinder *unwinder, const Place *place, bool exact, const WordReader *stack, Registers *registers,
                  Unwound *unwound)
 {
     if (place->kind == CODE_METHOD || (place->kind == CODE_STUB && exact))
         return step_in_dotnet(unwinder, place, stack, registers, unwound);
+    if (exact && place->module == NO_MODULE && is_nowhere(unwinder, registers->values[REGISTER_PC]))
+        return step_from_nowhere(stack, registers);
     bool generated = place->module == NO_MODULE || (!unwinder->modules->layouts.items[place->module].frame_index &&
                                                     !table_of(unwinder, place->module)->data);
     if (generated ? step_by_frame_pointer(stack, registers)

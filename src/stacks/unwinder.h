@@ -19,8 +19,8 @@ typedef struct {
 typedef struct Unwinder Unwinder;
 
 /* All four must outlive it. The symbolizer finds the modules' files. `managed` is NULL without .NET. */
-Unwinder *unwinder_create(const Target *target, const ModuleList *modules, Symbolizer *symbolizer,
-                          ManagedCode *managed);
+Unwinder *unwinder_create(const Target *target, const MappingList *mappings, const ModuleList *modules,
+                          Symbolizer *symbolizer, ManagedCode *managed);
 void unwinder_destroy(Unwinder *unwinder);
 
 /* The call-frame information of the module that holds the address; it may be empty. */

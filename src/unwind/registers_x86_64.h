@@ -55,6 +55,13 @@ ALWAYS_INLINE Registers registers_here(void)
     return registers;
 }
 
+/* The ABI aligns the stack for a call, which then pushes one word. A return, or a jump within a function that makes
+ * calls, leaves it aligned, and what lies on top then is no caller even if it looks like one. */
+static inline bool sp_is_at_entry(Address sp)
+{
+    return sp % 16 == sizeof(Address);
+}
+
 /* Whether a call instruction can end where these eight bytes of code end. If not, what follows is no return address. */
 static inline bool code_ends_in_call(uint64_t bytes)
 {

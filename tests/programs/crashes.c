@@ -118,6 +118,25 @@ CASE(smashed_stack)
     memset(OPAQUE((char *)__builtin_frame_address(0)), 'A', 256);
 }
 
+/* The word on top of the stack follows a call that has returned long before. */
+CASE(wild_return)
+{
+    __asm__ volatile("andq $-16, %rsp\n call 1f\n"
+                     "1: pushq (%rsp)\n movq $0x123456789000, %rax\n pushq %rax\n ret");
+}
+
+static void give_up(int number)
+{
+    signal(number, SIG_DFL);
+    free(OPAQUE((char *)malloc(8) + 1));
+}
+
+CASE(null_call_into_a_handler)
+{
+    signal(SIGSEGV, give_up);
+    OPAQUE((void (*)(void))NULL)();
+}
+
 CASE(wild_stack_pointer)
 {
     __asm__ volatile("movq $0x123456789000, %rsp\n pushq %rax");

@@ -50,6 +50,33 @@ CASE(call)
     callback(); // access
 }
 
+/* An earlier callee may have pushed the pointer just where a return would have left it. */
+CASE(call_above_a_copy)
+{
+    void *callback = function("lodger_callback");
+    dlclose(library);                                                     // unloaded
+    __asm__ volatile("movq %0, -16(%%rsp)\n call *%0" : : "r"(callback)); // access
+}
+
+static void *(*routine)(void *);
+
+static void *run_routine(void *argument)
+{
+    return OPAQUE(routine(argument));
+}
+
+CASE(running)
+{
+    static volatile int has_begun;
+    pthread_t thread;
+    routine = function(arguments[2]);
+    CHECK(pthread_create(&thread, NULL, run_routine, (void *)&has_begun) == 0);
+    while (!has_begun)
+        sched_yield();
+    dlclose(library); // unloaded
+    pthread_join(thread, NULL);
+}
+
 CASE(variable)
 {
     volatile int *count = function("lodger_count");

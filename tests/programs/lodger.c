@@ -35,6 +35,22 @@ pthread_t lodger_serve(long fd)
     return thread;
 }
 
+/* The second has a frame of its own, whose top follows a call of the program's. */
+void *lodger_spin(void *has_begun)
+{
+    for (;;)
+        *(volatile int *)has_begun = 1;
+}
+
+void *lodger_spin_on_litter(void *has_begun)
+{
+    __asm__ volatile("andq $-16, %%rsp\n subq $4096, %%rsp\n pushq %1\n"
+                     "1: movl $1, (%0)\n jmp 1b"
+                     :
+                     : "r"(has_begun), "r"(__builtin_return_address(0)));
+    return NULL;
+}
+
 void lodger_tidy(void)
 {
     is_tidy = 1;

@@ -17,6 +17,7 @@
 #include "base/text.h"
 
 enum { KEPT_LIBRARIES = 64, MAX_MODULES = UINT16_MAX + 1, LAST_SIGNAL = 64, MAX_SLEEPER_FRAMES = 32 };
+enum { UNLOADING_SECONDS = 5, MAX_WALKED_FRAMES = 4096 };
 
 typedef struct {
     Range range; /* empty: an unused entry */
@@ -37,6 +38,7 @@ static Unloaded unloaded[KEPT_LIBRARIES];
 static size_t unloaded_count;
 static Arrival arrivals[MAX_MODULES];
 static __thread const Stack *closing;
+static _Atomic unsigned closing_threads;
 
 static Actor loader_of(ModuleId id)
 {
@@ -264,11 +266,14 @@ static void watch(const Load *load, const char *failure)
         report_failure(load, failure);
     else if (load->kind == LOAD_LIBRARY || load->kind == LOAD_UNLOADING)
         survey(load->kind == LOAD_LIBRARY ? load->stack : NULL);
-    if (load->kind == LOAD_UNLOADING && !closing)
+    if (load->kind == LOAD_UNLOADING && !closing) {
         closing = load->stack;
+        closing_threads++;
+    }
     if (load->kind != LOAD_UNLOADED || closing != load->stack) /* a destructor may call dlclose too */
         return;
     closing = NULL;
+    closing_threads--;
     for (Unloaded library; take_unexamined(&library);) {
         find_handlers(&library);
         threads_each_other(look_at_thread, &library);
@@ -276,29 +281,55 @@ static void watch(const Load *load, const char *failure)
 }
 
 typedef struct {
-    Unloaded library;
+    const Unloaded *library;
     const ucontext_t *context;
 } Use;
 
+static bool leads_to_base(const ucontext_t *context)
+{
+    Walker walker = walker_at(context);
+    for (size_t i = 0; i < MAX_WALKED_FRAMES && walker_step(&walker); i++)
+        continue;
+    return walker.end == STACK_WHOLE;
+}
+
+/* Any thread but the unloader may have been amid a function, with a stale return address on top of its stack. */
 static void describe_use(Record *record, Writer *verdict, const void *facts)
 {
     const Use *use = facts;
-    bool is_code = record->incident.access == ACCESS_CALL, is_call = is_code && context_has_just_called(use->context);
+    const Unloaded *library = use->library;
+    RecordStack *stack = &record->stacks[ROLE_ACCESS];
     Address address = record->incident.address;
-    writer_text(verdict, is_call                                  ? "call to "
-                         : is_code                                ? "the thread was running at "
+    bool is_code = record->incident.access == ACCESS_CALL, is_unloader = library->unloader.thread == self.number;
+    bool has_callers = stack->count > 0 && !stack->frames[0].exact && (is_unloader || leads_to_base(use->context));
+    writer_text(verdict, is_code && has_callers && is_unloader    ? "call to "
+                         : is_code                                ? "the thread has come to "
                          : record->incident.access == ACCESS_READ ? "read of "
                                                                   : "write to ");
-    record_mention(record, verdict, address, use->library.module);
-    writer_format(verdict, " in %s, which has been unloaded", path_of(use->library.module));
-    if (is_code && !is_call) /* what lies on top of its stack is no caller */
-        record_fill_stack(record, &record->stacks[ROLE_ACCESS],
-                          &(TraceView){NULL, &(Address){address | PC_EXACT}, &use->library.module, 1, STACK_CUT, NULL},
-                          1);
+    record_mention(record, verdict, address, library->module);
+    writer_format(verdict, " in %s, which has been unloaded", path_of(library->module));
+    if (is_code && !has_callers)
+        record_fill_stack(record, stack,
+                          &(TraceView){NULL, &(Address){address | PC_EXACT}, &library->module, 1, STACK_CUT, NULL}, 1);
+}
+
+/* The loader unmaps a library a moment before it frees its entry, and a thread that runs in it faults in between. */
+static void await_unloading(Address address)
+{
+    if (closing_threads == (closing != NULL) || peek_word(align_down(address, 8), &(uint64_t){0}))
+        return;
+    uint64_t deadline = system_nanoseconds(CLOCK_MONOTONIC) + UNLOADING_SECONDS * (uint64_t)NANOSECONDS;
+    for (size_t id = 1; id < directory.modules.count; id++) {
+        const Module *module = module_get((ModuleId)id);
+        while (module->map && range_holds(module->record.range, address) && closing_threads > (closing != NULL) &&
+               system_nanoseconds(CLOCK_MONOTONIC) < deadline)
+            SYSTEM_CALL(SYS_sched_yield);
+    }
 }
 
 static bool claim_fault(const siginfo_t *info, ucontext_t *context)
 {
+    await_unloading((Address)info->si_addr);
     for (const Unloaded *entry = unloaded; entry < unloaded + KEPT_LIBRARIES; entry++) {
         if (!entry->is_reserved || !range_holds(entry->range, (Address)info->si_addr))
             continue;
@@ -309,7 +340,7 @@ static bool claim_fault(const siginfo_t *info, ucontext_t *context)
         report.actors[ROLE_UNLOADED] = entry->unloader;
         report.context = context;
         report.describe = describe_use;
-        report.facts = &(Use){*entry, context};
+        report.facts = &(Use){entry, context};
         report_finding(&report);
         return report_die_at_fault(info, context);
     }

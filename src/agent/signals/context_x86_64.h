@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "agent/peek_x86_64.h"
 #include "layout/incident.h"
 #include "unwind/registers_x86_64.h"
 
@@ -24,13 +23,6 @@ static inline Access context_access(const ucontext_t *context)
     if (registers[REG_CR2] == registers[REG_RIP])
         return ACCESS_CALL;
     return registers[REG_ERR] & PAGE_FAULT_WRITE ? ACCESS_WRITE : ACCESS_READ;
-}
-
-/* Whether the thread has come to its instruction by a call. A return leaves that address just below the stack. */
-static inline bool context_has_just_called(const ucontext_t *context)
-{
-    Address sp = (Address)context->uc_mcontext.gregs[REG_RSP];
-    return sp % 16 == 8 && peek(sp - 8) != context_pc(context);
 }
 
 /* Asks for a SIGTRAP after the next instruction, or stops asking. */

@@ -130,11 +130,26 @@ static bool step_by_frame_pointer(Registers *registers)
     return true;
 }
 
+/* Where there is no code, only a call can be undone. Returns its return address, or 0. */
+static Address step_from_nowhere(Registers *registers)
+{
+    Address sp = registers->values[REGISTER_SP], caller = peek(sp) & ~PC_EXACT;
+    if (!register_known(registers, REGISTER_SP) || !sp_is_at_entry(sp) || look_up(caller).rule == RULE_NOT_A_FRAME) {
+        registers->known = 0;
+        return 0;
+    }
+    registers->values[REGISTER_PC] = caller;
+    registers->values[REGISTER_SP] += sizeof caller;
+    return caller;
+}
+
 /* Steps out of a frame with all registers. Returns the caller's pc, or 0 for failure. */
 static NOINLINE Address step_slowly(Address pc, Registers *registers)
 {
     CfiRow row;
     FrameFacts facts = examine(pc, &row);
+    if (facts.module == MODULE_NONE && (pc & PC_EXACT) && !peek_word(align_down(pc & ~PC_EXACT, 8), &(uint64_t){0}))
+        return step_from_nowhere(registers);
     if (facts.module == MODULE_NONE)
         return step_by_frame_pointer(registers) ? registers->values[REGISTER_PC] & ~PC_EXACT : 0;
     if (facts.rule == RULE_UNKNOWN || facts.rule == RULE_NOT_A_FRAME ||
@@ -175,17 +190,8 @@ ALWAYS_INLINE Address first_frame(const ucontext_t *context, Registers *register
     *registers =
         context ? registers_from_context(context) : minimal_registers(frame[1], (Address)(frame + 2), frame[0]);
     Address pc = registers->values[REGISTER_PC] | (context ? PC_EXACT : 0);
-    if (!context || context_access(context) != ACCESS_CALL)
-        return pc;
-    /* A call to nowhere: start from its caller, if the stack holds one. */
-    Address caller = peek(registers->values[REGISTER_SP]) & ~PC_EXACT;
-    if (look_up(caller).rule == RULE_NOT_A_FRAME) {
-        registers->known = 0;
-        return pc;
-    }
-    registers->values[REGISTER_PC] = caller;
-    registers->values[REGISTER_SP] += 8;
-    return caller;
+    Address caller = context && context_access(context) == ACCESS_CALL ? step_from_nowhere(registers) : 0;
+    return caller ? caller : pc;
 }
 
 NOINLINE void walk_thoroughly(Trace *trace, const ucontext_t *context)
