@@ -40,7 +40,8 @@ static void write_bad_address(Writer *writer, const Incident *incident, const Cr
     bool call = incident->access == ACCESS_CALL;
     const char *permissions = crash->mapped == MAPPED_SOMETHING && crash->permissions ? crash->permissions : "";
     if (incident->address < NULL_REACH && crash->mapped != MAPPED_SOMETHING) {
-        writer_text(writer, call ? "it called or jumped through a null pointer" : "it followed a null pointer");
+        writer_text(writer,
+                    call ? "it called, jumped or returned through a null pointer" : "it followed a null pointer");
         if (incident->address)
             writer_format(writer, ", or one near null (%lu byte%s in)", incident->address,
                           incident->address == 1 ? "" : "s");
