@@ -48,6 +48,8 @@ def test_records_logs_and_cores_of_several_builds_come_together(tmp_path):
     ("bugs.c", "freed_write", "use-after-free in freed_write < main; freed in freed_write"),
     ("crashes.c", "assertion", "crash by SIGABRT in assertion < main"),
     ("crashes.c", "overflow", "stack-overflow in ping, pong"), ("locking.c", "inversion", "lock-order in nest"),
+    ("exceptions.cc", "uncaught", "crash by SIGABRT in order() < uncaught() < main"),
+    ("exceptions.cc", "foreign_unlock", "lock-misuse in foreign_unlock() < main"),
     ("descriptors.c", "leak", "fd-leak in leak < main")])
 def test_every_form_of_a_report_has_one_signature(tmp_path, source, case, cause):
     line = [build(source), case]

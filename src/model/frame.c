@@ -6,38 +6,47 @@
 #include "base/hash.h"
 #include "base/text.h"
 
+static bool starts_with_any(const char *text, const char *const *starts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_after(text, starts[i]))
+            return true;
+    return false;
+}
+
 /* A self-contained program has them in its own folder. */
 bool is_part_of_dotnet(const char *path)
 {
     static const char *const starts[] = {"libcoreclr.so", "libclrjit.so",          "libclrgc",
                                          "libhostfxr.so", "libhostpolicy.so",      "libSystem.",
                                          "System.",       "Microsoft.AspNetCore.", "Microsoft.Extensions."};
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (text_after(path_basename(path), starts[i]))
-            return true;
-    return text_equal(path_basename(path), "dotnet") || strstr(path, "/shared/Microsoft.");
+    return starts_with_any(path_basename(path), starts, COUNT_OF(starts)) ||
+           text_equal(path_basename(path), "dotnet") || strstr(path, "/shared/Microsoft.");
 }
 
 static bool is_system_library(const char *path)
 {
     static const char *const folders[] = {"/lib/", "/lib64/", "/lib/x86_64-linux-gnu/"};
+    static const char *const anywhere[] = {"libc.so", "libstdc++.so", "libgcc_s.so", "libc++.so", "libc++abi.so"};
     const char *rest = text_after(path, "/usr") ? path + strlen("/usr") : path;
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         if (text_after(rest, folders[i]) == path_basename(path))
             return true;
-    return text_equal(path, VDSO_NAME) || text_after(path_basename(path), "libc.so") || is_part_of_dotnet(path);
+    return text_equal(path, VDSO_NAME) || starts_with_any(path_basename(path), anywhere, COUNT_OF(anywhere)) ||
+           is_part_of_dotnet(path);
 }
 
-/* A finished report has neither libraries nor folders. Without this, all of a program's aborts would look alike. */
-static bool is_on_the_way_to_abort(const char *function)
+/* A finished report has neither libraries nor folders. Without this, all of a program's aborts would look alike, and so
+ * would all uses of a std::mutex. */
+static bool has_a_system_name(const char *function)
 {
-    static const char *const starts[] = {"__pthread_kill",  "__assert_",  "__libc_message",
-                                         "__fortify_fail",  "__chk_fail", "__stack_chk_fail",
-                                         "malloc_printerr", "_int_free",  "_int_malloc"};
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (text_after(function, starts[i]))
-            return true;
-    return text_equal(function, "raise") || text_equal(function, "abort");
+    static const char *const starts[] = {"__pthread_kill",  "__assert_",   "__libc_message",
+                                         "__fortify_fail",  "__chk_fail",  "__stack_chk_fail",
+                                         "malloc_printerr", "_int_free",   "_int_malloc",
+                                         "std::",           "__gnu_cxx::", "__gthread_",
+                                         "__cxa_"};
+    return starts_with_any(function, starts, COUNT_OF(starts)) || text_equal(function, "raise") ||
+           text_equal(function, "abort");
 }
 
 /* Where a debugger has a file to give, it leaves out the library; the last ones are glibc's. */
@@ -51,7 +60,7 @@ bool frame_is_system(const Frame *frame)
             return true;
     if (frame->managed && !frame->module)
         return !frame->function || strstr(frame->function, "IL_STUB_");
-    if (!frame->module && frame->function && is_on_the_way_to_abort(frame->function))
+    if (!frame->module && frame->function && has_a_system_name(frame->function))
         return true;
     return frame->module ? is_system_library(frame->module)
                          : frame_is_replaced(frame) && !frame->file && !frame->inlined;

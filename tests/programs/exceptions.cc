@@ -1,5 +1,6 @@
 #include "case.h"
 
+#include <mutex>
 #include <stdexcept>
 
 namespace shop
@@ -31,4 +32,10 @@ CASE(abort_while_catching)
     } catch (...) {
         abort();
     }
+}
+
+CASE(foreign_unlock)
+{
+    static std::mutex mutex;
+    mutex.unlock();
 }
