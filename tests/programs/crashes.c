@@ -128,7 +128,7 @@ CASE(wild_return)
 static void give_up(int number)
 {
     signal(number, SIG_DFL);
-    free(OPAQUE((char *)malloc(8) + 1));
+    free(OPAQUE((char *)malloc(8)) + 1);
 }
 
 CASE(null_call_into_a_handler)
