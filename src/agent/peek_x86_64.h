@@ -28,6 +28,13 @@ ALWAYS_INLINE bool peek_word(Address address, uint64_t *word)
     return readable;
 }
 
+/* Whether this one byte can be read. An aligned word does not reach into the next page. */
+ALWAYS_INLINE bool peek_is_readable(Address address)
+{
+    uint64_t word;
+    return peek_word(align_down(address, sizeof word), &word);
+}
+
 typedef struct {
     int32_t instruction; /* relative to this field */
     int32_t length;

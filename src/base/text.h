@@ -12,6 +12,14 @@ static inline const char *text_after(const char *text, const char *prefix)
     return text;
 }
 
+static inline bool text_starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_after(text, prefixes[i]))
+            return true;
+    return false;
+}
+
 static inline bool text_equal(const char *a, const char *b)
 {
     while (*a && *a == *b)

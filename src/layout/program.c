@@ -90,10 +90,7 @@ static bool needs_sanitizer(int fd, const Elf64_Ehdr *header, const Elf64_Phdr *
     char name[32] = "";
     uint64_t first_library = dynamic_value(fd, dynamic, DT_NEEDED);
     read_text(fd, file_offset(fd, header, dynamic_value(fd, dynamic, DT_STRTAB) + first_library), name, sizeof name);
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (text_after(name, runtimes[i]))
-            return true;
-    return false;
+    return text_starts_with_any(name, runtimes, COUNT_OF(runtimes));
 }
 
 static Obstacle elf_obstacle(int fd, const Elf64_Ehdr *header)

@@ -6,21 +6,13 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-static bool starts_with_any(const char *text, const char *const *starts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (text_after(text, starts[i]))
-            return true;
-    return false;
-}
-
 /* A self-contained program has them in its own folder. */
 bool is_part_of_dotnet(const char *path)
 {
     static const char *const starts[] = {"libcoreclr.so", "libclrjit.so",          "libclrgc",
                                          "libhostfxr.so", "libhostpolicy.so",      "libSystem.",
                                          "System.",       "Microsoft.AspNetCore.", "Microsoft.Extensions."};
-    return starts_with_any(path_basename(path), starts, COUNT_OF(starts)) ||
+    return text_starts_with_any(path_basename(path), starts, COUNT_OF(starts)) ||
            text_equal(path_basename(path), "dotnet") || strstr(path, "/shared/Microsoft.");
 }
 
@@ -32,7 +24,7 @@ static bool is_system_library(const char *path)
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         if (text_after(rest, folders[i]) == path_basename(path))
             return true;
-    return text_equal(path, VDSO_NAME) || starts_with_any(path_basename(path), anywhere, COUNT_OF(anywhere)) ||
+    return text_equal(path, VDSO_NAME) || text_starts_with_any(path_basename(path), anywhere, COUNT_OF(anywhere)) ||
            is_part_of_dotnet(path);
 }
 
@@ -45,7 +37,7 @@ static bool has_a_system_name(const char *function)
                                          "malloc_printerr", "_int_free",   "_int_malloc",
                                          "std::",           "__gnu_cxx::", "__gthread_",
                                          "__cxa_"};
-    return starts_with_any(function, starts, COUNT_OF(starts)) || text_equal(function, "raise") ||
+    return text_starts_with_any(function, starts, COUNT_OF(starts)) || text_equal(function, "raise") ||
            text_equal(function, "abort");
 }
 

@@ -72,8 +72,8 @@ static void study_dotnet(Place *place, const CallStack *stack)
     bool is_dotnet = false;
     VECTOR_EACH (frame, &stack->frames) {
         is_dotnet |= frame->module && is_part_of_dotnet(frame->module);
-        for (size_t i = 0; frame->managed && frame->function && i < COUNT_OF(runners); i++)
-            place->is_dotnet_job |= text_after(frame->function, runners[i]) != NULL;
+        if (frame->managed && frame->function)
+            place->is_dotnet_job |= text_starts_with_any(frame->function, runners, COUNT_OF(runners));
     }
     place->is_dotnet_rest = is_dotnet && place->depth == 0 && !place->is_dotnet_job;
 }

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct Unwinder Unwinder;
 
-/* All four must outlive it. The symbolizer finds the modules' files. `managed` is NULL without .NET. */
+/* All of these must outlive it. The symbolizer finds the modules' files. `managed` is NULL without .NET. */
 Unwinder *unwinder_create(const Target *target, const MappingList *mappings, const ModuleList *modules,
                           Symbolizer *symbolizer, ManagedCode *managed);
 void unwinder_destroy(Unwinder *unwinder);

@@ -313,15 +313,20 @@ static void describe_use(Record *record, Writer *verdict, const void *facts)
                           &(TraceView){NULL, &(Address){address | PC_EXACT}, &library->module, 1, STACK_CUT, NULL}, 1);
 }
 
+static bool is_another_thread_closing(void)
+{
+    return closing_threads > (closing != NULL);
+}
+
 /* The loader unmaps a library a moment before it frees its entry, and a thread that runs in it faults in between. */
 static void await_unloading(Address address)
 {
-    if (closing_threads == (closing != NULL) || peek_word(align_down(address, 8), &(uint64_t){0}))
+    if (!is_another_thread_closing() || peek_is_readable(address))
         return;
     uint64_t deadline = system_nanoseconds(CLOCK_MONOTONIC) + UNLOADING_SECONDS * (uint64_t)NANOSECONDS;
     for (size_t id = 1; id < directory.modules.count; id++) {
         const Module *module = module_get((ModuleId)id);
-        while (module->map && range_holds(module->record.range, address) && closing_threads > (closing != NULL) &&
+        while (module->map && range_holds(module->record.range, address) && is_another_thread_closing() &&
                system_nanoseconds(CLOCK_MONOTONIC) < deadline)
             SYSTEM_CALL(SYS_sched_yield);
     }

@@ -101,7 +101,7 @@ static bool canaries_intact(const Block *block)
     Range front = block_front_canary(block), tail = block_tail_canary(block);
     uint64_t word;
     bool readable = !block->extent || ((front.start == front.end || peek_word(front.start, &word)) &&
-                                       (tail.start == tail.end || peek_word(align_down(tail.start, 8), &word)));
+                                       (tail.start == tail.end || peek_is_readable(tail.start)));
     return readable && canary_intact(front.start, front.end) && canary_intact(tail.start, tail.end);
 }
 

@@ -148,7 +148,7 @@ static NOINLINE Address step_slowly(Address pc, Registers *registers)
 {
     CfiRow row;
     FrameFacts facts = examine(pc, &row);
-    if (facts.module == MODULE_NONE && (pc & PC_EXACT) && !peek_word(align_down(pc & ~PC_EXACT, 8), &(uint64_t){0}))
+    if (facts.module == MODULE_NONE && (pc & PC_EXACT) && !peek_is_readable(pc & ~PC_EXACT))
         return step_from_nowhere(registers);
     if (facts.module == MODULE_NONE)
         return step_by_frame_pointer(registers) ? registers->values[REGISTER_PC] & ~PC_EXACT : 0;
